@@ -1,0 +1,24 @@
+"""A plugin host that keeps LLM agents reliable over long sessions.
+
+Everything that a plugin needs is importable from here; `dsh_core.api` lists it. Names load on
+first use, so that `dsh-plugins --help` does not pay for pydantic.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from dsh_core.api import *  # noqa: F403
+    from dsh_core.runtime.conversation import Conversation as Conversation
+    from dsh_core.runtime.host import Host as Host
+else:
+    _FOR_LOOPS = {"Conversation": "runtime.conversation", "Host": "runtime.host"}
+
+    def __getattr__(name: str) -> object:
+        if name[0] != "_":
+            module = import_module(f"dsh_core.{_FOR_LOOPS.get(name, 'api')}")
+            if name in _FOR_LOOPS or name in module.__all__:
+                return getattr(module, name)
+        raise AttributeError(f"module 'dsh_core' has no attribute {name!r}")

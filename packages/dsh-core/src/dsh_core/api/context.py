@@ -1,0 +1,90 @@
+"""What a hook may read and keep."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from dsh_core.api.words import Language
+from dsh_core.model.history import History
+from dsh_core.model.requests import Route
+
+SettingsT = TypeVar("SettingsT", covariant=True)
+StateT = TypeVar("StateT", covariant=True)
+
+
+class Records(Protocol):
+    """A plugin's append-only lists of JSON values, for what grows with the session."""
+
+    def append(self, kind: str, value: Any) -> None: ...
+
+    def read(self, kind: str) -> Sequence[Any]:
+        """Oldest first, including what this hook has appended. Do not change the values."""
+
+
+class Files(Protocol):
+    """Plain files that belong to one plugin in one session."""
+
+    @property
+    def in_workspace(self) -> bool:
+        """Whether the model's own file tools can open them."""
+
+    def folder(self, setting: str) -> Path:
+        """Where a folder setting points: under the session's directory, else in the home."""
+
+    def write(self, folder: str, name: str, text: str) -> Path:
+        """Make `text` durable as the file `name`, or raise `OSError`.
+
+        Name files by their content: another text under the same name is never overwritten.
+        """
+
+    def read(self, path: Path | str) -> str:
+        """A file that `write` returned in this session. Any other path raises `OSError`."""
+
+
+class Context(Protocol[SettingsT, StateT]):
+    """One plugin's view of one session.
+
+    Changes to `state` and `records`, reports and returned effects take hold together when the
+    hook returns, or for stages when the reply ends. If the plugin raises, none of them does.
+    """
+
+    @property
+    def settings(self) -> SettingsT:
+        """As they were when the step began."""
+
+    @property
+    def state(self) -> StateT:
+        """A small working copy to change in place. It survives a restart."""
+
+    @property
+    def cache(self) -> dict[str, Any]:
+        """For what can be rebuilt: emptied by a restart, a fork or a fault."""
+
+    @property
+    def records(self) -> Records: ...
+
+    @property
+    def files(self) -> Files: ...
+
+    @property
+    def session(self) -> History: ...
+
+    @property
+    def route(self) -> Route | None:
+        """The newest step's route."""
+
+    @property
+    def now(self) -> float:
+        """Seconds since the epoch. In a replay, the recording's clock."""
+
+    @property
+    def language(self) -> Language:
+        """For words meant for people."""
+
+    def report(self, kind: str, text: str, /, **data: Any) -> None:
+        """Tell people what happened, in the session's page and in `replay`.
+
+        Use `repair` for a changed reply, `warning` for what needs attention, or a word of your
+        own. `brief=True` also puts a few words under the turn in DSH; repairs and warnings always
+        show there.
+        """

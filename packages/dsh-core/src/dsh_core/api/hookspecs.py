@@ -1,0 +1,66 @@
+"""The hooks. All are optional and synchronous, and name only the arguments that they want."""
+
+# mypy: disable-error-code="empty-body"
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import pluggy
+
+from dsh_core.api.context import Context
+from dsh_core.api.effects import Effect
+from dsh_core.api.spec import PluginSpec
+from dsh_core.api.stage import Stage
+from dsh_core.model.events import Compaction, Event
+from dsh_core.model.messages import Message
+from dsh_core.model.requests import Reply, Request, Route
+
+PROJECT = "dsh_core"
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+class StepInfo(NamedTuple):
+    route: Route
+    turn: int
+    step: int
+    incoming: tuple[Message, ...]
+    """New input that is not in `ctx.session` yet."""
+
+
+@hookspec
+def plugin_spec() -> PluginSpec:
+    """Declare settings, state, tools and order. Called once, at load."""
+
+
+@hookspec
+def agent_pre_step(ctx: Context[Any, Any], step: StepInfo) -> Iterable[Effect] | None:
+    """Before each step, and after any compaction. What it injects is in this step's request."""
+
+
+@hookspec
+def llm_request(ctx: Context[Any, Any], request: Request) -> Request | None:
+    """Return the request with edited messages, for this call only. The log keeps the originals.
+
+    Each message keeps its place, id, role and tool-call ids, and signed reasoning its text.
+    """
+
+
+@hookspec
+def llm_stream(ctx: Context[Any, Any], request: Request) -> Sequence[Stage] | None:
+    """Return new stages for one attempt at a step's reply."""
+
+
+@hookspec
+def llm_reply(ctx: Context[Any, Any], reply: Reply) -> Iterable[Effect] | None:
+    """After the stages, once per reply that will not be retried. It may do I/O."""
+
+
+@hookspec
+def session_event(ctx: Context[Any, Any], event: Event) -> Iterable[Effect] | None:
+    """After each new event enters the log. Past events are only in `ctx.session`."""
+
+
+@hookspec
+def compaction_summary(ctx: Context[Any, Any], compaction: Compaction) -> Iterable[Effect] | None:
+    """After a summary has replaced part of the history. It cannot change the compaction."""

@@ -1,0 +1,1 @@
+"""Codecs between other programs' formats and the model."""

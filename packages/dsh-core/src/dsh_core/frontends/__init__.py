@@ -1,0 +1,1 @@
+"""Front doors: each translates one kind of agent to the runtime."""

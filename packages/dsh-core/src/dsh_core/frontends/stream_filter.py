@@ -1,0 +1,106 @@
+"""A filter from JSON Lines of stream chunks to JSON Lines."""
+
+import codecs
+from collections.abc import Iterator
+from io import BufferedReader
+from typing import BinaryIO
+
+from dsh_core.formats.dsh_chunks import decode_chunk, encode_chunk
+from dsh_core.formats.openai_messages import (
+    allowed_tools_from_openai,
+    message_from_openai,
+    tools_from_openai,
+)
+from dsh_core.model.chunks import Finish, UnknownChunk
+from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import Json
+from dsh_core.model.requests import Route
+from dsh_core.runtime.conversation import Conversation
+from dsh_core.runtime.frontend import Frontend
+from dsh_core.runtime.host import Host
+from dsh_core.runtime.pipeline import Pipeline
+
+MAX_LINE_BYTES = 64 << 20
+_FRONTEND = Frontend("stream", workspace=False, continues=False, injects=False)
+
+
+class _Responses:
+    """The session that a request line begins. Each response after it is one step."""
+
+    def __init__(self, host: Host, line: Json) -> None:
+        messages, settings = line.get("messages") or [], line.get("settings")
+        if not isinstance(messages, list):
+            raise InputError('a request\'s "messages" must be a list')
+        session = host.session(frontend=_FRONTEND, settings=settings, stored=False)
+        self._route = Route(str(line.get("provider", "")), str(line.get("model", "")))
+        self._tools = tools_from_openai(line.get("tools"))
+        self._allowed = allowed_tools_from_openai(line.get("tool_choice"))
+        session.settings.checked()
+        self._conversation = Conversation(session)
+        for message in messages:
+            self._conversation.add(message_from_openai(message), past=True)
+
+    def begin(self) -> Pipeline:
+        request = self._conversation.request(self._route, self._tools, allowed_tools=self._allowed)
+        return self._conversation.session.pipeline(request)
+
+
+def filter_stream(host: Host, source: BufferedReader, sink: BinaryIO) -> None:
+    """Write once per read. If the input is bad or breaks off, what was held is written first."""
+    responses: _Responses | None = None
+    pipeline: Pipeline | None = None
+    out: list[bytes] = []
+    number = 0
+
+    def flush() -> None:
+        if out:
+            sink.write(b"\n".join(out) + b"\n")
+            sink.flush()
+            out.clear()
+
+    try:
+        for lines in _batches(source):
+            for line in lines:
+                number += 1
+                try:
+                    chunk = decode_chunk(line)
+                except InputError:
+                    if line.removeprefix(codecs.BOM_UTF8).strip():
+                        raise
+                    continue
+                if type(chunk) is UnknownChunk and chunk.raw["type"] == "request":
+                    out += map(encode_chunk, pipeline.close() if pipeline else ())
+                    responses, pipeline = _Responses(host, chunk.raw), None
+                    continue
+                if pipeline is None:
+                    responses = responses or _Responses(host, {})
+                    pipeline = responses.begin()
+                for result in pipeline.feed(chunk):
+                    out.append(encode_chunk(result))
+                if type(chunk) is Finish:
+                    pipeline = None
+            flush()
+    except InputError as error:
+        raise InputError(f"line {number + isinstance(error, _LongLineError)}: {error}") from None
+    finally:
+        out += map(encode_chunk, pipeline.close() if pipeline else ())
+        flush()
+
+
+class _LongLineError(InputError):
+    pass
+
+
+def _batches(source: BufferedReader) -> Iterator[list[bytes]]:
+    """The whole lines of each read, without waiting for more input."""
+    partial = bytearray()
+    while data := source.read1(1 << 16):
+        *lines, rest = data.split(b"\n")
+        if lines:
+            lines[0] = bytes(partial) + lines[0]
+            partial.clear()
+            yield lines
+        partial += rest
+        if len(partial) > MAX_LINE_BYTES:
+            raise _LongLineError(f"longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
+    yield [bytes(partial)]

@@ -1,0 +1,1 @@
+"""Frozen data in DSH's vocabulary. Nothing here does I/O."""

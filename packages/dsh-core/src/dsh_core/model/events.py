@@ -1,0 +1,55 @@
+"""A session's log: a header, then events under DSH's names."""
+
+from msgspec import Struct
+
+from dsh_core.model.jsonio import Json
+from dsh_core.model.messages import Message
+
+
+class Header(Struct, frozen=True):
+    id: str
+    cwd: str | None = None
+    parent: str | None = None
+    """Set for subagents only. They inherit the parent's settings."""
+
+
+class Event(Struct, frozen=True):
+    seq: int
+    time: int
+    """Milliseconds since the epoch."""
+    type: str
+    data: Json
+    """Everything but the message, and without the recorded stream."""
+    message: Message | None = None
+    """Set on the events that make up the model's history."""
+    replaces: tuple[int, int] | None = None
+    """The first and last seq, by position in the history, that the message takes the place of."""
+    sources: tuple[int, ...] = ()
+
+
+class Compaction(Struct, frozen=True):
+    id: str
+    event: Event
+    """The `compaction/summary` event."""
+    summary: str
+    shadowed_seqs: tuple[int, ...]
+    """What the summary stands for, in history order."""
+    shadowed: tuple[Event, ...]
+    """Those of them that exist, with each pruned copy resolved to its full original."""
+    checkpoint: Event
+    """The message that took their place."""
+
+
+class Activity(Struct, frozen=True):
+    """Something that a plugin or the host did, for people to read. The model never sees it."""
+
+    plugin: str
+    kind: str
+    """`repair`, `inject`, `show`, `warning`, `fault`, `request`, or a plugin's own word."""
+    text: str
+    data: Json
+    time: int
+    seq: int
+    """The newest event when it happened."""
+    turn: int
+    step: int

@@ -1,0 +1,108 @@
+"""The fold from a session's events to what the model sees."""
+
+from collections import Counter
+
+from dsh_core.model.events import Compaction, Event, Header
+from dsh_core.model.messages import Message
+
+
+class History:
+    """A session's events and what follows from them. Plugins read it and never change it."""
+
+    def __init__(self, header: Header) -> None:
+        self.header = header
+        self.events: list[Event] = []
+        """Every event, oldest first, including those that have left the model's history."""
+        self.surface: list[int] = []
+        """The seq of each entry of `messages`."""
+        self.messages: list[Message] = []
+        """The model's history, before any plugin rewrites a request."""
+        self.compactions: list[Compaction] = []
+        self.shortened: set[str] = set()
+        """Ids of messages whose text a plugin has replaced in some request."""
+        self.turn = self.step = 0
+        self.in_turn = self.in_step = False
+        self._by_seq: dict[int, Event] = {}
+        self._injected: Counter[tuple[str, str]] = Counter()
+        self._summary: Event | None = None
+
+    @property
+    def id(self) -> str:
+        return self.header.id
+
+    @property
+    def next_seq(self) -> int:
+        return self.events[-1].seq + 1 if self.events else 0
+
+    def event(self, seq: int) -> Event | None:
+        return self._by_seq.get(seq)
+
+    def original(self, event: Event) -> Event:
+        """The full message that a pruned copy was made from; for any other event, itself."""
+        while event.replaces and event.type == "tool/result":
+            earlier = self._by_seq.get(event.replaces[0])
+            if earlier is None or earlier.seq >= event.seq:
+                break
+            event = earlier
+        return event
+
+    def shows(self, plugin: str, text: str) -> bool:
+        """Whether the model still sees a message that `plugin` injected."""
+        return self._injected[plugin, text] > 0
+
+    def apply(self, event: Event) -> Compaction | None:
+        """Add the next event. Returns the compaction that it completes, if any."""
+        self.events.append(event)
+        self._by_seq[event.seq] = event
+        if event.message is not None:
+            self._place(event, event.message)
+            if event.replaces and event.type == "user/message" and self._summary:
+                return self._complete_compaction(self._summary, event)
+        elif event.type == "compaction/summary":
+            self._summary = event
+        elif event.type == "turn/start":
+            self.turn, self.step = _number(event, "turn", self.turn + 1), 0
+            self.in_turn = True
+        elif event.type == "step/start":
+            self.step, self.in_step = _number(event, "step", self.step + 1), True
+        elif event.type == "step/end":
+            self.in_step = False
+        elif event.type == "turn/end":
+            self.in_turn = self.in_step = False
+        return None
+
+    def _place(self, event: Event, message: Message) -> None:
+        start = end = len(self.surface)
+        if event.replaces:
+            try:
+                first = self.surface.index(event.replaces[0])
+                start, end = first, self.surface.index(event.replaces[1], first) + 1
+            except ValueError:
+                pass  # A range that is not in the history replaces nothing.
+        for gone in self.messages[start:end]:
+            if gone.plugin:
+                self._injected[gone.plugin, gone.text] -= 1
+        if message.role == "user" and message.plugin:
+            self._injected[message.plugin, message.text] += 1
+        self.surface[start:end] = (event.seq,)
+        self.messages[start:end] = (message,)
+
+    def _complete_compaction(self, event: Event, checkpoint: Event) -> Compaction:
+        self._summary = None
+        seqs = tuple(seq for seq in event.data.get("shadowedSeqs") or () if type(seq) is int)
+        blocks = [block for block in event.data.get("summary") or () if isinstance(block, dict)]
+        compaction = Compaction(
+            id=str(event.data.get("compactionId") or event.seq),
+            event=event,
+            summary="\n".join(str(block["text"]) for block in blocks if "text" in block),
+            shadowed_seqs=seqs,
+            shadowed=tuple(self.original(self._by_seq[s]) for s in seqs if s in self._by_seq),
+            checkpoint=checkpoint,
+        )
+        self.compactions.append(compaction)
+        return compaction
+
+
+def _number(event: Event, key: str, default: int) -> int:
+    value = event.data.get(key)
+    return value if type(value) is int else default

@@ -1,0 +1,125 @@
+"""Messages and their blocks.
+
+`extra` holds fields that we do not know, and `replay` what the provider attached to one block,
+such as a signature. Both survive `replace`, so change a value with it rather than making a new one.
+"""
+
+from typing import ClassVar, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dsh_core.model.jsonio import Json
+
+PLUGIN_SOURCE = "plugin:"
+# On OpenAI-style routes DSH keeps the name of the reasoning field where a signature would be.
+_FIELD_NAMES = ("reasoning", "reasoning_content", "reasoning_text")
+
+
+class Text(Struct, frozen=True):
+    type: ClassVar[str] = "text"
+    text: str
+    replay: Json | None = None
+    extra: Json | None = None
+
+
+class Reasoning(Struct, frozen=True):
+    type: ClassVar[str] = "reasoning"
+    text: str
+    replay: Json | None = None
+    extra: Json | None = None
+
+    @property
+    def signature(self) -> str | None:
+        """Where this is set, the provider refuses the block if its text changes."""
+        replay = self.replay or {}
+        found = replay.get("signature") or replay.get("thinkingSignature")
+        return found if isinstance(found, str) and found not in _FIELD_NAMES else None
+
+
+class ToolCall(Struct, frozen=True):
+    type: ClassVar[str] = "tool-call"
+    id: str
+    name: str
+    arguments: str
+    """JSON text, as the model wrote it."""
+    replay: Json | None = None
+    extra: Json | None = None
+
+
+class Opaque(Struct, frozen=True):
+    """An image, or any other block that passes through unread."""
+
+    type: str
+    replay: Json | None = None
+    extra: Json | None = None
+
+
+Block: TypeAlias = Text | Reasoning | ToolCall | Opaque
+
+
+class HasBlocks(Struct, frozen=True):
+    """What a message and a reply have in common."""
+
+    content: tuple[Block, ...]
+
+    @property
+    def text(self) -> str:
+        return "".join([block.text for block in self.content if type(block) is Text])
+
+    @property
+    def reasoning(self) -> str:
+        return "".join([block.text for block in self.content if type(block) is Reasoning])
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [block for block in self.content if type(block) is ToolCall]
+
+    @property
+    def size(self) -> int:
+        """Characters of text, reasoning and call arguments."""
+        total = 0
+        for block in self.content:
+            if isinstance(block, ToolCall):
+                total += len(block.arguments)
+            elif not isinstance(block, Opaque):
+                total += len(block.text)
+        return total
+
+
+class Message(HasBlocks, frozen=True, kw_only=True):
+    role: str
+    """`system`, `developer`, `user`, `assistant` or `tool`."""
+    id: str = ""
+    """Given when the message enters a session. A copy that DSH pruned keeps it."""
+    source: Json | None = None
+    tool_call_id: str | None = None
+    is_error: bool = False
+    extra: Json | None = None
+
+    @classmethod
+    def of(cls, role: str, text: str, *, tool_call_id: str | None = None) -> "Message":
+        return cls((Text(text),), role=role, tool_call_id=tool_call_id)
+
+    @property
+    def source_kind(self) -> str:
+        """Who wrote it: `user`, `model`, `tool`, `compact-checkpoint`, `plugin:<name>`, …"""
+        return str((self.source or {}).get("kind", ""))
+
+    @property
+    def plugin(self) -> str | None:
+        """The plugin that injected this message."""
+        kind = self.source_kind
+        return kind.removeprefix(PLUGIN_SOURCE) if kind.startswith(PLUGIN_SOURCE) else None
+
+    def with_text(self, text: str) -> "Message":
+        """A copy whose text blocks are one block holding `text`. Other blocks stay."""
+        blocks: list[Block] = []
+        placed = False
+        for block in self.content:
+            if not isinstance(block, Text):
+                blocks.append(block)
+            elif not placed:
+                blocks.append(replace(block, text=text))
+                placed = True
+        return replace(self, content=tuple(blocks) if placed else (*blocks, Text(text)))

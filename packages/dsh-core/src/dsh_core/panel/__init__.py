@@ -1,0 +1,1 @@
+"""The interface for people, served standalone, by the gateway and inside DSH."""

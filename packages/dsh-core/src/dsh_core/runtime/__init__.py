@@ -1,0 +1,1 @@
+"""Runs plugins. Every frontend drives this one runtime."""

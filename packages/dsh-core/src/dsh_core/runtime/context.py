@@ -1,0 +1,146 @@
+"""The `ctx` of one hook call, or of one plugin's part in a reply: a small transaction."""
+
+import errno
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from dsh_core.api.effects import Continue, Effect, Inject, Show
+from dsh_core.api.words import Language
+from dsh_core.model.history import History
+from dsh_core.model.jsonio import Json, dump_json, load_json
+from dsh_core.model.requests import Route
+from dsh_core.runtime.discovery import Plugin
+from dsh_core.runtime.frontend import Frontend
+from dsh_core.runtime.memory import Memory, current_value
+from dsh_core.runtime.settings_layers import Resolved
+from dsh_core.storage.archive import Archive
+from dsh_core.storage.sessions import Stored
+
+FILE_RECORD = ".file"
+"""The kind of record that holds the path of a file which a plugin wrote."""
+EFFECT_TYPES = (Inject, Continue, Show)
+
+
+@dataclass
+class Surroundings:
+    """The parts of a session that contexts read."""
+
+    history: History
+    memory: Memory
+    archive: Archive
+    frontend: Frontend
+    settings: Resolved
+    route: Route | None = None
+    caches: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+class HookContext:
+    """Implements `Context`."""
+
+    def __init__(self, plugin: Plugin, around: Surroundings) -> None:
+        self.plugin = plugin
+        self.settings = around.settings.values[plugin.name]
+        self.session = around.history
+        self.effects: list[Effect] = []
+        self.reports: list[tuple[str, str, Json]] = []
+        self.appended: list[Stored] = []
+        self.failed = False
+        self.around = around
+        self._state: Any = None
+        self._state_as_read = b""
+
+    @property
+    def state(self) -> Any:
+        if self._state is None:
+            spec = self.plugin.spec
+            row = self.around.memory.states.get(self.plugin.name)
+            self._state = msgspec.convert(current_value(row, spec) if row else {}, spec.state)
+            self._state_as_read = row.body if row else dump_json(self._state)
+        return self._state
+
+    @property
+    def cache(self) -> dict[str, Any]:
+        return self.around.caches.setdefault(self.plugin.name, {})
+
+    @property
+    def records(self) -> "_Records":
+        return _Records(self)
+
+    @property
+    def files(self) -> "_Files":
+        return _Files(self)
+
+    @property
+    def route(self) -> Route | None:
+        return self.around.route
+
+    @property
+    def now(self) -> float:
+        return self.around.frontend.clock()
+
+    @property
+    def language(self) -> Language:
+        return self.around.settings.language
+
+    def report(self, kind: str, text: str, /, **data: Any) -> None:
+        # Encoding now puts the blame for a value that is not JSON where it belongs.
+        self.reports.append((str(kind), str(text), load_json(dump_json(data))))
+
+    def take_effect(self, effect: object) -> None:
+        if not isinstance(effect, EFFECT_TYPES) or not isinstance(effect.text, str):
+            raise TypeError(f"expected Inject, Continue or Show with a text, not {effect!r:.80}")
+        if effect.text.strip():  # Providers refuse a blank message.
+            self.effects.append(effect)
+
+    def keep(self) -> None:
+        """Make the changes to state and records the session's."""
+        if self._state is not None and (body := dump_json(self._state)) != self._state_as_read:
+            self.around.memory.set_state(self.row("state", body))
+        for row in self.appended:
+            self.around.memory.append(row)
+
+    def row(self, kind: str, body: bytes) -> Stored:
+        return Stored(self.plugin.name, kind, self.plugin.spec.format_version, body)
+
+
+class _Records:
+    def __init__(self, context: HookContext) -> None:
+        self._context = context
+
+    def append(self, kind: str, value: Any) -> None:
+        if not kind.isascii():
+            raise ValueError("a record's kind must be ASCII")
+        self._context.appended.append(self._context.row(kind, dump_json(value)))
+
+    def read(self, kind: str) -> Sequence[Any]:
+        context = self._context
+        kept = context.around.memory.read(context.plugin.name, kind, context.plugin.spec)
+        fresh = [load_json(row.body) for row in context.appended if row.kind == kind]
+        return kept + fresh if fresh else kept
+
+
+class _Files:
+    def __init__(self, context: HookContext) -> None:
+        self._archive = context.around.archive
+        self._records = context.records
+
+    @property
+    def in_workspace(self) -> bool:
+        return self._archive.workspace is not None
+
+    def folder(self, setting: str) -> Path:
+        return self._archive.folder(setting)
+
+    def write(self, folder: str, name: str, text: str) -> Path:
+        path = self._archive.write(folder, name, text)
+        self._records.append(FILE_RECORD, str(path))
+        return path
+
+    def read(self, path: Path | str) -> str:
+        if str(path) not in self._records.read(FILE_RECORD):
+            raise PermissionError(errno.EACCES, "not one of this session's files", str(path))
+        return self._archive.read(Path(path))

@@ -1,0 +1,120 @@
+"""Finds and loads plugins, one at a time, so that a broken one costs only itself."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import entry_points
+from typing import Any
+
+import pluggy
+
+from dsh_core.api import hookspecs
+from dsh_core.api.settings import Settings
+from dsh_core.api.spec import API_VERSION, PluginSpec
+
+ENTRY_POINT_GROUP = "dsh_core.plugins"
+CORE = "core"
+"""The namespace of the host's own settings and reports."""
+PLUGIN_ERRORS = (Exception, SystemExit)
+"""What is contained. Cancellation and Ctrl-C pass through."""
+
+_PLUGIN_NAME = re.compile(r"[A-Za-z0-9][\w-]{0,63}", re.ASCII)
+_TOOL_NAME = re.compile(r"[A-Za-z][\w-]{0,63}", re.ASCII)
+
+
+@dataclass(frozen=True, eq=False)
+class Plugin:
+    name: str
+    version: str
+    spec: PluginSpec
+    hooks: Mapping[str, pluggy.HookCaller]
+    """Only those that it implements. Each calls this plugin alone."""
+
+    def rank(self, hook: str) -> tuple[int, int, str]:
+        impl = self.hooks[hook].get_hookimpls()[0]
+        return int(impl.trylast) - int(impl.tryfirst), self.spec.order, self.name
+
+
+@dataclass(frozen=True)
+class Inactive:
+    name: str
+    version: str
+    reason: str
+    broken: bool = True
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def discover(given: Mapping[str, object] | None) -> tuple[list[Plugin], list[Inactive]]:
+    """Load `given`, or else what is installed. The result does not depend on install order."""
+    found: list[tuple[str, str, Callable[[], object]]]
+    if given is None:
+        points = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda p: (p.name, p.value))
+        found = [(p.name, p.dist.version if p.dist else "", p.load) for p in points]
+    else:
+        found = [(name, "", partial(given.__getitem__, name)) for name in sorted(given)]
+    disabled = {_folded(name) for name in os.environ.get("DSH_PLUGINS_DISABLE", "").split(",")}
+    active: list[Plugin] = []
+    inactive: list[Inactive] = []
+    for name, version, load in found:
+        if _folded(name) in disabled:
+            inactive.append(Inactive(name, version, "left out by DSH_PLUGINS_DISABLE", False))
+            continue
+        try:
+            with redirect_stdout(sys.stderr):  # A banner would corrupt a command's output.
+                plugin = _load(name, version, load())
+            _check_names(plugin, active)
+            active.append(plugin)
+        except PLUGIN_ERRORS as error:
+            inactive.append(Inactive(name, version, describe(error)))
+    return sorted(active, key=lambda plugin: (plugin.spec.order, plugin.name)), inactive
+
+
+def _folded(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
+def _load(name: str, version: str, source: Any) -> Plugin:
+    # A manager each: in a shared one, one plugin's exception discards every plugin's result.
+    manager = pluggy.PluginManager(hookspecs.PROJECT)
+    manager.add_hookspecs(hookspecs)
+    manager.register(source() if isinstance(source, type) else source, name)
+    manager.check_pending()
+    hooks = {hook: call for hook, call in vars(manager.hook).items() if call.get_hookimpls()}
+    for hook, call in hooks.items():
+        if any(impl.wrapper or impl.hookwrapper for impl in call.get_hookimpls()):
+            raise TypeError(
+                f"{hook} is a wrapper, but plugins are called one at a time; "
+                "use a plain @hookimpl and PluginSpec(order=…)"
+            )
+    specs = manager.hook.plugin_spec()
+    spec = specs[0] if specs else PluginSpec()
+    if not isinstance(spec, PluginSpec):
+        raise TypeError(f"plugin_spec returned {type(spec).__name__}, not a PluginSpec")
+    if spec.api_version != API_VERSION:
+        raise TypeError(f"it needs API version {spec.api_version}; dsh-core has {API_VERSION}")
+    if not (issubclass(spec.settings, Settings) and isinstance(spec.order, int)):
+        raise TypeError("settings must extend dsh_core.Settings, and order must be a whole number")
+    if required := [key for key, f in spec.settings.model_fields.items() if f.is_required()]:
+        raise TypeError(f"the setting {required[0]} has no default")
+    return Plugin(name, version, spec, hooks)
+
+
+def _check_names(plugin: Plugin, others: list[Plugin]) -> None:
+    if not _PLUGIN_NAME.fullmatch(plugin.name):
+        raise ValueError("a plugin's name may hold only letters, digits, - and _")
+    if _folded(plugin.name) in {CORE, *(_folded(other.name) for other in others)}:
+        raise ValueError(f"the name {plugin.name} is taken")
+    taken = {tool.name: other.name for other in others for tool in other.spec.tools}
+    for tool in plugin.spec.tools:
+        if not _TOOL_NAME.fullmatch(tool.name):
+            raise ValueError(f"the tool name {tool.name!r} may hold only letters, digits, - and _")
+        if tool.name in taken:
+            raise ValueError(f"the tool name {tool.name} is taken by {taken[tool.name]}")
+        taken[tool.name] = plugin.name

@@ -1,0 +1,123 @@
+"""Keeps a copy of what a stage holds, since a stage that raised cannot be asked for it."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import TypeGuard
+
+from dsh_core.api.stage import Output, Stage, weight
+from dsh_core.model.chunks import (
+    BlockEnd,
+    BlockStart,
+    Chunk,
+    Finish,
+    ReasoningDelta,
+    Reclassify,
+    TextDelta,
+    ToolCallDelta,
+)
+from dsh_core.model.jsonio import dump_json
+from dsh_core.model.text import join_text
+from dsh_core.runtime.context import HookContext
+
+MAX_HELD = 16_000_000
+"""Characters that one stage may hold before it is set aside."""
+
+
+class RetiredError(Exception):
+    """Another stage of the same plugin has failed."""
+
+
+class Guard:
+    def __init__(self, stage: Stage, context: HookContext) -> None:
+        self.order = int(stage.order)
+        self.context = context
+        self.feed: Callable[[Chunk], Output] = stage.feed
+        self.journal: deque[Chunk] = deque()
+        self._stage = stage
+        self._journal_weight = 0
+        self._bypassed = False
+        self._taken: list[Chunk] = []
+        self._given: list[Chunk] = []
+        self._call_ids: set[str] = set()
+
+    def accept(self, chunk: Chunk, output: Output) -> list[Chunk]:
+        """Check what the stage made of `chunk`. If this raises, `bypass` still has everything."""
+        chunks = [item for item in output or () if self._is_chunk(item)]
+        held = 0 if self._bypassed else self._stage.held
+        if not 0 <= held <= MAX_HELD:
+            raise ValueError(f"a stage holds {held:,} characters; the limit is {MAX_HELD:,}")
+        if isinstance(chunk, Finish):
+            if held:
+                raise ValueError("a stage still held text at the end of the reply")
+        else:
+            self._taken.append(chunk)
+            self.journal.append(chunk)
+            self._journal_weight += weight(chunk)
+        self._trim(held)
+        self._given += chunks
+        return chunks
+
+    def bypass(self) -> list[Chunk]:
+        """Give back what the stage held, and pass everything from now on."""
+        held, self._bypassed = list(self.journal), True
+        self._trim(0)
+        self.feed = lambda chunk: None
+        return held
+
+    def retire(self) -> None:
+        """Bypass the stage at its next chunk, which is when its journal is due."""
+
+        def refuse(chunk: Chunk) -> Output:
+            raise RetiredError
+
+        if not self._bypassed:
+            self.feed = refuse
+
+    def changed_reply(self) -> bool:
+        return _substance(self._taken) != _substance(self._given)
+
+    def _is_chunk(self, item: object) -> TypeGuard[Chunk]:
+        """Effects go to the context, and the pipeline adds the finish itself."""
+        if isinstance(item, (TextDelta, ReasoningDelta)):
+            valid = type(item.index) is int and isinstance(item.text, str)
+        elif isinstance(item, ToolCallDelta):
+            valid = self._is_valid_call(item)
+        elif isinstance(item, (BlockStart, BlockEnd)):
+            valid = type(item.index) is int
+        elif isinstance(item, (Reclassify, Finish)):
+            return isinstance(item, Reclassify)
+        else:
+            self.context.take_effect(item)
+            return False
+        if not valid:
+            raise TypeError(f"a stage emitted the malformed chunk {item!r:.120}")
+        if item.extra is not None:
+            dump_json({**item.extra})
+        return True
+
+    def _is_valid_call(self, delta: ToolCallDelta) -> bool:
+        texts = (delta.id, delta.arguments_delta, delta.name or "")
+        if type(delta.index) is not int or not all(isinstance(text, str) for text in texts):
+            return False
+        if delta.index < 0 and delta.id and delta.name:
+            self._call_ids.add(delta.id)
+        return delta.index >= 0 or delta.id in self._call_ids
+
+    def _trim(self, held: int) -> None:
+        journal, excess = self.journal, self._journal_weight - held
+        if not held:
+            journal.clear()
+        while journal and excess > 0:
+            first = journal.popleft()
+            if isinstance(first, (TextDelta, ReasoningDelta)) and len(first.text) > excess:
+                journal.appendleft(type(first)(first.index, first.text[excess:]))
+            excess -= weight(first)
+        self._journal_weight = min(self._journal_weight, held)
+
+
+def _substance(chunks: list[Chunk]) -> tuple[object, ...]:
+    return (
+        join_text(chunk.text for chunk in chunks if type(chunk) is TextDelta),
+        join_text(chunk.text for chunk in chunks if type(chunk) is ReasoningDelta),
+        [chunk for chunk in chunks if isinstance(chunk, (ToolCallDelta, Reclassify))],
+    )

@@ -1,0 +1,97 @@
+"""Effects that wait for a legal moment. They are stored, so a restart loses none."""
+
+import uuid
+from collections.abc import Callable
+
+import msgspec
+from msgspec import Struct, field
+
+from dsh_core.api.effects import Continue, Effect, Inject, Show
+from dsh_core.model.jsonio import dump_json, load_json
+from dsh_core.model.messages import PLUGIN_SOURCE, Message, Text
+from dsh_core.runtime.context import Surroundings
+from dsh_core.runtime.discovery import CORE
+from dsh_core.storage.sessions import Stored
+
+MAX_CONTINUATIONS = 8
+"""Per turn, across all plugins. DSH itself sets no limit."""
+CORE_FORMAT = 1
+
+
+class _Waiting(Struct):
+    messages: list[tuple[str, str, bool]] = field(default_factory=list)
+    """Plugin, text, and whether to skip it while a copy is visible."""
+    notices: list[tuple[str, str]] = field(default_factory=list)
+    wants_step: bool = False
+    continuations: int = 0
+
+
+def plugin_message(plugin: str, text: str) -> Message:
+    """The one shape of injected message that DSH loads again."""
+    source = {"kind": PLUGIN_SOURCE + plugin}
+    return Message((Text(text),), role="user", id=str(uuid.uuid4()), source=source)
+
+
+class Inbox:
+    def __init__(self, around: Surroundings, report: Callable[[str, str, str], None]) -> None:
+        self._around = around
+        self._report = report
+        self._only_reported: set[tuple[str, str]] = set()
+        row = around.memory.states.get(CORE)
+        self._waiting = msgspec.convert(load_json(row.body), _Waiting) if row else _Waiting()
+
+    @property
+    def wants_step(self) -> bool:
+        return self._waiting.wants_step
+
+    def put(self, plugin: str, effect: Effect) -> None:
+        waiting = self._waiting
+        if isinstance(effect, Show):
+            waiting.notices.append((plugin, effect.text))
+            self._report(plugin, "show", effect.text)
+        elif isinstance(effect, Inject) and effect.once and self._visible(plugin, effect.text):
+            return
+        else:
+            if isinstance(effect, Continue) and not waiting.wants_step:
+                if waiting.continuations >= MAX_CONTINUATIONS:
+                    return
+                waiting.continuations += 1
+                waiting.wants_step = self._around.frontend.continues
+            waiting.messages.append((plugin, effect.text, getattr(effect, "once", False)))
+        self._keep()
+
+    def take_messages(self) -> list[Message]:
+        if not self._waiting.messages:
+            return []
+        messages = []
+        for plugin, text, once in dict.fromkeys(self._waiting.messages):
+            if once and self._visible(plugin, text):
+                continue
+            if once and not self._around.frontend.injects:
+                self._only_reported.add((plugin, text))
+            messages.append(plugin_message(plugin, text))
+            self._report(plugin, "inject", text)
+        self._waiting.messages, self._waiting.wants_step = [], False
+        self._keep()
+        return messages
+
+    def take_notices(self) -> list[Message]:
+        notices, self._waiting.notices = self._waiting.notices, []
+        if notices:
+            self._keep()
+        return [plugin_message(plugin, text) for plugin, text in notices]
+
+    def turn_ended(self) -> None:
+        """A continuation that came too late still reaches the model, with the next turn."""
+        if self._waiting.continuations:
+            self._waiting.continuations, self._waiting.wants_step = 0, False
+            self._keep()
+
+    def compacted(self) -> None:
+        self._only_reported.clear()
+
+    def _visible(self, plugin: str, text: str) -> bool:
+        return self._around.history.shows(plugin, text) or (plugin, text) in self._only_reported
+
+    def _keep(self) -> None:
+        self._around.memory.set_state(Stored(CORE, "state", CORE_FORMAT, dump_json(self._waiting)))

@@ -1,0 +1,205 @@
+"""One session, as frontends drive it. Use it from one thread at a time."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from dsh_core.api.hookspecs import StepInfo
+from dsh_core.api.spec import Finding
+from dsh_core.formats.dsh_messages import event_to_json
+from dsh_core.model.events import Activity, Event
+from dsh_core.model.jsonio import dump_json, load_json
+from dsh_core.model.messages import Message
+from dsh_core.model.requests import Request, Route, ToolSchema
+from dsh_core.runtime.context import HookContext, Surroundings
+from dsh_core.runtime.discovery import CORE, PLUGIN_ERRORS, Plugin
+from dsh_core.runtime.dispatch import Dispatcher
+from dsh_core.runtime.inbox import Inbox
+from dsh_core.runtime.memory import Mark
+from dsh_core.runtime.pipeline import Pipeline
+from dsh_core.runtime.rewrite import SHORTENED_RECORD, Rewriter
+from dsh_core.runtime.settings_layers import Resolved
+from dsh_core.runtime.tool_calls import ToolResult, run_tool
+from dsh_core.storage.database import StoreError
+from dsh_core.storage.sessions import Base, SessionInfo, Unsaved
+from dsh_core.storage.store import Store
+
+_TITLE_CHARS = 80
+
+
+class Session:
+    def __init__(
+        self,
+        info: SessionInfo,
+        dispatcher: Dispatcher,
+        plugins: Sequence[Plugin],
+        store: Store,
+        resolve: Callable[[str | None], Resolved],
+        revision: int,
+    ) -> None:
+        self.info = info
+        self.around: Surroundings = dispatcher.around
+        self.history = self.around.history
+        self._dispatcher = dispatcher
+        self._plugins = plugins
+        self._store = store
+        self._resolve = resolve
+        self._revision = revision
+        self._saved_info = info if revision else None
+        self._rewriter = Rewriter(dispatcher)
+        self._attempt: Pipeline | None = None
+        self._adopt_memory()
+
+    @property
+    def id(self) -> str:
+        return self.info.header.id
+
+    @property
+    def settings(self) -> Resolved:
+        """As sampled when the step began."""
+        return self.around.settings
+
+    @property
+    def inbox(self) -> Inbox:
+        """Messages and notices that wait to be delivered."""
+        return self._dispatcher.inbox
+
+    def listen(self, listener: Callable[[Activity], None]) -> Callable[[], None]:
+        """Hear of everything that plugins do from now on. Returns a function that stops it."""
+        self._dispatcher.listeners.append(listener)
+        return lambda: self._dispatcher.listeners.remove(listener)
+
+    def warn(self, text: str, plugin: str = CORE) -> None:
+        """Tell the user, once per session."""
+        self._dispatcher.warn_once(plugin, text)
+
+    def record(self, event: Event, *, past: bool = False) -> None:
+        """Add a committed event, unless it is known. Hooks do not fire for a `past` one."""
+        if event.seq < self.history.next_seq:
+            return
+        boundary = event.type in ("step/end", "turn/end")
+        if boundary and self._attempt:
+            attempt, self._attempt = self._attempt, None
+            attempt.close()
+            if attempt.unsettled:
+                attempt.settle()
+        compaction = self.history.apply(event)
+        if self.around.memory.stored:
+            self.around.memory.unsaved.events.append((event.seq, dump_json(event_to_json(event))))
+        if not self.info.title and event.message and event.message.source_kind == "user":
+            title = " ".join(event.message.text[:1000].split())[:_TITLE_CHARS]
+            self.info = replace(self.info, title=title)
+        if compaction:
+            self.inbox.compacted()
+        if not past:
+            self._dispatcher.notify("session_event", event=event)
+            if compaction:
+                self._dispatcher.notify("compaction_summary", compaction=compaction)
+        if event.type == "turn/end":
+            self.inbox.turn_ended()
+        if (boundary or compaction) and not past:
+            self._autosave()
+
+    def begin_step(self, route: Route, incoming: Sequence[Message] = ()) -> list[Message]:
+        """Sample the settings and call `agent_pre_step`. Returns the messages to inject."""
+        self.refresh(route)
+        step = StepInfo(route, self.history.turn, self.history.step + 1, tuple(incoming))
+        self._dispatcher.notify("agent_pre_step", step=step)
+        return self.inbox.take_messages()
+
+    def rewrite(self, request: Request) -> Request:
+        """The request as it should be sent. Messages that no plugin edited are the same objects."""
+        if request.purpose == "step" and request.route != self.around.route:
+            self.refresh(request.route)
+        request = self._rewriter.rewrite(request)
+        self._autosave()
+        return request
+
+    def pipeline(self, request: Request) -> Pipeline:
+        """Begin an attempt at the reply. An earlier one that failed is forgotten."""
+        self._attempt = Pipeline(self._dispatcher, request, self._autosave)
+        return self._attempt
+
+    def tools(self) -> list[ToolSchema]:
+        """The enabled plugins' tools, by name."""
+        enabled = (p for p in self._plugins if self.settings.values[p.name].enabled)
+        return sorted((t.schema for p in enabled for t in p.spec.tools), key=lambda t: t.name)
+
+    def call_tool(self, name: str, arguments: Mapping[str, Any] | str) -> ToolResult:
+        """`arguments` is a mapping, or JSON text as the model wrote it."""
+        result = run_tool(self._dispatcher, self._plugins, name, arguments)
+        self._autosave()
+        return result
+
+    def review(self) -> list[tuple[str, Finding]]:
+        """Each plugin's findings on the session so far."""
+        findings = []
+        for plugin in filter(self._dispatcher.runs, self._plugins):
+            context = HookContext(plugin, self.around)
+            try:
+                for finding in plugin.spec.review(context) if plugin.spec.review else ():
+                    dump_json((finding.title, finding.text, finding.data, finding.suggest))
+                    findings.append((plugin.name, finding))
+            except PLUGIN_ERRORS as error:
+                self._dispatcher.fault(context, "review", error)
+        return findings
+
+    def mark(self) -> Mark:
+        """This moment, for `Host.fork`."""
+        memory = self.around.memory
+        states = {name: (row.format, row.body.decode()) for name, row in memory.states.items()}
+        return Mark(Base(self.id, self.history.next_seq, len(memory.records)), states)
+
+    def refresh(self, route: Route | None = None) -> None:
+        """Read the settings again, and whatever plugins saved in another process."""
+        if route and route != self.around.route:
+            self.around.route = route
+            self.info = replace(self.info, route=route)
+        self.around.settings = self._resolve(self.info.route.provider if self.info.route else None)
+        for problem in (*self.settings.errors, *self.settings.warnings):
+            self.warn(problem)
+        try:
+            if self._revision and self._store.sessions.revision(self.id) > self._revision:
+                self._reload()
+        except StoreError as error:
+            self.warn(str(error))
+
+    def save(self) -> bool:
+        """Write what is unsaved. On failure the user is told, and the next save tries again."""
+        memory = self.around.memory
+        if not memory.stored or (memory.unsaved == Unsaved() and self.info is self._saved_info):
+            return True
+        try:
+            revision = self._store.sessions.save(self.info, memory.unsaved)
+        except StoreError as error:
+            self.warn(f"{error}; the session goes on in memory")
+            return False
+        # After a gap another process has saved too, and the next refresh reads its changes.
+        self._revision = revision if revision == self._revision + 1 else revision - 1
+        memory.unsaved, self._saved_info = Unsaved(), self.info
+        return True
+
+    def _autosave(self) -> None:
+        if self.around.frontend.autosave:
+            self.save()
+
+    def _reload(self) -> None:
+        if self.save():
+            stored = self._store.sessions
+            self._revision = stored.revision(self.id)
+            self.around.memory.load(stored.states(self.id), stored.records(self.info))
+            self.around.caches.clear()
+            self._dispatcher.inbox = Inbox(self.around, self._dispatcher.report)
+            self._adopt_memory()
+
+    def _adopt_memory(self) -> None:
+        memory = self.around.memory
+        for row in memory.records:
+            if row.kind == SHORTENED_RECORD:
+                self.history.shortened.update(load_json(row.body))
+        for plugin in self._plugins:
+            if (stored := memory.newest_format(plugin.name)) > plugin.spec.format_version:
+                reason = f"a newer release stored this session's data (format {stored}); upgrade it"
+                self._dispatcher.switched_off[plugin.name] = reason
+                self.warn(f"off for this session: {reason}", plugin.name)

@@ -1,0 +1,199 @@
+"""Merges the layers of settings, and remembers where each value came from.
+
+defaults < settings.yaml < saved < environment < provider < parent sessions < session < this run
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from dsh_core.api.words import Language
+from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import Json
+from dsh_core.runtime.discovery import CORE, PLUGIN_ERRORS, describe
+from dsh_core.runtime.settings_values import (
+    checked_value,
+    environment_values,
+    find_name,
+    suggestion,
+    unknown_key,
+)
+from dsh_core.storage.database import StoreError
+from dsh_core.storage.overrides import GLOBAL, scope_of
+from dsh_core.storage.settings_file import SETTINGS_NAME, parse_yaml, read_settings_bytes
+from dsh_core.storage.store import Store
+
+MAX_PARENTS = 8
+_CACHED_RESULTS = 64
+
+
+@dataclass
+class Resolved:
+    """Every namespace's settings for one provider and session."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    """A settings model by namespace."""
+    origins: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By namespace and field: `default`, `settings.yaml`, `saved`, `environment`, `provider:ID`,
+    `parent:ID`, `session:ID` or `this run`."""
+    errors: list[str] = field(default_factory=list)
+    """Wrong values. The last good ones stand in for them."""
+    warnings: list[str] = field(default_factory=list)
+    language: Language = "en"
+
+    def checked(self) -> "Resolved":
+        """For commands, which should stop at a wrong value where a running agent goes on."""
+        if self.errors:
+            raise InputError("\n".join(self.errors))
+        return self
+
+
+class SettingsLayers:
+    def __init__(
+        self, home: Path, store: Store, models: Mapping[str, type[BaseModel]], absent: Sequence[str]
+    ) -> None:
+        self.path = home / SETTINGS_NAME
+        self.models = models
+        self._store = store
+        self._absent = absent
+        self._good_document: Any = None
+        self._good_in_file: dict[tuple[str, str], Any] = {}
+        self._results: dict[str, Resolved] = {}
+
+    def resolve(
+        self,
+        *,
+        provider: str | None = None,
+        sessions: Sequence[str] = (),
+        parents: Sequence[str] = (),
+        given: Sequence[Mapping[str, Any] | None] = (),
+    ) -> Resolved:
+        """Read every layer afresh. In `sessions`, `parents` and `given`, later entries win."""
+        scoped = {scope_of(provider=provider): f"provider:{provider}"} if provider else {}
+        scoped |= {scope_of(session=id_): f"parent:{id_}" for id_ in parents}
+        scoped |= {scope_of(session=id_): f"session:{id_}" for id_ in sessions}
+        result = Resolved()
+        data, saved = None, {}
+        try:
+            data = read_settings_bytes(self.path)
+        except InputError as error:
+            result.errors.append(str(error))
+        try:
+            saved = self._store.overrides.read([GLOBAL, *scoped]) if self._store.exists else {}
+        except StoreError as error:
+            result.warnings.append(f"saved settings are not applied: {error}")
+        upper = [(origin, saved[scope]) for scope, origin in scoped.items() if scope in saved]
+        key = repr((data, saved.get(GLOBAL), upper, given, result.errors, result.warnings))
+        if (cached := self._results.get(key)) is not None:
+            return cached
+        layers = [
+            (SETTINGS_NAME, self._document(data, result)),
+            ("saved", saved.get(GLOBAL)),
+            ("environment", self._environment(result)),
+            *upper,
+            *(("this run", layer) for layer in given),
+        ]
+        self._merge(layers, result)
+        if len(self._results) >= _CACHED_RESULTS:
+            self._results.clear()
+        self._results[key] = result
+        return result
+
+    def locate(self, dotted: str) -> tuple[str, str]:
+        """`NAMESPACE.KEY` as a namespace and a field. The shared settings need no namespace."""
+        written, _, key = dotted.rpartition(".")
+        namespace = find_name(written or CORE, self.models)
+        if namespace is None:
+            hint = suggestion(written, self.models) or f"; known: {', '.join(self.models)}"
+            raise InputError(f"no active plugin is named {written}{hint}")
+        if (name := find_name(key, self.models[namespace].model_fields)) is None:
+            hint = "" if written else " (write NAMESPACE.KEY)"
+            raise InputError(unknown_key(self.models[namespace], namespace, key) + hint)
+        return namespace, name
+
+    def save(self, scope: str, namespace: str, values: Mapping[str, Any]) -> None:
+        """Check `values`, whose keys may have any spelling, and store all or none of them."""
+        checked = {}
+        for key, value in values.items():
+            namespace, name = self.locate(f"{namespace}.{key}")
+            checked[name] = checked_value(self.models[namespace], namespace, name, value)
+        self._store.overrides.write(scope, namespace, checked)
+
+    def _document(self, data: bytes | None, result: Resolved) -> Any:
+        try:
+            if data is not None:
+                self._good_document = parse_yaml(data, str(self.path)) if data else None
+        except InputError as error:
+            result.errors.append(str(error))
+        return self._good_document
+
+    def _environment(self, result: Resolved) -> Json:
+        layer = {}
+        for namespace, model in self.models.items():
+            try:
+                layer[namespace] = environment_values(namespace, model)
+            except InputError as error:
+                result.errors.append(str(error))
+        return layer
+
+    def _merge(self, layers: list[tuple[str, Any]], result: Resolved) -> None:
+        merged: dict[str, Json] = {namespace: {} for namespace in self.models}
+        for namespace, model in self.models.items():
+            result.origins[namespace] = dict.fromkeys(model.model_fields, "default")
+        for origin, layer in layers:
+            for (namespace, name), value in self._read_layer(origin, layer, result).items():
+                merged[namespace][name] = value
+                result.origins[namespace][name] = origin
+        for namespace, model in self.models.items():
+            try:
+                result.values[namespace] = model.model_validate(merged[namespace])
+            except PLUGIN_ERRORS as error:
+                why = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+                result.errors.append(f"{namespace}: {why}; its defaults are used")
+                result.values[namespace] = model.model_construct()
+                result.origins[namespace] = dict.fromkeys(model.model_fields, "default")
+        result.language = result.values[CORE].chosen_language()
+
+    def _read_layer(self, origin: str, layer: Any, result: Resolved) -> dict[tuple[str, str], Any]:
+        place = str(self.path) if origin == SETTINGS_NAME else origin
+        values: dict[tuple[str, str], Any] = {}
+        for namespace, key, value in self._entries(place, layer, result):
+            model = self.models[namespace]
+            if (name := find_name(key, model.model_fields)) is None:
+                result.warnings.append(f"{place}: {unknown_key(model, namespace, key)}")
+                continue
+            try:
+                value = checked_value(model, namespace, name, value)
+                if values.get((namespace, name), value) != value:
+                    raise InputError(f"{namespace}.{key} is given twice, in two spellings")
+                values[namespace, name] = value
+                if origin == SETTINGS_NAME:
+                    self._good_in_file[namespace, name] = value
+            except PLUGIN_ERRORS as error:
+                why = error if isinstance(error, InputError) else f"{namespace}: {describe(error)}"
+                result.errors.append(f"{place}: {why}")
+                if origin == SETTINGS_NAME and (namespace, name) in self._good_in_file:
+                    values[namespace, name] = self._good_in_file[namespace, name]
+        return values
+
+    def _entries(self, place: str, layer: Any, result: Resolved) -> list[tuple[str, Any, Any]]:
+        """A layer as (namespace, key as written, value). A key left blank is not set."""
+        if not isinstance(layer, Mapping | None):
+            result.errors.append(f"{place}: expected one mapping of settings per plugin")
+            return []
+        entries = []
+        for written, section in (layer or {}).items():
+            namespace = find_name(written, self.models)
+            if namespace and isinstance(section, Mapping):
+                entries += [(namespace, key, value) for key, value in section.items()]
+            elif namespace and section is not None:
+                result.errors.append(f"{place}: {written} must be a mapping of keys to values")
+            elif find_name(written, self.models[CORE].model_fields):
+                entries.append((CORE, written, section))
+            elif not namespace and not find_name(written, self._absent):
+                hint = suggestion(written, self.models)
+                result.warnings.append(f"{place}: no installed plugin is named {written}{hint}")
+        return [entry for entry in entries if entry[2] is not None]

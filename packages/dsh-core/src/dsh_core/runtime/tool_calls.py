@@ -1,0 +1,49 @@
+"""Runs a plugin's tool. Whatever goes wrong, the model gets a result that says what."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from dsh_core.api.tools import ToolError
+from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import load_json
+from dsh_core.runtime.context import HookContext
+from dsh_core.runtime.discovery import PLUGIN_ERRORS, Plugin, describe
+from dsh_core.runtime.dispatch import Dispatcher
+from dsh_core.runtime.settings_values import suggestion
+
+
+class ToolResult(NamedTuple):
+    text: str
+    is_error: bool = False
+
+
+def run_tool(
+    dispatcher: Dispatcher, plugins: Sequence[Plugin], name: str, arguments: Mapping[str, Any] | str
+) -> ToolResult:
+    tools = {tool.name: (plugin, tool) for plugin in plugins for tool in plugin.spec.tools}
+    if name not in tools:
+        return ToolResult(f"no plugin has a tool named {name}{suggestion(name, tools)}", True)
+    plugin, tool = tools[name]
+    if reason := dispatcher.switched_off.get(plugin.name):
+        return ToolResult(f"{plugin.name} is off: {reason}", True)
+    context = HookContext(plugin, dispatcher.around)
+    try:
+        try:
+            raw = load_json(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
+            checked = tool.arguments.model_validate(raw)
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise ToolError(f"wrong arguments for {name}: {'; '.join(problems)}") from None
+        except InputError as error:
+            raise ToolError(f"wrong arguments for {name}: {error}") from None
+        if not isinstance(text := tool.run(context, checked), str):
+            raise TypeError(f"a tool must return text, not {text!r:.80}")
+    except ToolError as error:
+        return ToolResult(str(error), True)
+    except PLUGIN_ERRORS as error:
+        dispatcher.fault(context, name, error)
+        return ToolResult(f"{name} failed: {describe(error)}", True)
+    dispatcher.commit(context)
+    return ToolResult(text)

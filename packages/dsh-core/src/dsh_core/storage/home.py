@@ -1,0 +1,13 @@
+"""Where DSH and the plugins keep their files."""
+
+import os
+from pathlib import Path
+
+
+def dsh_home() -> Path:
+    return Path(os.environ.get("DSH_HOME") or "~/.dsh").expanduser().absolute()
+
+
+def plugins_home() -> Path:
+    chosen = os.environ.get("DSH_PLUGINS_HOME")
+    return Path(chosen).expanduser().absolute() if chosen else dsh_home() / "dsh-plugins"

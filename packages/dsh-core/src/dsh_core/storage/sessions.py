@@ -1,0 +1,164 @@
+"""Sessions in the store: their events, and what plugins keep and report."""
+
+import time
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from dsh_core.model.events import Activity, Header
+from dsh_core.model.jsonio import dump_json, load_json
+from dsh_core.model.requests import Route
+from dsh_core.storage.database import Database, StoreError, as_key
+
+_T = TypeVar("_T")
+
+
+class Base(Struct, frozen=True):
+    """The start of another session, which a fork shares rather than copies."""
+
+    session: str
+    events: int
+    """Events with a lower seq."""
+    records: int
+
+
+class SessionInfo(Struct, frozen=True):
+    header: Header
+    frontend: str
+    created: float
+    workspace: bool = False
+    """Archives go under `header.cwd`."""
+    family: str | None = None
+    """The session that a line of forks began with. Its settings apply to them all."""
+    base: Base | None = None
+    title: str = ""
+    route: Route | None = None
+
+
+class Stored(NamedTuple):
+    """A plugin's state, or one of its records."""
+
+    plugin: str
+    kind: str
+    format: int
+    body: bytes
+
+
+class Unsaved(Struct):
+    """What one transaction will write."""
+
+    events: list[tuple[int, bytes]] = field(default_factory=list)
+    states: dict[str, Stored] = field(default_factory=dict)
+    records: list[Stored] = field(default_factory=list)
+    activities: list[Activity] = field(default_factory=list)
+
+
+class SessionStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def info(self, session: str) -> SessionInfo | None:
+        rows = self._select("SELECT info FROM sessions WHERE id = ?", session)
+        return self._decode(rows[0][0], SessionInfo) if rows else None
+
+    def revision(self, session: str) -> int:
+        """Grows with every save, so that a process notices another one's."""
+        rows = self._select("SELECT revision FROM sessions WHERE id = ?", session)
+        return int(rows[0][0]) if rows else 0
+
+    def recent(self, limit: int = -1) -> list[tuple[SessionInfo, float]]:
+        """Sessions with the time of their last save, newest first."""
+        sql = "SELECT info, updated FROM sessions ORDER BY updated DESC LIMIT ?"
+        rows = self._database.query(sql, (limit,))
+        return [(self._decode(info, SessionInfo), updated) for info, updated in rows]
+
+    def events(self, info: SessionInfo) -> list[bytes]:
+        """Each event's JSON, oldest first, beginning with those that a fork shares."""
+        sql = "SELECT seq, body FROM events WHERE session = ? ORDER BY seq"
+        rows: list[tuple[int, bytes]] = []
+        for ancestor in self.lineage(info):
+            while ancestor.base and rows and rows[-1][0] >= ancestor.base.events:
+                rows.pop()
+            rows += self._select(sql, ancestor.header.id)
+        return [body for _, body in rows]
+
+    def records(self, info: SessionInfo) -> list[Stored]:
+        sql = "SELECT plugin, kind, format, body FROM records WHERE session = ? ORDER BY id"
+        records: list[Stored] = []
+        for ancestor in self.lineage(info):
+            if ancestor.base:
+                del records[ancestor.base.records :]
+            records += map(Stored._make, self._select(sql, ancestor.header.id))
+        return records
+
+    def states(self, session: str) -> dict[str, Stored]:
+        sql = "SELECT plugin, 'state', format, body FROM states WHERE session = ?"
+        return {row[0]: Stored(*row) for row in self._select(sql, session)}
+
+    def activities(self, session: str) -> list[Activity]:
+        rows = self._select("SELECT body FROM activities WHERE session = ? ORDER BY id", session)
+        return [self._decode(body, Activity) for (body,) in rows]
+
+    def routes(self) -> list[Route]:
+        """Every route that a stored session has used."""
+        rows = self._database.query("SELECT route FROM routes ORDER BY route")
+        return [self._decode(route, Route) for (route,) in rows]
+
+    def lineage(self, info: SessionInfo) -> list[SessionInfo]:
+        """The sessions that `info` was forked from, oldest first, then itself."""
+        line = {info.header.id: info}
+        while info.base and info.base.session not in line:
+            if (base := self.info(info.base.session)) is None:
+                break
+            line[base.header.id] = info = base
+        return list(reversed(line.values()))
+
+    def save(self, info: SessionInfo, unsaved: Unsaved) -> int:
+        """Write all or nothing, and return the session's new revision."""
+        key = as_key(info.header.id)
+        with self._database.transaction() as connection:
+            connection.execute(
+                """INSERT INTO sessions VALUES (?, ?, ?, 1) ON CONFLICT (id) DO UPDATE SET
+                   info = excluded.info, updated = excluded.updated, revision = revision + 1""",
+                (key, dump_json(info), time.time()),
+            )
+            connection.executemany(
+                "INSERT OR IGNORE INTO events VALUES (?, ?, ?)",
+                ((key, *event) for event in unsaved.events),
+            )
+            connection.executemany(
+                """INSERT INTO states VALUES (?, ?, ?, ?) ON CONFLICT (session, plugin) DO UPDATE
+                   SET format = excluded.format, body = excluded.body
+                   WHERE format <= excluded.format""",
+                ((key, row.plugin, row.format, row.body) for row in unsaved.states.values()),
+            )
+            connection.executemany(
+                "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?)",
+                ((key, *row) for row in unsaved.records),
+            )
+            connection.executemany(
+                "INSERT INTO activities VALUES (NULL, ?, ?)",
+                ((key, dump_json(activity)) for activity in unsaved.activities),
+            )
+            if info.route:
+                sql = "INSERT OR IGNORE INTO routes VALUES (?)"
+                connection.execute(sql, (dump_json(info.route),))
+            return self.revision(info.header.id)
+
+    def delete(self, session: str) -> None:
+        """Remove a session's rows. Its settings and its files are not touched."""
+        key = as_key(session)
+        with self._database.transaction() as connection:
+            for table in ("events", "states", "records", "activities", "links"):
+                connection.execute(f"DELETE FROM {table} WHERE session = ?", (key,))
+            connection.execute("DELETE FROM sessions WHERE id = ?", (key,))
+
+    def _select(self, sql: str, session: str) -> list[Any]:
+        return self._database.query(sql, (as_key(session),))
+
+    def _decode(self, body: bytes, kind: type[_T]) -> _T:
+        try:
+            return msgspec.convert(load_json(body), kind)
+        except ValueError as error:
+            raise StoreError(f"the store {self._database.path} is damaged: {error}") from None

@@ -1,0 +1,63 @@
+"""Reads the YAML that people write."""
+
+from pathlib import Path
+from typing import Any
+
+from dsh_core.model.errors import InputError
+
+SETTINGS_NAME = "settings.yaml"
+MAX_SETTINGS_BYTES = 1 << 20
+MAX_YAML_NODES = 100_000
+
+
+def read_settings_bytes(path: Path) -> bytes:
+    """The file's content; a missing file is an empty one."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_SETTINGS_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(data) > MAX_SETTINGS_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_SETTINGS_BYTES >> 20} MiB")
+    return data
+
+
+def parse_yaml(data: bytes | str, place: str) -> Any:
+    """One YAML document. A key given twice is refused, where PyYAML would keep the last."""
+    import yaml  # Most runs have no settings file, and need not pay for the import.
+
+    def check(node: yaml.Node, budget: int) -> int:
+        children: list[yaml.Node] = node.value if isinstance(node, yaml.SequenceNode) else []
+        if isinstance(node, yaml.MappingNode):
+            seen = set()
+            for key, value in node.value:
+                if (name := str(key.value)) in seen:
+                    line = key.start_mark.line + 1
+                    raise InputError(f"{place}, line {line}: {name} is given twice; keep one")
+                seen.add(name)
+                children.append(value)
+        if budget < 0:
+            raise InputError(f"{place}: more than {MAX_YAML_NODES:,} values, counting aliases")
+        for child in children:
+            budget = check(child, budget - 1)
+        return budget
+
+    try:
+        if root := yaml.compose(data, yaml.SafeLoader):
+            check(root, MAX_YAML_NODES)
+        return yaml.safe_load(data)
+    except InputError:
+        raise
+    except RecursionError:
+        raise InputError(f"{place}: nested too deeply") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{place}{line}: not valid YAML: {error.problem}") from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(
+            f"{place}: {error.reason} at byte {error.position}; save as UTF-8"
+        ) from None
+    except ValueError as error:
+        raise InputError(f"{place}: not valid YAML: {error}") from None
