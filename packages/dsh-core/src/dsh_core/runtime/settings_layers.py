@@ -18,6 +18,7 @@ from dsh_core.runtime.settings_values import (
     checked_value,
     environment_values,
     find_name,
+    parse_value,
     suggestion,
     unknown_key,
 )
@@ -113,6 +114,18 @@ class SettingsLayers:
             hint = "" if written else " (write NAMESPACE.KEY)"
             raise InputError(unknown_key(self.models[namespace], namespace, key) + hint)
         return namespace, name
+
+    def parse(self, assignments: Sequence[str]) -> dict[str, Json]:
+        """Typed `NAMESPACE.KEY=VALUE` texts as checked values by namespace and field."""
+        values: dict[str, Json] = {}
+        for assignment in assignments:
+            dotted, equals, text = assignment.partition("=")
+            if not equals:
+                raise InputError(f"expected NAMESPACE.KEY=VALUE, not {assignment}")
+            namespace, name = self.locate(dotted)
+            value = parse_value(self.models[namespace], namespace, name, text)
+            values.setdefault(namespace, {})[name] = value
+        return values
 
     def save(self, scope: str, namespace: str, values: Mapping[str, Any]) -> None:
         """Check `values`, whose keys may have any spelling, and store all or none of them."""

@@ -13,6 +13,7 @@ from dsh_core.api.words import Language, Words
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.text import clip
+from dsh_core.storage.settings_file import parse_yaml
 
 
 class CoreSettings(BaseModel):
@@ -92,6 +93,17 @@ def checked_value(model: type[BaseModel], namespace: str, field: str, value: Any
     allowed = " or ".join(dict.fromkeys(problems))
     shown = clip(repr(value), 80)
     raise InputError(f"{namespace}.{display_key(field)} cannot be {shown}; expected {allowed}")
+
+
+def parse_value(model: type[BaseModel], namespace: str, field: str, text: str) -> Any:
+    """A value typed on a command line: as it stands if the field takes that, else as YAML."""
+    try:
+        return checked_value(model, namespace, field, text)
+    except InputError:
+        if not text.lstrip().startswith(("[", "{", "-")):
+            raise
+    value = parse_yaml(text, f"{namespace}.{display_key(field)}")
+    return checked_value(model, namespace, field, value)
 
 
 def _problem(error: Mapping[str, Any]) -> str:

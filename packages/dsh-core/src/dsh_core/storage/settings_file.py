@@ -8,6 +8,8 @@ from dsh_core.model.errors import InputError
 SETTINGS_NAME = "settings.yaml"
 MAX_SETTINGS_BYTES = 1 << 20
 MAX_YAML_NODES = 100_000
+COMPUTED = object()
+"""With `dsh_tags`, stands for a value such as `!!js …`, which only DSH can evaluate."""
 
 
 def read_settings_bytes(path: Path) -> bytes:
@@ -24,9 +26,15 @@ def read_settings_bytes(path: Path) -> bytes:
     return data
 
 
-def parse_yaml(data: bytes | str, place: str) -> Any:
+def parse_yaml(data: bytes | str, place: str, *, dsh_tags: bool = False) -> Any:
     """One YAML document. A key given twice is refused, where PyYAML would keep the last."""
     import yaml  # Most runs have no settings file, and need not pay for the import.
+
+    class Loader(yaml.SafeLoader):
+        pass
+
+    if dsh_tags:
+        Loader.add_multi_constructor("", lambda *_: COMPUTED)  # type: ignore[no-untyped-call]
 
     def check(node: yaml.Node, budget: int) -> int:
         children: list[yaml.Node] = node.value if isinstance(node, yaml.SequenceNode) else []
@@ -47,7 +55,7 @@ def parse_yaml(data: bytes | str, place: str) -> Any:
     try:
         if root := yaml.compose(data, yaml.SafeLoader):
             check(root, MAX_YAML_NODES)
-        return yaml.safe_load(data)
+        return yaml.load(data, Loader)
     except InputError:
         raise
     except RecursionError:
