@@ -1,0 +1,78 @@
+"""Chat transcripts: a JSON list of OpenAI messages, or an object that holds one."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dsh_core.formats.openai_messages import message_from_openai, tools_from_openai
+from dsh_core.model.errors import InputError
+from dsh_core.model.messages import Message
+from dsh_core.model.requests import Route, ToolSchema
+
+MAX_TRANSCRIPT_BYTES = 256 << 20
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+
+
+class Cut(NamedTuple):
+    """A compaction, by indexes into the transcript's messages."""
+
+    at: int
+    """The first message after it."""
+    kept_from: int
+    """The first message that stays as it was."""
+    summary: str
+
+
+@dataclass(frozen=True)
+class Transcript:
+    messages: list[Message]
+    cuts: list[Cut]
+    """In order of `at`."""
+    tools: tuple[ToolSchema, ...]
+    route: Route
+
+
+def transcript_from_json(document: Any) -> Transcript:
+    if isinstance(document, list):
+        document = {"messages": document}
+    if not isinstance(document, dict) or not isinstance(document.get("messages"), list):
+        raise InputError('a transcript is a JSON list of chat messages, or {"messages": [...]}')
+    messages = [_message(raw, index) for index, raw in enumerate(document["messages"])]
+    marks = document.get("compactions") or []
+    if not isinstance(marks, list):
+        raise InputError('"compactions" must be a list')
+    cuts = [_cut(raw, index, len(messages)) for index, raw in enumerate(marks)]
+    called = {call.name: ToolSchema(call.name) for m in messages for call in m.tool_calls}
+    declared = {tool.name: tool for tool in tools_from_openai(document.get("tools"))}
+    route = Route(
+        str(document.get("provider") or "transcript"), str(document.get("model") or "unknown")
+    )
+    tools = tuple((called | declared).values())
+    return Transcript(messages, sorted(cuts, key=lambda cut: cut.at), tools, route)
+
+
+def _message(raw: Any, index: int) -> Message:
+    try:
+        message = message_from_openai(raw)
+        if message.role not in _ROLES:
+            raise InputError(f"the role {message.role!r:.40} is none of {', '.join(_ROLES)}")
+        # Read as opaque parts, these would give a report that silently lacks every call.
+        if any(block.type in ("tool_use", "tool_result") for block in message.content):
+            raise InputError(
+                "this is an Anthropic message; a transcript holds OpenAI chat messages"
+            )
+    except InputError as error:
+        raise InputError(f"messages[{index}]: {error}") from None
+    return message
+
+
+def _cut(raw: Any, index: int, messages: int) -> Cut:
+    if not isinstance(raw, dict) or not isinstance(raw.get("summary"), str):
+        raise InputError(f'compactions[{index}] must be an object with a "summary" text')
+    at = raw.get("at")
+    kept_from = raw.get("kept_from", at)
+    if type(at) is not int or type(kept_from) is not int or not 0 < kept_from <= at <= messages:
+        raise InputError(
+            f"compactions[{index}] needs whole numbers with 0 < kept_from <= at <= {messages}, "
+            f"not kept_from {kept_from!r:.40} and at {at!r:.40}"
+        )
+    return Cut(at, kept_from, raw["summary"])

@@ -1,0 +1,73 @@
+"""Plays a chat transcript. Each assistant message is one step."""
+
+import hashlib
+from collections import deque
+from collections.abc import Iterator
+
+from dsh_core.formats.transcript import Cut, transcript_from_json
+from dsh_core.frontends.replay.playback import Playback, whole_reply
+from dsh_core.model.errors import InputError
+from dsh_core.model.events import Header
+from dsh_core.model.jsonio import load_json
+from dsh_core.model.messages import Message
+from dsh_core.runtime.conversation import Conversation
+
+
+class TranscriptRecording:
+    header = Header("")
+    log_format: int | None = None
+    started = 946_684_800.0
+    """A transcript has no times, so its messages come a second apart from 2000-01-01."""
+
+    def __init__(self, data: bytes) -> None:
+        self.digest = hashlib.sha256(data).digest()
+        self._transcript = transcript_from_json(load_json(data))
+
+    def play(self, playback: Playback) -> Iterator[float]:
+        conversation, counts = Conversation(playback.session), playback.counts
+        messages, cuts = self._transcript.messages, deque(self._transcript.cuts)
+        for index in range(len(messages) + 1):
+            playback.clock.now = self.started + index
+            message = messages[index] if index < len(messages) else None
+            if message is None or (message.role == "user" and self._stops_before(index)):
+                conversation.end_step()
+                playback.model_stopped()
+                conversation.end_turn()
+            while cuts and cuts[0].at == index:
+                self._compact(conversation, cuts.popleft())
+                counts.compactions += 1
+            if message and message.role == "assistant":
+                self._step(playback, conversation, message)
+                yield index / len(messages)
+            elif message:
+                conversation.add(message)
+        counts.turns = conversation.history.turn
+
+    def _stops_before(self, index: int) -> bool:
+        last = self._transcript.messages[index - 1]
+        return index > 0 and last.role == "assistant" and not last.tool_calls
+
+    def _step(self, playback: Playback, conversation: Conversation, reply: Message) -> None:
+        tools = playback.tools(self._transcript.tools)
+        request = conversation.request(self._transcript.route, tools)
+        playback.on_request(request)
+        playback.stream(request, whole_reply(reply))
+        conversation.add(reply)
+        playback.counts.steps += 1
+        playback.counts.tool_calls += len(reply.tool_calls)
+
+    def _compact(self, conversation: Conversation, cut: Cut) -> None:
+        """The head, which is the system prompt and the task, stays unless nothing else goes."""
+        live = conversation.history.messages
+        stop = len(live) - (cut.at - cut.kept_from)
+        body = (
+            index
+            for index, message in enumerate(live)
+            if message.role == "assistant" or message.source_kind == "compact-checkpoint"
+        )
+        start = next(body, len(live))
+        if start >= stop:
+            start = next((i for i, m in enumerate(live) if m.role == "user"), stop)
+        if start >= stop:
+            raise InputError(f"the compaction at message {cut.at} replaces no message")
+        conversation.compact(cut.summary, start, stop)

@@ -1,0 +1,22 @@
+"""An outcome for programs."""
+
+from dataclasses import asdict
+
+from dsh_core.frontends.replay.run import Outcome
+from dsh_core.model.jsonio import Json
+
+
+def json_report(outcome: Outcome) -> Json:
+    counts = outcome.counts
+    return {
+        "session": outcome.session.id,
+        "counts": {
+            "turns": counts.turns,
+            "steps": counts.steps,
+            "toolCalls": counts.tool_calls,
+            "compactions": counts.compactions,
+        },
+        "effects": outcome.effects,
+        "findings": [{"plugin": name, **asdict(finding)} for name, finding in outcome.findings],
+        "notes": outcome.notes,
+    }
