@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from dsh_core.formats.dsh_messages import event_from_json
 from dsh_core.model.errors import InputError
-from dsh_core.model.events import Header
+from dsh_core.model.events import Activity, Header
 from dsh_core.model.history import History
 from dsh_core.model.jsonio import load_json
 from dsh_core.runtime.context import Surroundings
@@ -102,6 +102,23 @@ class Host:
         with self._lock:
             session = self._live.get(id) or self._load(id, frontend, None)
             return session and self._keep_live(session)
+
+    def snapshot(self, id: str, settings: _Given | None = None) -> Session | None:
+        """A copy of a stored session, to read while another thread runs it. It saves nothing."""
+        if session := self._load(id, _LIBRARY, settings):
+            session.around.memory.stored = False
+        return session
+
+    def activities(self, id: str) -> list[Activity]:
+        """Oldest first: those that a fork shares, its own, and any that are not saved yet."""
+        live = self._live.get(id)
+        found: list[Activity] = []
+        if self.store.exists and (info := self.store.sessions.info(id)):
+            for ancestor in self.store.sessions.lineage(info):
+                if ancestor.base:
+                    found = [activity for activity in found if activity.seq < ancestor.base.events]
+                found += self.store.sessions.activities(ancestor.header.id)
+        return found + (live.around.memory.unsaved.activities if live else [])
 
     def fork(self, mark: Mark, id: str | None = None, frontend: Frontend = _LIBRARY) -> Session:
         """A new session that shares everything up to `mark`, and nothing after it."""

@@ -34,7 +34,7 @@ def parse_yaml(data: bytes | str, place: str, *, dsh_tags: bool = False) -> Any:
         pass
 
     if dsh_tags:
-        Loader.add_multi_constructor("", lambda *_: COMPUTED)  # type: ignore[no-untyped-call]
+        Loader.add_multi_constructor("", lambda *_: COMPUTED)
 
     def check(node: yaml.Node, budget: int) -> int:
         children: list[yaml.Node] = node.value if isinstance(node, yaml.SequenceNode) else []
