@@ -1,0 +1,88 @@
+"""`nox` tests each package alone on each Python. `nox -l` lists the other sessions."""
+
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.download_python = "never"
+nox.options.sessions = ["tests"]
+
+PYTHONS = ["3.11", "3.12", "3.13"]
+PACKAGES = sorted(path.parent.name for path in Path("packages").glob("*/pyproject.toml"))
+PROJECT = nox.project.load_toml()
+
+
+def install(session: nox.Session, packages: list[str], *groups: str, extras: str = "") -> None:
+    folders = [f"./packages/dsh-core{extras}"]
+    folders += [f"./packages/{name}" for name in packages if name != "dsh-core"]
+    session.install(
+        "--constraint=constraints.txt",
+        *(f"--editable={folder}" for folder in folders),
+        *nox.project.dependency_groups(PROJECT, *groups),
+    )
+
+
+def install_everything(session: nox.Session, *groups: str) -> None:
+    install(session, PACKAGES, *groups, extras="[gateway,pydantic-ai]")
+
+
+@nox.session(python=PYTHONS)
+@nox.parametrize("package", PACKAGES, ids=PACKAGES)
+def tests(session: nox.Session, package: str) -> None:
+    """One package's own tests, with nothing installed but dsh-core."""
+    install(session, [package], "unit", extras="[gateway]" if package == "dsh-core" else "")
+    session.run("pytest", "-q", f"packages/{package}", *session.posargs)
+
+
+@nox.session
+def suite(session: nox.Session) -> None:
+    """Every test, with all packages, stock DSH, the official clients and Chromium."""
+    install_everything(session, "unit", "peers")
+    session.run("pytest", "-q", "--numprocesses=auto", "--dist=worksteal", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """ruff on all code, mypy --strict on source, and the import contracts."""
+    install_everything(session, "dev")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+    session.run("mypy", "examples/dsh-pinned-notes/src", *map(str, Path("examples").glob("*.py")))
+    session.run("lint-imports")
+
+
+@nox.session
+def wheels(session: nox.Session) -> None:
+    """Build every package, and test the wheels with tox."""
+    session.install("--constraint=constraints.txt", "tox", "uv")
+    session.run("uv", "build", "--all-packages", "--clear")
+    session.run("tox", *session.posargs)
+
+
+@nox.session
+def benchmarks(session: nox.Session) -> None:
+    """Every benchmark, or those named: `nox -s benchmarks -- stream replay`."""
+    install_everything(session, "peers")
+    for script in sorted(Path("benchmarks").glob("bench_*.py")):
+        if not session.posargs or script.stem.removeprefix("bench_") in session.posargs:
+            session.run("python", script)
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Write docs/settings.md from the settings models."""
+    install_everything(session)
+    session.run("python", "scripts/settings_page.py")
+
+
+@nox.session
+def pin(session: nox.Session) -> None:
+    """Write constraints.txt with the newest versions that fit together."""
+    session.install("uv")
+    session.run("uv", "lock", "--upgrade")
+    session.run(
+        *("uv", "export", "--quiet", "--all-groups", "--no-emit-workspace", "--no-hashes"),
+        *("--no-header", "--no-annotate", "--output-file=constraints.txt"),
+    )
