@@ -28,6 +28,10 @@ class Files(Protocol):
     def in_workspace(self) -> bool:
         """Whether the model's own file tools can open them."""
 
+    @property
+    def on_disk(self) -> bool:
+        """False in a session that is not stored: its files last only as long as it does."""
+
     def folder(self, setting: str) -> Path:
         """Where a folder setting points: under the session's directory, else in the home."""
 

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from dsh_core.formats.dsh_messages import block_from_json, block_to_json, other_fields
+from dsh_core.formats.dsh_messages import block_from_json, block_to_json, other_fields, with_extra
 from dsh_core.model.chunks import (
     BlockEnd,
     BlockStart,
@@ -100,4 +100,4 @@ def chunk_to_json(chunk: Chunk) -> Json:
         return chunk.raw
     else:
         raise TypeError(f"{chunk!r} passes between stages and has no JSON form")
-    return raw | chunk.extra if chunk.extra else raw
+    return with_extra(raw, chunk.extra)

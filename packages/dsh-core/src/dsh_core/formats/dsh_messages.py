@@ -17,6 +17,11 @@ def other_fields(raw: Json, *known: str) -> Json | None:
     return {key: value for key, value in raw.items() if key not in known} or None
 
 
+def with_extra(raw: Json, extra: Json | None) -> Json:
+    """Unknown fields go last, and never take the place of a known one."""
+    return raw | extra | raw if extra else raw
+
+
 def block_from_json(raw: Any, replay: Json | None = None) -> Block:
     if not isinstance(raw, dict) or not isinstance(kind := raw.get("type"), str):
         raise InputError("a content block must be an object with a type")
@@ -36,7 +41,7 @@ def block_to_json(block: Block) -> Json:
         raw.update(id=block.id, name=block.name, arguments=block.arguments)
     elif not isinstance(block, Opaque):
         raw["text"] = block.text
-    return raw | block.extra if block.extra else raw
+    return with_extra(raw, block.extra)
 
 
 def replay_entries(state: Any, count: int) -> list[Json | None]:
@@ -90,7 +95,7 @@ def message_to_json(message: Message) -> Json:
         raw["source"] = source
     if message.tool_call_id is not None:
         raw.update(toolCallId=message.tool_call_id, isError=message.is_error)
-    return raw | message.extra if message.extra else raw
+    return with_extra(raw, message.extra)
 
 
 def event_from_json(raw: Any) -> Event:

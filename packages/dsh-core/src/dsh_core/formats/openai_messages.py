@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dsh_core.formats.dsh_messages import other_fields
+from dsh_core.formats.dsh_messages import other_fields, with_extra
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json
 from dsh_core.model.messages import Block, Message, Opaque, Reasoning, Text, ToolCall
@@ -83,7 +83,7 @@ def message_to_openai(message: Message) -> Json:
         ]
     if message.tool_call_id is not None:
         raw["tool_call_id"] = message.tool_call_id
-    return raw | message.extra if message.extra else raw
+    return with_extra(raw, message.extra)
 
 
 def _part_to_openai(part: Text | Opaque) -> Json:

@@ -15,13 +15,11 @@ from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.requests import Route
 from dsh_core.runtime.discovery import Plugin
 from dsh_core.runtime.frontend import Frontend
-from dsh_core.runtime.memory import Memory, current_value
+from dsh_core.runtime.memory import FILE_RECORD, Memory, current_value
 from dsh_core.runtime.settings_layers import Resolved
-from dsh_core.storage.archive import Archive
+from dsh_core.storage.archive import Archive, ScratchArchive
 from dsh_core.storage.sessions import Stored
 
-FILE_RECORD = ".file"
-"""The kind of record that holds the path of a file which a plugin wrote."""
 EFFECT_TYPES = (Inject, Continue, Show)
 
 
@@ -48,6 +46,7 @@ class HookContext:
         self.effects: list[Effect] = []
         self.reports: list[tuple[str, str, Json]] = []
         self.appended: list[Stored] = []
+        self.written: set[Path] = set()
         self.failed = False
         self.around = around
         self._state: Any = None
@@ -126,21 +125,32 @@ class _Records:
 class _Files:
     def __init__(self, context: HookContext) -> None:
         self._archive = context.around.archive
-        self._records = context.records
+        self._context = context
 
     @property
     def in_workspace(self) -> bool:
         return self._archive.workspace is not None
+
+    @property
+    def on_disk(self) -> bool:
+        return not isinstance(self._archive, ScratchArchive)
 
     def folder(self, setting: str) -> Path:
         return self._archive.folder(setting)
 
     def write(self, folder: str, name: str, text: str) -> Path:
         path = self._archive.write(folder, name, text)
-        self._records.append(FILE_RECORD, str(path))
+        if not self._owns(path):
+            self._context.written.add(path)
+            self._context.records.append(FILE_RECORD, str(path))
         return path
 
     def read(self, path: Path | str) -> str:
-        if str(path) not in self._records.read(FILE_RECORD):
+        if not self._owns(Path(path)):
             raise PermissionError(errno.EACCES, "not one of this session's files", str(path))
         return self._archive.read(Path(path))
+
+    def _owns(self, path: Path) -> bool:
+        context = self._context
+        record = (context.plugin.name, dump_json(str(path)))
+        return path in context.written or record in context.around.memory.files

@@ -51,7 +51,9 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def discover(given: Mapping[str, object] | None) -> tuple[list[Plugin], list[Inactive]]:
+def discover(
+    given: Mapping[str, object] | None, set_aside: Mapping[str, str] | None = None
+) -> tuple[list[Plugin], list[Inactive]]:
     """Load `given`, or else what is installed. The result does not depend on install order."""
     found: list[tuple[str, str, Callable[[], object]]]
     if given is None:
@@ -65,6 +67,9 @@ def discover(given: Mapping[str, object] | None) -> tuple[list[Plugin], list[Ina
     for name, version, load in found:
         if _folded(name) in disabled:
             inactive.append(Inactive(name, version, "left out by DSH_PLUGINS_DISABLE", False))
+            continue
+        if set_aside and name in set_aside:
+            inactive.append(Inactive(name, version, set_aside[name]))
             continue
         try:
             with redirect_stdout(sys.stderr):  # A banner would corrupt a command's output.

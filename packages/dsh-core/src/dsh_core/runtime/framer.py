@@ -128,7 +128,8 @@ class Framer:
                 key = (delta.kind, delta.id)
             if (frame := self._open.get(key)) is None:
                 frame = self._start(key, delta.index, out)
-                frame.draft.call_id = self._unique_id(delta.id, made=frame.source is None)
+                made = frame.source is None or delta.id != frame.source.draft.call_id
+                frame.draft.call_id = self._unique_id(delta.id, made)
             frame.draft.add_call_delta(delta)
             if delta.id and delta.id != frame.draft.call_id:
                 changes["id"] = frame.draft.call_id

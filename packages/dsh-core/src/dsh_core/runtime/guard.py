@@ -6,6 +6,7 @@ from typing import TypeGuard
 
 from dsh_core.api.stage import Output, Stage, weight
 from dsh_core.model.chunks import (
+    NEW,
     BlockEnd,
     BlockStart,
     Chunk,
@@ -79,11 +80,11 @@ class Guard:
     def _is_chunk(self, item: object) -> TypeGuard[Chunk]:
         """Effects go to the context, and the pipeline adds the finish itself."""
         if isinstance(item, (TextDelta, ReasoningDelta)):
-            valid = type(item.index) is int and isinstance(item.text, str)
+            valid = _is_index(item.index) and isinstance(item.text, str)
         elif isinstance(item, ToolCallDelta):
             valid = self._is_valid_call(item)
         elif isinstance(item, (BlockStart, BlockEnd)):
-            valid = type(item.index) is int
+            valid = _is_index(item.index)
         elif isinstance(item, (Reclassify, Finish)):
             return isinstance(item, Reclassify)
         else:
@@ -97,7 +98,7 @@ class Guard:
 
     def _is_valid_call(self, delta: ToolCallDelta) -> bool:
         texts = (delta.id, delta.arguments_delta, delta.name or "")
-        if type(delta.index) is not int or not all(isinstance(text, str) for text in texts):
+        if not _is_index(delta.index) or not all(isinstance(text, str) for text in texts):
             return False
         if delta.index < 0 and delta.id and delta.name:
             self._call_ids.add(delta.id)
@@ -113,6 +114,10 @@ class Guard:
                 journal.appendleft(type(first)(first.index, first.text[excess:]))
             excess -= weight(first)
         self._journal_weight = min(self._journal_weight, held)
+
+
+def _is_index(index: object) -> bool:
+    return type(index) is int and NEW <= index < 2**31
 
 
 def _substance(chunks: list[Chunk]) -> tuple[object, ...]:

@@ -26,7 +26,7 @@ from dsh_core.runtime.settings_layers import MAX_PARENTS, Resolved, SettingsLaye
 from dsh_core.runtime.settings_values import CoreSettings
 from dsh_core.storage.archive import Archive, ScratchArchive, private_folder
 from dsh_core.storage.database import StoreError
-from dsh_core.storage.home import plugins_home
+from dsh_core.storage.home import is_profile_folder, plugins_home
 from dsh_core.storage.sessions import SessionInfo, Stored
 from dsh_core.storage.store import Store
 
@@ -40,7 +40,8 @@ class Host:
     """Loads `plugins` (modules or objects, by name), or else every installed one.
 
     `settings` outranks all other layers. With `strict`, a plugin's exception is raised rather than
-    contained, which suits tests.
+    contained, which suits tests. Plugins in `set_aside` are not even imported, for the
+    reason given there.
     """
 
     def __init__(
@@ -50,9 +51,10 @@ class Host:
         home: str | PathLike[str] | None = None,
         settings: _Given | None = None,
         strict: bool = False,
+        set_aside: Mapping[str, str] | None = None,
     ) -> None:
         self.home = plugins_home() if home is None else Path(home).absolute()
-        self.plugins, self.inactive = discover(plugins)
+        self.plugins, self.inactive = discover(plugins, set_aside)
         self.store = Store(self.home)
         models = {CORE: CoreSettings} | {p.name: p.spec.settings for p in self.plugins}
         self.settings = SettingsLayers(
@@ -82,7 +84,7 @@ class Host:
     ) -> Session:
         """Open the session `id`, or begin it. One that is not `stored` leaves nothing on disk."""
         header = Header(id or str(uuid.uuid4()), None if cwd is None else str(cwd), parent)
-        workspace = frontend.workspace and cwd is not None
+        workspace = frontend.workspace and cwd is not None and not is_profile_folder(Path(cwd))
         info = SessionInfo(header, frontend.name, frontend.clock(), workspace)
         if not stored:
             return self._build(info, Memory(stored=False), frontend, settings, scratch=True)
@@ -148,6 +150,14 @@ class Host:
             self._recent.pop(id, None)
             if session := self._live.pop(id, None):
                 session.save()
+
+    def rewind(self, id: str, seq: int) -> None:
+        """Forget events from `seq` on, which their owner lost and is numbering anew."""
+        self.close_session(id)
+        if self.store.exists and seq:
+            self.store.sessions.delete_events(id, seq)
+        elif self.store.exists:
+            self.store.sessions.delete(id)
 
     def resolve(self, *, session: str | None = None, provider: str | None = None) -> Resolved:
         """The settings that the next step would get. A session need not exist yet."""

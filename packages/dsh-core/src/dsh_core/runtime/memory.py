@@ -9,6 +9,9 @@ from dsh_core.api.spec import PluginSpec
 from dsh_core.model.jsonio import load_json
 from dsh_core.storage.sessions import Base, Stored, Unsaved
 
+FILE_RECORD = ".file"
+"""The kind of record that holds the path of a file which a plugin wrote."""
+
 
 class Mark(Struct, frozen=True):
     """A moment in a session, to fork from. msgspec can store it."""
@@ -25,6 +28,8 @@ class Memory:
         self.stored = stored
         self.states: dict[str, Stored] = {}
         self.records: list[Stored] = []
+        self.files: set[tuple[str, bytes]] = set()
+        """The plugin and body of each file record."""
         self.unsaved = Unsaved()
         self._rows: dict[tuple[str, str], list[Stored]] = {}
         self._values: dict[tuple[str, str], list[Any]] = {}
@@ -33,6 +38,7 @@ class Memory:
     def load(self, states: dict[str, Stored], records: Iterable[Stored]) -> None:
         self.states, self.records, self._rows, self._values = states, [], {}, {}
         self._formats = {row.plugin: row.format for row in states.values()}
+        self.files = set()
         for row in records:
             self._index(row)
 
@@ -58,6 +64,8 @@ class Memory:
 
     def _index(self, row: Stored) -> None:
         self.records.append(row)
+        if row.kind == FILE_RECORD:
+            self.files.add((row.plugin, row.body))
         self._rows.setdefault((row.plugin, row.kind), []).append(row)
         self._formats[row.plugin] = max(row.format, self.newest_format(row.plugin))
 

@@ -11,3 +11,9 @@ def dsh_home() -> Path:
 def plugins_home() -> Path:
     chosen = os.environ.get("DSH_PLUGINS_HOME")
     return Path(chosen).expanduser().absolute() if chosen else dsh_home() / "dsh-plugins"
+
+
+def is_profile_folder(path: Path) -> bool:
+    """DSH's desktop app starts sessions in its own configuration folder, which is no project."""
+    profile = os.environ.get("DSH_PROFILE_DIR")
+    return bool(profile and Path(profile).resolve() == path.resolve())

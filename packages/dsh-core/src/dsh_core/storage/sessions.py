@@ -154,6 +154,11 @@ class SessionStore:
                 connection.execute(f"DELETE FROM {table} WHERE session = ?", (key,))
             connection.execute("DELETE FROM sessions WHERE id = ?", (key,))
 
+    def delete_events(self, session: str, first_seq: int) -> None:
+        with self._database.transaction() as connection:
+            sql = "DELETE FROM events WHERE session = ? AND seq >= ?"
+            connection.execute(sql, (as_key(session), first_seq))
+
     def _select(self, sql: str, session: str) -> list[Any]:
         return self._database.query(sql, (as_key(session),))
 
