@@ -6,6 +6,7 @@ from contextlib import redirect_stdout, suppress
 
 import click
 
+from dsh_core.frontends.replay.terminal import harmless
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, load_json
 from dsh_core.model.requests import ToolSchema
@@ -35,8 +36,11 @@ def tool_command(name: str | None, arguments: tuple[str, ...], session_id: str |
             session.settings.checked()
             text, failed = session.call_tool(name, values)
             if failed:
-                raise InputError(text)
-    print(text if tools else "No active plugin has a tool.")
+                raise InputError(harmless(text))
+    if not tools:
+        click.echo("No active plugin has a tool.", err=True)
+    else:  # A pipe gets the exact text.
+        print(harmless(text) if sys.stdout.isatty() else text)
 
 
 def _stored_session(host: Host, id_: str | None) -> Session:

@@ -3,25 +3,26 @@
 import hashlib
 from collections import deque
 from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
 
 from dsh_core.formats.transcript import Cut, transcript_from_json
 from dsh_core.frontends.replay.playback import Playback, whole_reply
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Header
-from dsh_core.model.jsonio import load_json
 from dsh_core.model.messages import Message
 from dsh_core.runtime.conversation import Conversation
 
 
 class TranscriptRecording:
     header = Header("")
-    log_format: int | None = None
     started = 946_684_800.0
     """A transcript has no times, so its messages come a second apart from 2000-01-01."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, document: Any, data: bytes) -> None:
         self.digest = hashlib.sha256(data).digest()
-        self._transcript = transcript_from_json(load_json(data))
+        self._transcript = transcript_from_json(document)
 
     def play(self, playback: Playback) -> Iterator[float]:
         conversation, counts = Conversation(playback.session), playback.counts
@@ -48,11 +49,12 @@ class TranscriptRecording:
         return index > 0 and last.role == "assistant" and not last.tool_calls
 
     def _step(self, playback: Playback, conversation: Conversation, reply: Message) -> None:
-        tools = playback.tools(self._transcript.tools)
-        request = conversation.request(self._transcript.route, tools)
+        route = self._transcript.route
+        request = conversation.request(route, playback.tools(self._transcript.tools))
         playback.on_request(request)
         playback.stream(request, whole_reply(reply))
-        conversation.add(reply)
+        source = {"kind": "model", "provider": route.provider, "model": route.model}
+        conversation.add(replace(reply, source=source))
         playback.counts.steps += 1
         playback.counts.tool_calls += len(reply.tool_calls)
 

@@ -68,8 +68,6 @@ class Recording(Protocol):
     digest: bytes
     """Of the content."""
     started: float
-    log_format: int | None
-    """None for a transcript."""
 
     def play(self, playback: Playback) -> Iterator[float]:
         """Yields the share that is done, about once a step."""

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from dsh_core.frontends.replay.costs import Bill, bills_by_route, total
 from dsh_core.frontends.replay.run import Outcome
 from dsh_core.model.jsonio import Json
 
@@ -18,5 +19,16 @@ def json_report(outcome: Outcome) -> Json:
         },
         "effects": outcome.effects,
         "findings": [{"plugin": name, **asdict(finding)} for name, finding in outcome.findings],
+        "input": bill_to_json(total(bills_by_route(outcome).values())),
         "notes": outcome.notes,
+    }
+
+
+def bill_to_json(bill: Bill) -> Json:
+    return {
+        "sent": bill.sent,
+        "cached": bill.cached,
+        "added": bill.added,
+        "plain": bill.plain,
+        "plainCached": bill.plain_cached,
     }

@@ -46,7 +46,7 @@ def replay(
     *,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     save: bool = False,
-    on_request: Callable[[Request], None] = lambda request: None,
+    on_request: Callable[[Request], None] | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Outcome:
     # The recorded id may be a live session's. One made of the input keeps the report repeatable.
@@ -63,7 +63,7 @@ def replay(
         settings=settings,
         stored=save,
     )
-    playback = Playback(session, clock, on_request)
+    playback = Playback(session, clock, on_request or (lambda request: None))
     try:
         session.settings.checked()
         for share in recording.play(playback):

@@ -1,0 +1,65 @@
+"""An outcome for people."""
+
+from collections.abc import Iterator
+
+from click import style
+
+from dsh_core.api.words import Words
+from dsh_core.frontends.replay.costs import bills_by_route, cost_table, total
+from dsh_core.frontends.replay.run import Outcome
+from dsh_core.frontends.replay.suggestions import Suggestions
+from dsh_core.frontends.replay.terminal import harmless, one_line, wrap
+from dsh_core.frontends.replay.timeline import Timeline
+from dsh_core.runtime.host import Host
+
+_TITLE = Words("Replay of {source}", "回放：{source}")
+_COUNTS = Words(
+    "Turns: {turns}   Steps: {steps}   Tool calls: {tool_calls}   Compactions: {compactions}",
+    "轮次：{turns}   步骤：{steps}   工具调用：{tool_calls}   压缩：{compactions}",
+)
+_ROUTES = Words("Model: {names}", "模型：{names}")
+_PLUGINS = Words("Plugins: {names}", "插件：{names}")
+_NO_PLUGINS = Words(
+    "No plugin is active, so nothing can change. See `dsh-plugins list`.",
+    "没有启用任何插件，因此不会有任何改动。请运行 `dsh-plugins list`。",
+)
+_NOTHING = Words("The plugins would have changed nothing.", "插件不会做任何改动。")
+_INPUT = Words("Input over all requests", "全部请求的输入量")
+_FINDINGS = Words("Findings", "结论")
+_SAVED = Words(
+    "Saved as {id}. See it with `dsh-plugins tool` or `dsh-plugins panel`.",
+    "已保存为 {id}。可用 `dsh-plugins tool` 或 `dsh-plugins panel` 查看。",
+)
+_NOT_SAVED = Words(
+    "No session or archive was stored; --save keeps them.",
+    "未保存会话或归档；加上 --save 可以保存。",
+)
+
+
+def report_lines(host: Host, outcome: Outcome, source: str, whole: bool) -> Iterator[str]:
+    session, language = outcome.session, outcome.session.settings.language
+    active = [p.name for p in host.plugins if session.settings.values[p.name].enabled]
+    bills = bills_by_route(outcome)
+    yield style(_TITLE.say(language, source=one_line(source)), bold=True)
+    yield _COUNTS.say(language, **vars(outcome.counts))
+    if bills:
+        yield _ROUTES.say(language, names=one_line(", ".join(bills)))
+    yield (_PLUGINS if active else _NO_PLUGINS).say(language, names=", ".join(active))
+    yield from (style(note, fg="yellow") for note in outcome.notes)
+    if effects := outcome.effects:
+        yield from Timeline(session.history, language, whole).lines(effects)
+    elif active:
+        yield from ("", _NOTHING.say(language))
+    if bills and active:
+        yield from ("", style(_INPUT.say(language), bold=True))
+        yield from cost_table(total(bills.values()), language)
+    if outcome.findings:
+        yield from ("", style(_FINDINGS.say(language), bold=True))
+    suggestions = Suggestions()
+    for plugin, finding in outcome.findings:
+        yield f"  {style(plugin, fg='cyan')}: {one_line(str(finding.title))}"
+        yield from (f"    {line}" for line in wrap(str(finding.text), 4))
+        for suggestion in suggestions.add(session, plugin, finding):
+            yield f"    {harmless(suggestion.command())}"
+    saved = session.around.memory.stored
+    yield from ("", (_SAVED if saved else _NOT_SAVED).say(language, id=session.id))

@@ -1,0 +1,133 @@
+"""Replays many sessions and sums them up by route."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from click import style
+
+from dsh_core.api.words import Words
+from dsh_core.frontends.replay.costs import Bill, bills_by_route, cost_table
+from dsh_core.frontends.replay.recordings import blamed_on, open_recording
+from dsh_core.frontends.replay.report_json import bill_to_json
+from dsh_core.frontends.replay.run import Outcome, is_request, replay
+from dsh_core.frontends.replay.suggestions import Suggestion, Suggestions
+from dsh_core.frontends.replay.terminal import harmless, one_line, table, wrap
+from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import Json
+from dsh_core.model.text import clip
+from dsh_core.runtime.host import Host
+
+_ROUTE = Words("Sessions: {sessions}   Steps: {steps}", "会话：{sessions}   步骤：{steps}")
+_HEADINGS = (
+    Words("Plugin", "插件"),
+    Words("Kind", "类别"),
+    Words("For example", "示例"),
+    Words("Times", "次数"),
+)
+_CLEAN = Words("No fault found.", "未发现问题。")
+_WORTH = Words("Worth running:", "建议运行：")
+_NO_STEPS = Words("The sessions hold no step yet.", "这些会话还没有任何步骤。")
+
+
+@dataclass
+class RouteScan:
+    sessions: int = 0
+    bill: Bill = field(default_factory=Bill)
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """Activities by plugin and kind."""
+    examples: dict[tuple[str, str], str] = field(default_factory=dict)
+    suggestions: dict[Suggestion, str] = field(default_factory=dict)
+    """Each with the first finding that led to it."""
+
+
+class Scan:
+    """Keeps only sums, so that memory does not grow with the sessions."""
+
+    def __init__(self, host: Host) -> None:
+        self.routes: dict[str, RouteScan] = {}
+        self.sessions = 0
+        self.skipped: list[str] = []
+        self.notes: list[str] = []
+        self._host = host
+        self._suggestions = Suggestions()
+
+    def read(self, logs: Sequence[Path], on_progress: Callable[[float], None]) -> None:
+        def progress(share: float) -> None:
+            on_progress((self.sessions + len(self.skipped) + share) / len(logs))
+
+        for log in logs:
+            try:
+                with blamed_on(log):
+                    outcome = replay(self._host, open_recording(log), on_progress=progress)
+            except (InputError, OSError) as error:
+                self.skipped.append(str(error))
+            else:
+                self._add(outcome)
+                self.notes += [f"{log}: {note}" for note in outcome.notes]
+
+    def to_json(self) -> Json:
+        routes = [
+            {
+                "route": name,
+                "sessions": route.sessions,
+                "steps": route.bill.steps,
+                "effects": [
+                    {"plugin": plugin, "kind": kind, "count": count}
+                    for (plugin, kind), count in route.counts.items()
+                ],
+                "input": bill_to_json(route.bill),
+                "commands": [suggestion.command() for suggestion in route.suggestions],
+            }
+            for name, route in sorted(self.routes.items())
+        ]
+        return {"sessions": self.sessions, "routes": routes, "skipped": self.skipped}
+
+    def lines(self, language: str) -> Iterator[str]:
+        if not self.routes:
+            yield _NO_STEPS.say(language)
+        for index, (name, route) in enumerate(sorted(self.routes.items())):
+            if index:
+                yield ""
+            yield style(one_line(name), bold=True)
+            yield from _route_lines(route, language)
+
+    def _add(self, outcome: Outcome) -> None:
+        self.sessions += 1
+        bills = bills_by_route(outcome)
+        for name, bill in bills.items():
+            route = self.routes.setdefault(name, RouteScan())
+            route.sessions += 1
+            route.bill.add(bill)
+        if not bills:
+            return
+        route = self.routes[next(iter(bills))]
+        for activity in outcome.activities:
+            if is_request(activity):
+                route = self.routes[activity.text]
+            elif activity.kind not in ("inject", "show"):  # Remedies, not what called for them.
+                route.counts[activity.plugin, activity.kind] += 1
+                route.examples.setdefault((activity.plugin, activity.kind), activity.text)
+        for plugin, finding in outcome.findings:
+            for suggestion in self._suggestions.add(outcome.session, plugin, finding):
+                route.suggestions.setdefault(suggestion, f"{finding.title}\n{finding.text}")
+
+
+def _route_lines(route: RouteScan, language: str) -> Iterator[str]:
+    yield "  " + _ROUTE.say(language, sessions=route.sessions, steps=route.bill.steps)
+    rows = [
+        [*key, clip(one_line(route.examples[key]), 52), f"{count:,}"]
+        for key, count in sorted(route.counts.items())
+    ]
+    headings = [heading.say(language) for heading in _HEADINGS]
+    yield ""
+    for line in table([headings, *rows], numeric_from=3) if rows else [_CLEAN.say(language)]:
+        yield f"  {line}"
+    yield from ("", *cost_table(route.bill, language))
+    if route.suggestions:
+        yield from ("", f"  {_WORTH.say(language)}")
+    for suggestion, reason in route.suggestions.items():
+        # As comments, so that the whole passage can be pasted into a shell.
+        yield from (style(f"    # {line}", dim=True) for line in wrap(reason, 6))
+        yield f"    {harmless(suggestion.command())}"
