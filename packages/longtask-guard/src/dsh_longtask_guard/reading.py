@@ -1,0 +1,127 @@
+"""The tools that read kept texts back: pages, searches and lists."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from dsh_core import Tool, ToolError, clip
+from dsh_longtask_guard.shelf import Entry, Shelf
+from dsh_longtask_guard.state import GuardContext
+from dsh_longtask_guard.texts import MARKER, READ_TOOL, REASONING_TOOL
+
+PAGE_CHARS = 12_000
+MAX_PAGE_CHARS = 40_000
+"""Below the size at which DSH cuts a tool result."""
+MAX_QUERY_CHARS = 1000
+LIST_ROWS = 30
+MATCHES_PER_TEXT = 3
+_AROUND_CHARS = 100
+
+
+class ReadArguments(BaseModel):
+    # An id may be all digits.
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str | None = None
+    query: str | None = Field(None, max_length=MAX_QUERY_CHARS)
+    offset: int = Field(0, ge=0)
+    limit: int = Field(PAGE_CHARS, ge=1)
+
+
+class ReasoningArguments(BaseModel):
+    action: Literal["list", "read"] | None = None
+    file: str | None = None
+    offset: int = Field(0, ge=0)
+
+
+def read(ctx: GuardContext, arguments: ReadArguments) -> str:
+    shelf, query, offset = Shelf(ctx), (arguments.query or "").strip(), arguments.offset
+    if arguments.id:
+        if (entry := shelf.find(arguments.id)) is None:
+            raise ToolError(
+                f"This session has no archived text with the id {clip(arguments.id, 80)!r}. "
+                "Do not retry it; search with query instead."
+            )
+        if not query:
+            return _page(shelf, entry, offset, min(arguments.limit, MAX_PAGE_CHARS))
+        return _rows(_matches(shelf, [entry], query, None), offset, "No match in that text.")
+    entries = shelf.entries()
+    if not entries:
+        return "Nothing has been archived in this session."
+    if query:
+        matches = _matches(shelf, entries, query, MATCHES_PER_TEXT)
+        return _rows(matches, offset, "No match. The query must appear as written, in any case.")
+    rows = (f"id={entry['id']} ({entry['size']} chars) {entry['about']}" for entry in entries)
+    return _rows(rows, offset, "")
+
+
+def read_reasoning(ctx: GuardContext, arguments: ReasoningArguments) -> str:
+    shelf, name = Shelf(ctx), arguments.file
+    entries = shelf.entries("reasoning")
+    if arguments.action == "list" or not (arguments.action or name):
+        rows = (f"{Path(entry['path']).name} ({entry['size']} chars)" for entry in entries)
+        return _rows(rows, arguments.offset, "No reasoning has been saved in this session.")
+    entry = shelf.find(name, "reasoning") if name else next(iter(entries), None)
+    if entry is None:
+        raise ToolError("This session saved no such reasoning; action=list names what it did.")
+    return _page(shelf, entry, arguments.offset, PAGE_CHARS)
+
+
+def _page(shelf: Shelf, entry: Entry, offset: int, limit: int) -> str:
+    if (text := shelf.text(entry)) is None:
+        raise ToolError(f"{entry['path']} was removed or changed. Do not retry; the text is gone.")
+    if offset and offset >= len(text):
+        raise ToolError(f"offset {offset} is past the end: the text has {len(text)} characters.")
+    end = min(offset + limit, len(text))
+    more = f"; continue with offset={end}" if end < len(text) else ""
+    return f"[id={entry['id']}, characters {offset}-{end} of {len(text)}{more}]\n{text[offset:end]}"
+
+
+def _matches(shelf: Shelf, entries: list[Entry], query: str, most: int | None) -> Iterator[str]:
+    """Any run of white space matches any other, since rows show it as one space."""
+    pattern = re.compile(r"\s+".join(map(re.escape, query.split())), re.IGNORECASE)
+    for entry in entries:
+        if (text := shelf.text(entry)) is None:
+            yield f"id={entry['id']} could not be searched: its file was removed or changed."
+            continue
+        end = shown = 0
+        while match := pattern.search(text, end):
+            if shown == most:
+                yield f"id={entry['id']} has more matches; repeat the query with that id."
+                break
+            start = max(match.start() - _AROUND_CHARS, 0)
+            around = " ".join(text[start : match.end() + _AROUND_CHARS].split())
+            yield f"id={entry['id']} offset={start}: {around}"
+            end, shown = match.end(), shown + 1
+
+
+def _rows(rows: Iterable[str], offset: int, if_none: str) -> str:
+    page = list(islice(rows, min(offset, 2**31), min(offset, 2**31) + LIST_ROWS + 1))
+    if len(page) > LIST_ROWS:
+        page[-1] = f"[more: repeat with offset={offset + LIST_ROWS}]"
+    return "\n".join(page) or ("No more rows." if offset else if_none)
+
+
+TOOLS = (
+    Tool(
+        READ_TOOL,
+        f"Get back text that was replaced by a {MARKER} line. id: read it, limit characters from "
+        "offset. query: find that literal text in all archived messages, or in id. Neither: list "
+        "them.",
+        ReadArguments,
+        read,
+        read_only=True,
+    ),
+    Tool(
+        REASONING_TOOL,
+        "List or read the reasoning saved from turns that ended with no answer. file defaults to "
+        "the newest.",
+        ReasoningArguments,
+        read_reasoning,
+        read_only=True,
+    ),
+)

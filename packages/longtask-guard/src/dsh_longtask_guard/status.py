@@ -1,0 +1,101 @@
+"""A session's figures, for `longtask_status`, `replay` and the panel."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
+
+from dsh_core import Finding, Json, Tool, dump_json
+from dsh_longtask_guard import texts
+from dsh_longtask_guard.settings import GuardSettings
+from dsh_longtask_guard.shelf import timestamp
+from dsh_longtask_guard.state import GuardContext
+
+_LIMITS = ("externalize_at_chars", "keep_recent_messages", "min_message_chars", "cooldown_messages")
+_WORTHWHILE_SHARE = 0.8
+"""A long session that costs more than this, of sending everything, may be held back."""
+
+
+class NoArguments(BaseModel):
+    pass
+
+
+def review(ctx: GuardContext) -> Iterator[Finding]:
+    if ctx.state.last_length:
+        yield _savings(ctx)
+    if ctx.state.empty_turns:
+        yield _rescues(ctx)
+
+
+def status(ctx: GuardContext, _: NoArguments) -> str:
+    settings, state, language = ctx.settings, ctx.state, ctx.language
+    switch = texts.SWITCH[settings.enabled].say(language)
+    lines = [texts.STATUS.say(language, switch=switch, size=state.last_size), _savings(ctx).text]
+    if state.batches:
+        time = timestamp(state.last_batch_time)
+        lines.append(texts.LAST_BATCH.say(language, count=state.last_batch_size, time=time))
+    lines.append(_rescues(ctx).text)
+    for entry in ctx.records.read("reasoning")[-1:]:
+        time = timestamp(entry["time"])
+        lines.append(texts.LAST_RESCUE.say(language, path=entry["path"], time=time))
+    lines.append(texts.SETTINGS_TITLE.say(language))
+    for name, value in settings.model_dump(mode="json").items():
+        shown = ctx.files.folder(value) if name.endswith("_dir") else dump_json(value).decode()
+        lines.append(f"  {to_camel(name)}: {shown}")
+    return "\n".join(lines)
+
+
+def _savings(ctx: GuardContext) -> Finding:
+    state, price = ctx.state, ctx.settings.cached_price
+    plain, saved = state.plain.cost(price), state.plain.sent - state.actual.sent
+    share = state.actual.cost(price) / plain if plain else 1.0
+    messages = len(ctx.records.read("archive"))
+    text = texts.SAVINGS.say(
+        ctx.language,
+        messages=messages,
+        batches=state.batches,
+        breaks=state.cache_breaks,
+        now=state.last_saving,
+        saved=saved,
+        share=share,
+        price=price,
+    )
+    if state.obstacle:
+        text += f" {texts.OBSTACLES[state.obstacle].say(ctx.language)}"
+    data = {
+        "messages": messages,
+        "batches": state.batches,
+        "savedChars": saved,
+        "cacheBreaks": state.cache_breaks,
+        "netCost": share,
+    }
+    return Finding(texts.SAVINGS_TITLE.say(ctx.language), text, data, _lower_limits(ctx, share))
+
+
+def _lower_limits(ctx: GuardContext, share: float) -> Json:
+    """The defaults, for limits that were raised so far that a long session saved little."""
+    defaults, state = GuardSettings(), ctx.state
+    long = state.last_size >= 2 * defaults.externalize_at_chars
+    if not long or state.obstacle or share <= _WORTHWHILE_SHARE:
+        return {}
+    raised = (name for name in _LIMITS if getattr(ctx.settings, name) > getattr(defaults, name))
+    return {to_camel(name): getattr(defaults, name) for name in raised}
+
+
+def _rescues(ctx: GuardContext) -> Finding:
+    data = {"turns": ctx.state.empty_turns, "rescues": ctx.state.rescues}
+    return Finding(
+        texts.RESCUES_TITLE.say(ctx.language),
+        texts.RESCUES.say(ctx.language, **data),
+        data,
+        {} if ctx.settings.capture_reasoning else {"captureReasoning": True},
+    )
+
+
+TOOL = Tool(
+    "longtask_status",
+    "Show how much history was archived, what that saved, and the settings and folders in use.",
+    NoArguments,
+    status,
+    read_only=True,
+)

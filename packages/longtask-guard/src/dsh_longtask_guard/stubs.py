@@ -1,0 +1,71 @@
+"""The line that stands for an archived message. Once recorded, it never changes."""
+
+from collections.abc import Iterable
+
+from dsh_core import Message, clip
+from dsh_longtask_guard.shelf import ID_CHARS, Entry, digest_of, text_of
+from dsh_longtask_guard.texts import MARKER, READ_TOOL
+
+STUB_CHARS = 140
+_LABEL_CHARS = 32
+
+
+class Stub(Entry):
+    message: str
+    call: str | None
+    text: str
+
+
+def describe(message: Message, tool: str, text: str) -> str:
+    """Whose text it was, and its first words, as far as they fit in a stub."""
+    label = "your text"
+    if message.role == "tool":
+        label = f"{clip(tool or 'tool', _LABEL_CHARS)} {'error' if message.is_error else 'result'}"
+    # A short message is not worth a long stub.
+    room = min(STUB_CHARS - stub_size(f"{label}: …", len(text)), len(text) // 12)
+    start = " ".join(text[: 10 * STUB_CHARS].split())[:room]
+    return f"{label}: {start}…" if start else label
+
+
+def stub_size(about: str, size: int) -> int:
+    return len(_stub_text(about, size, "")) + ID_CHARS
+
+
+def _stub_text(about: str, size: int, entry_id: str) -> str:
+    return f"{MARKER} {about} ({size} chars; {READ_TOOL} id={entry_id})"
+
+
+class Stubs:
+    """An index of the recorded stubs."""
+
+    def __init__(self, recorded: Iterable[Stub]) -> None:
+        self._by_message: dict[str, list[Stub]] = {}
+        self._digests: dict[str, str] = {}
+        for stub in recorded:
+            self.add(stub)
+
+    def add(self, stub: Stub) -> None:
+        self._by_message.setdefault(stub["message"], []).append(stub)
+        self._digests[stub["id"]] = stub["digest"]
+
+    def issue(self, entry: Entry, message: Message) -> Stub:
+        """A stub for `message`, whose text is in `entry`."""
+        digest = entry["digest"]
+        if self._digests.get(entry["id"], digest) != digest:
+            entry["id"] = digest
+        text = _stub_text(entry["about"], entry["size"], entry["id"])
+        stub = Stub(**entry, message=message.id, call=message.tool_call_id, text=text)
+        self.add(stub)
+        return stub
+
+    def find(self, message: Message) -> Stub | None:
+        """The stub of this message, or of the longer one that DSH pruned into it."""
+        if not (stubs := self._by_message.get(message.id)):
+            return None
+        text = text_of(message)
+        digest = digest_of(text)
+        for stub in stubs:
+            same_call = stub["call"] is not None and stub["call"] == message.tool_call_id
+            if stub["digest"] == digest or (same_call and len(text) < stub["size"]):
+                return stub
+        return None

@@ -1,0 +1,78 @@
+"""Words for people, and the names that the model sees."""
+
+from dsh_core import Words
+
+MARKER = "[ctx-externalized]"
+READ_TOOL = "longtask_read"
+REASONING_TOOL = "longtask_reasoning"
+
+ABOUT = Words(
+    "Moves old bulk out of long sessions, and shows the reasoning of a turn that ends empty.",
+    "把长会话中较早的大段内容移到文件，并显示空回合的推理。",
+)
+
+MOVED = Words(
+    "moved {count} messages to the archive ({saved:,} characters)",
+    "已将 {count} 条消息移入归档（{saved:,} 字符）",
+)
+ARCHIVE_FAILED = Words(
+    "archive not writable, so nothing more is moved out: {folder}: {reason}",
+    "归档目录不可写，暂停外化：{folder}：{reason}",
+)
+OBSTACLES = {
+    "no-tool": Words(
+        f"The model is not allowed to call {READ_TOOL}, so it could not read anything back.",
+        f"模型无法调用 {READ_TOOL}，移出的内容将读不回来。",
+    ),
+    "signed": Words(
+        "The model's signed thinking may cover the messages before it, so they stay whole. If its "
+        "provider accepts an edited history, list it in unboundModels.",
+        "模型的签名思考可能覆盖其之前的消息，因此这些消息保持原样。"
+        "若提供方允许改动历史，可把该模型加入 unboundModels。",
+    ),
+    "unwritable": Words("The archive folder is not writable.", "归档目录不可写。"),
+}
+
+RESCUED = Words("reasoning rescued", "已救回推理")
+RESCUE_FAILED = Words(
+    "reasoning not saved: {folder}: {reason}",
+    "推理未能保存：{folder}：{reason}",
+)
+NO_ANSWER = Words("⚠️ The model stopped without an answer.", "⚠️ 模型没有给出正文就停止了。")
+CUT_SHORT = {
+    "max-tokens": Words(
+        "⚠️ The model reached its token limit before it answered.",
+        "⚠️ 模型在给出正文前达到了 token 上限。",
+    ),
+    "error": Words("⚠️ The reply failed before it held an answer.", "⚠️ 回复在给出正文前出错了。"),
+}
+SAVED_AT = Words(
+    "All {size:,} characters of its reasoning are in `{path}`.",
+    "完整推理（{size:,} 字符）已保存到 `{path}`。",
+)
+WHOLE_FOLLOWS = Words("It reasoned:", "推理内容：")
+END_FOLLOWS = Words("It ends:", "结尾如下：")
+HANDOFF = Words("handoff saved: {path}", "交接文件已保存：{path}")
+
+SAVINGS_TITLE = Words("Externalization", "上下文外化")
+SAVINGS = Words(
+    "Moved out {messages} messages in {batches} batches, causing {breaks} cache breaks. Characters "
+    "saved: {now:,} in the last request, {saved:,} over all. Net cost of the history: {share:.0%} "
+    "of sending everything, with cached input at {price:g} of the price.",
+    "分 {batches} 批移出 {messages} 条消息，造成 {breaks} 次缓存失效。最近一次请求节省 {now:,} "
+    "字符，累计节省 {saved:,} 字符。按缓存输入为全价的 {price:g} 计，历史的净成本为全量发送的 "
+    "{share:.0%}。",
+)
+RESCUES_TITLE = Words("Turns without an answer", "没有正文的回合")
+RESCUES = Words(
+    "Turns that ended with reasoning and no answer: {turns}; rescued: {rescues}.",
+    "只有推理、没有正文的回合：{turns} 个；已救援：{rescues} 个。",
+)
+STATUS = Words(
+    "longtask-guard is {switch}. The history has {size:,} characters.",
+    "longtask-guard {switch}。历史共 {size:,} 字符。",
+)
+SWITCH = {True: Words("on", "已启用"), False: Words("off", "已停用")}
+LAST_BATCH = Words("Last batch: {count} messages, {time}", "最近一批：{count} 条消息，{time}")
+LAST_RESCUE = Words("Last rescue: {path}, {time}", "最近一次救援：{path}，{time}")
+SETTINGS_TITLE = Words("Settings:", "设置：")
