@@ -1,0 +1,210 @@
+// Keeps the child's copy of each session up to date, sending each event once.
+
+import { Requests } from './requests.mjs'
+import { ignore } from './waiting.mjs'
+
+const PAGE_EVENTS = 200
+const IDLE_SESSIONS = 8
+
+export class Mirrors {
+  #bridge
+  #all = new WeakMap()
+  /** Those that the child holds in memory, the least recently used first. */
+  #open = new Set()
+
+  constructor(bridge) {
+    this.#bridge = bridge
+  }
+
+  of(session) {
+    if (!this.#all.has(session)) {
+      this.#all.set(session, new Mirror(session, this.#bridge, (mirror) => this.#used(mirror)))
+    }
+    return this.#all.get(session)
+  }
+
+  close(session) {
+    if (this.#all.has(session)) this.#close(this.#all.get(session))
+  }
+
+  closeAll() {
+    for (const mirror of this.#open) this.#close(mirror)
+  }
+
+  #used(mirror) {
+    this.#open.delete(mirror)
+    this.#open.add(mirror)
+    if (this.#open.size <= IDLE_SESSIONS) return
+    const idle = [...this.#open].filter((other) => other !== mirror && !other.inTurn)
+    for (const other of idle.slice(0, -IDLE_SESSIONS)) this.#close(other)
+  }
+
+  #close(mirror) {
+    this.#open.delete(mirror)
+    mirror.close()
+  }
+}
+
+class Mirror {
+  route = { provider: '', model: '' }
+  inTurn = false
+  withheld = new Set()
+  /** Messages that the child has handed over and DSH has not taken yet. */
+  injected = []
+  notices = []
+  #session
+  #bridge
+  #used
+  /** The child that has the session open, the next seq it needs, and its last request. */
+  #link
+  #opening
+  /** Hooks fire from this seq on. Earlier events are history, or went to an earlier child. */
+  #fresh
+  #flushing = false
+
+  constructor(session, bridge, used) {
+    this.#session = session
+    this.#bridge = bridge
+    this.#used = used
+    this.#fresh = session.seq
+  }
+
+  saw(event) {
+    this.#fresh = Math.min(this.#fresh, event.seq)
+    if (event.type === 'turn/start') this.inTurn = true
+    if (event.type === 'turn/end') {
+      this.inTurn = false
+      // DSH refuses an append from inside its listener.
+      queueMicrotask(() => this.#turnEnded().catch(ignore))
+    } else if (this.#linked && !this.#flushing) {
+      // The child works on these while DSH writes its log and runs tools.
+      this.#flushing = true
+      setImmediate(() => this.#flush())
+    }
+  }
+
+  /** Call a session's method, after the events that the child lacks. Starts the child if need be. */
+  async ask(method, params, seconds) {
+    return this.#call(await this.#open(), method, params, seconds)
+  }
+
+  async beginStep(incoming) {
+    const messages = await this.ask('step', { route: this.route, incoming })
+    this.injected.push(...messages)
+  }
+
+  /** Whether a plugin wants another step. */
+  async stopping() {
+    return this.#linked && this.#collect('stopping')
+  }
+
+  async giveUp() {
+    if (this.#linked) await this.#collect('giveUp')
+  }
+
+  /** Gives the messages to send, if plugins changed any, and a function that takes the reply. */
+  async request(options) {
+    const link = await this.#open()
+    this.#catchUp(link)
+    const ask = (params) => this.#send(link, 'request', params)
+    const messages = await link.requests.rewrite(options, ask)
+    return { messages, feed: (batch) => this.#send(link, 'chunks', batch) }
+  }
+
+  close() {
+    if (this.#linked) this.#call(this.#link, 'close').catch(ignore)
+    this.#link = undefined
+  }
+
+  get #linked() {
+    return Boolean(this.#link?.child.alive)
+  }
+
+  #flush() {
+    this.#flushing = false
+    if (this.#linked) this.#catchUp(this.#link)
+  }
+
+  async #turnEnded() {
+    this.#showNotices()
+    if (!this.#linked) return
+    await this.#collect('ended')
+    this.#showNotices()
+  }
+
+  /** Inside a turn a message could part a call from its result, so it waits for the next step. */
+  #showNotices() {
+    while (this.notices.length && !this.inTurn) {
+      this.#session.append('user/message', this.notices.shift(), { surfaceOp: 'append' })
+    }
+  }
+
+  async #collect(method) {
+    const { messages = [], notices = [] } = await this.#call(this.#link, method)
+    this.injected.push(...messages)
+    this.notices.push(...notices)
+    return messages.length > 0
+  }
+
+  async #open() {
+    this.#used(this)
+    if (this.#linked) return this.#link
+    return this.#opening ??= this.#attach().finally(() => { this.#opening = undefined })
+  }
+
+  async #attach() {
+    const session = this.#session
+    const link = { child: await this.#bridge.start(), next: 0, requests: new Requests() }
+    const { toolSeconds } = this.#bridge.seconds // Reading a long session takes a while.
+    const { cwd, origin, parentSession } = session.header
+    const events = session.snapshotEvents()
+    link.next = await this.#send(link, 'open', {
+      cwd,
+      parent: origin === 'subagent' ? parentSession : undefined,
+      times: events.map((event) => event.time),
+      again: Boolean(this.#link),
+      warnings: [...this.#bridge.warnings],
+    }, toolSeconds)
+    for (const event of events.slice(0, link.next)) link.requests.note(event)
+    while (session.seq - link.next > PAGE_EVENTS) await this.#sendPage(link, toolSeconds)
+    return this.#link = link
+  }
+
+  #call(link, method, params, seconds) {
+    this.#catchUp(link)
+    return this.#send(link, method, params, seconds)
+  }
+
+  /** No need to wait: the child takes its calls in order. */
+  #catchUp(link) {
+    while (link.next < this.#session.seq) this.#sendPage(link).catch(ignore)
+  }
+
+  #sendPage(link, seconds) {
+    const end = Math.min(link.next + PAGE_EVENTS, this.#session.seq)
+    const events = this.#session.snapshotEvents(link.next, end)
+    const params = { events: events.map(withoutStream), fresh: this.#fresh }
+    for (const event of events) link.requests.note(event)
+    link.next = end
+    this.#fresh = Math.max(this.#fresh, end)
+    return this.#send(link, 'events', params, seconds)
+  }
+
+  async #send(link, method, params, seconds = this.#bridge.seconds.hookSeconds) {
+    try {
+      return await link.child.call(method, { session: this.#session.id, ...params }, seconds)
+    } catch (error) {
+      if (link.child.alive) {
+        this.#bridge.status.problem(error.message)
+        // The two copies may now differ, so the next use opens the session afresh.
+        if (this.#link === link) this.#link = undefined
+      }
+      throw error
+    }
+  }
+}
+
+/** The recorded chunks repeat the message at many times its size. */
+function withoutStream(event) {
+  return event.data?.stream ? { ...event, data: { ...event.data, stream: undefined } } : event
+}

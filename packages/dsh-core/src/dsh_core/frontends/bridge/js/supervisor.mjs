@@ -1,0 +1,104 @@
+// Keeps a Python host available: starts one on demand, and tells it how the earlier ones ended.
+
+import { readFileSync } from 'node:fs'
+import { Child } from './child.mjs'
+import { HOME } from './status.mjs'
+
+const PROTOCOL = 1
+const DEFAULT_SECONDS = { hookSeconds: 10, toolSeconds: 60, startSeconds: 20 }
+const MAX_SECONDS = 86_400
+const KEPT_DEATHS = 16
+const STALLS_BEFORE_PAUSE = 3
+const PAUSE_MINUTES = 5
+
+export class Supervisor {
+  /** The newest host's tools, and what every session should be told. */
+  tools = []
+  warnings = new Set()
+  #child
+  #starting
+  #ready = false
+  #stopped = false
+  #deaths = []
+  #setAside = {}
+  #stalls = 0
+  #pausedUntil = 0
+
+  constructor(config, status) {
+    this.status = status
+    this.seconds = { ...DEFAULT_SECONDS }
+    for (const [key, value] of Object.entries(config ?? {})) {
+      if (key in DEFAULT_SECONDS && value > 0 && value <= MAX_SECONDS) this.seconds[key] = +value
+      else this.warn(`the row's config ${key}: ${JSON.stringify(value)} is ignored; ` +
+        `${Object.keys(DEFAULT_SECONDS).join(', ')} take a number up to ${MAX_SECONDS}`)
+    }
+  }
+
+  get up() {
+    return this.#ready && this.#child.alive
+  }
+
+  /** For the panel. Rejects if the host cannot start, fails or is late. */
+  async call(method, params) {
+    return (await this.start()).call(method, params, this.seconds.toolSeconds)
+  }
+
+  /** Resolves to a child that has loaded the plugins. */
+  start() {
+    if (this.#stopped) return Promise.reject(new Error('DSH is stopping'))
+    if (this.up) return Promise.resolve(this.#child)
+    return this.#starting ??= this.#launch().finally(() => { this.#starting = undefined })
+  }
+
+  async stop() {
+    this.#stopped = true
+    await this.#child?.stop()
+  }
+
+  warn(text) {
+    if (!this.warnings.has(text)) this.status.problem(text)
+    this.warnings.add(text)
+  }
+
+  async #launch() {
+    if (Date.now() < this.#pausedUntil) throw new Error('the Python host is paused')
+    this.#ready = false
+    let child
+    try {
+      // Read at every start, so that `link` also mends a DSH that is running.
+      const { python } = JSON.parse(readFileSync(new URL('link.json', import.meta.url), 'utf8'))
+      child = this.#child = new Child(python, HOME, (death) => this.#died(death))
+      const params = { protocol: PROTOCOL, setAside: this.#setAside, deaths: this.#deaths }
+      this.#greeted(await child.call('hello', params, this.seconds.startSeconds))
+      return child
+    } catch (error) {
+      if (child?.alive !== false) this.status.problem(error.message)
+      if (child?.alive) await child.stop()
+      throw error
+    }
+  }
+
+  #greeted({ tools, setAside }) {
+    for (const [plugin, reason] of Object.entries(setAside)) {
+      if (Object.hasOwn(this.#setAside, plugin)) continue
+      this.status.problem(`${plugin} is set aside: ${reason}`)
+      this.#stalls = 0
+    }
+    this.tools = tools
+    this.#setAside = setAside
+    this.#deaths = []
+    this.#ready = true
+    this.status.started()
+  }
+
+  #died(death) {
+    this.#deaths = [...this.#deaths, death].slice(-KEPT_DEATHS)
+    const lastLine = this.#ready || death.late ? '' : death.stderr.trim().split('\n').at(-1)
+    this.status.problem(`the Python host stopped: ${death.reason}${lastLine && `: ${lastLine}`}`)
+    // Stalls that no plugin can be blamed for would otherwise hold up every step.
+    if (death.late && ++this.#stalls >= STALLS_BEFORE_PAUSE) {
+      this.#pausedUntil = Date.now() + PAUSE_MINUTES * 60_000
+      this.status.problem(`the Python host keeps stalling, and rests for ${PAUSE_MINUTES} minutes`)
+    }
+  }
+}

@@ -1,0 +1,99 @@
+"""The child's life: its private pipes, a deadline for every call, and an end when DSH has gone."""
+
+import ctypes
+import faulthandler
+import os
+import signal
+import sys
+import threading
+import time
+from queue import Empty, SimpleQueue
+from typing import BinaryIO, NoReturn
+
+from dsh_core.model.jsonio import load_json
+
+GREETING = b"\ndsh-plugins bridge\n"
+_SECONDS_TO_SAVE = 1.5
+_IDLE_SECONDS = 0.05
+_PR_SET_PDEATHSIG = 1
+
+
+class _Watchdog:
+    """Prints where the process hangs, and ends it.
+
+    faulthandler's timer needs no GIL, so it also catches a regular expression that never returns.
+    """
+
+    def __init__(self) -> None:
+        self._fires = 0.0
+
+    def allow(self, seconds: float) -> None:
+        # Setting the timer starts a thread, so one setting serves calls that follow each other.
+        now = time.monotonic()
+        if not seconds <= self._fires - now <= seconds * 1.1:
+            self._fires = now + seconds * 1.1
+            faulthandler.dump_traceback_later(seconds * 1.1, exit=True, file=2)
+
+    def rest(self) -> None:
+        self._fires = 0.0
+        faulthandler.cancel_dump_traceback_later()
+
+
+def run() -> NoReturn:
+    source, sink = _take_pipes()
+    _follow_parent()
+    faulthandler.enable(all_threads=False)
+    lines: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_read, args=(source, lines), daemon=True).start()
+
+    from dsh_core.frontends.bridge.server import Server  # An import may print.
+
+    server, watchdog = Server(), _Watchdog()
+    try:
+        sink.write(GREETING)
+        while line := _next_line(lines, watchdog):
+            call = load_json(line)
+            watchdog.allow(call["seconds"])
+            sink.write(server.answer(call["method"], call.get("params") or {}) + b"\n")
+            sink.flush()
+    except BaseException as error:
+        if not isinstance(error, BrokenPipeError):
+            sys.excepthook(type(error), error, error.__traceback__)
+    finally:
+        try:
+            server.close()
+        finally:
+            os._exit(0 if sys.exception() is None else 1)  # A plugin's threads must not linger.
+
+
+def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Move the protocol to private descriptors. Plugins and their children print to stderr."""
+    source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return source, sink
+
+
+def _follow_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for DSH, which then lets us save.
+    # For a hook that holds the GIL. On Windows Node does the same with a job object.
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _read(source: BinaryIO, lines: SimpleQueue[bytes]) -> None:
+    for line in source:
+        if line.endswith(b"\n"):
+            lines.put(line)
+    lines.put(b"")
+    time.sleep(_SECONDS_TO_SAVE)
+    os._exit(1)
+
+
+def _next_line(lines: SimpleQueue[bytes], watchdog: _Watchdog) -> bytes:
+    try:
+        return lines.get(timeout=_IDLE_SECONDS)
+    except Empty:
+        watchdog.rest()
+        return lines.get()

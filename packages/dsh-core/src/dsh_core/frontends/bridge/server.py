@@ -1,0 +1,117 @@
+"""Answers the JavaScript plugin's calls."""
+
+from functools import cached_property
+from typing import Any
+
+from dsh_core.frontends.bridge import PROTOCOL
+from dsh_core.frontends.bridge.blame import blame
+from dsh_core.frontends.bridge.mirror import METHODS, Mirror
+from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import Json, dump_json
+from dsh_core.runtime.discovery import PLUGIN_ERRORS, describe
+from dsh_core.runtime.dispatch import log
+from dsh_core.runtime.frontend import Frontend
+from dsh_core.runtime.host import Host
+from dsh_core.runtime.session import Session
+from dsh_core.storage.database import StoreError
+
+FRONTEND = Frontend("dsh")
+
+
+class Server:
+    def __init__(self) -> None:
+        self._set_aside: dict[str, str] = {}
+        self._interruptions: list[str] = []
+        self._mirrors: dict[str, Mirror] = {}
+
+    @cached_property
+    def host(self) -> Host:
+        """Made by `hello`, which says what to leave out."""
+        return Host(set_aside=self._set_aside)
+
+    def answer(self, method: str, params: Json) -> bytes:
+        try:
+            return dump_json({"result": self._call(method, params)})
+        except InputError as error:
+            return dump_json({"error": str(error)})
+        except PLUGIN_ERRORS as error:
+            log.exception("%s failed", method)
+            return dump_json({"error": f"{method} failed: {describe(error)}"})
+
+    def close(self) -> None:
+        if "host" in vars(self):
+            self.host.close()
+
+    def _call(self, method: str, params: Json) -> Any:
+        if method in METHODS:
+            return METHODS[method](self._mirror(params), params)
+        if method == "hello":
+            return self._hello(params)
+        if method == "open":
+            return self._open(params)
+        if method == "close":
+            self._mirrors.pop(params["session"], None)
+            return self.host.close_session(params["session"])
+        if method in ("panel", "command"):
+            from dsh_core.panel.in_dsh import handle  # Only DSH's web interface needs it.
+
+            return handle(self.host, method, params)
+        raise InputError(f"the Python host has no method named {method}")
+
+    def _mirror(self, params: Json) -> Mirror:
+        if (mirror := self._mirrors.get(params["session"])) is None:
+            raise InputError(f"the session {params['session']} is not open")
+        return mirror
+
+    def _hello(self, params: Json) -> Json:
+        if params.get("protocol") != PROTOCOL:
+            raise InputError("the bridge is from another release: run `dsh-plugins link` again")
+        self._set_aside.update(params.get("setAside", {}))
+        for death in params.get("deaths", ()):
+            if culprit := blame(death["stderr"]):
+                name, place = culprit
+                verb = "hung" if death["late"] else "crashed Python"
+                self._set_aside[name] = f"it {verb} in {place}, and is off until DSH restarts"
+            else:
+                self._interruptions.append(f"the Python host was restarted: {death['reason']}")
+        tools = []
+        for plugin in self.host.plugins:
+            for tool in plugin.spec.tools:
+                try:
+                    dump_json(tool.schema)
+                    tools.append(tool.schema)
+                except PLUGIN_ERRORS as error:
+                    log.warning("the tool %s is not offered: %s", tool.name, describe(error))
+        return {"tools": tools, "setAside": self._set_aside}
+
+    def _open(self, params: Json) -> int:
+        """Returns the seq of the first event that we lack. `times` are those of DSH's events.
+
+        `again` says that an earlier child had the session open.
+        """
+        self._mirrors.pop(params["session"], None)
+        session = self._session(params)
+        pairs = zip(session.history.events, params["times"], strict=False)
+        shared = next((event.seq for event, time in pairs if event.time != time), None)
+        shared = len(params["times"]) if shared is None else shared
+        if shared < session.history.next_seq:
+            # DSH was killed before it wrote events that we have, or the id has been used again.
+            try:
+                self.host.rewind(session.id, shared)
+                session = self._session(params)
+            except StoreError as error:
+                session = self._session(params, stored=False)
+                session.warn(f"{error}; this session is kept in memory only")
+        for text in (*params["warnings"], *(self._interruptions if params["again"] else ())):
+            session.warn(text)
+        for plugin in self.host.inactive:
+            if plugin.broken:
+                session.warn(f"set aside: {plugin.reason}", plugin.name)
+        self._mirrors[session.id] = Mirror(session)
+        return session.history.next_seq
+
+    def _session(self, params: Json, stored: bool = True) -> Session:
+        cwd, parent = params.get("cwd"), params.get("parent")
+        return self.host.session(
+            params["session"], cwd=cwd, parent=parent, frontend=FRONTEND, stored=stored
+        )
