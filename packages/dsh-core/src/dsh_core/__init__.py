@@ -17,6 +17,8 @@ else:
     _FOR_LOOPS = {"Conversation": "runtime.conversation", "Host": "runtime.host"}
 
     def __getattr__(name: str) -> object:
+        if name == "__all__":
+            return [*import_module("dsh_core.api").__all__, *_FOR_LOOPS]
         if name[0] != "_":
             module = import_module(f"dsh_core.{_FOR_LOOPS.get(name, 'api')}")
             if name in _FOR_LOOPS or name in module.__all__:
