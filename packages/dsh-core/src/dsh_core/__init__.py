@@ -11,10 +11,19 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from dsh_core.api import *  # noqa: F403
+    from dsh_core.frontends.chat import AsyncChat as AsyncChat
+    from dsh_core.frontends.chat import Chat as Chat
+    from dsh_core.frontends.chat import UnfinishedReplyError as UnfinishedReplyError
     from dsh_core.runtime.conversation import Conversation as Conversation
     from dsh_core.runtime.host import Host as Host
 else:
-    _FOR_LOOPS = {"Conversation": "runtime.conversation", "Host": "runtime.host"}
+    _FOR_LOOPS = {
+        "AsyncChat": "frontends.chat",
+        "Chat": "frontends.chat",
+        "Conversation": "runtime.conversation",
+        "Host": "runtime.host",
+        "UnfinishedReplyError": "frontends.chat",
+    }
 
     def __getattr__(name: str) -> object:
         if name == "__all__":
