@@ -50,7 +50,7 @@ def _due(ctx: GuardContext, request: Request, mirror: Mirror) -> Backlog | None:
         return None
     if state.obstacle != "unwritable":
         state.obstacle = "signed" if start and mirror.backlog(0, min(start, stop)) else ""
-    if backlog is None or asked or backlog.saving >= settings.externalize_at_chars:
+    if backlog is None or asked or backlog.saving >= 2 * settings.externalize_at_chars:
         return backlog
     # Nobody knows how long the session will go on. Waiting until the old text has cost as much
     # as the break will is the best interval for steady growth, and bounds the loss otherwise.

@@ -20,9 +20,9 @@ class GuardSettings(Settings):
         About(
             Words("Start at (characters)", "起始阈值（字符）"),
             Words(
-                "A smaller history is left whole. Once this much can be moved out, a batch no "
-                "longer waits until it pays.",
-                "历史小于此值时保持原样。可移出的内容达到此值后，不再等到划算才外化。",
+                "A smaller history is left whole. Once twice this much can be moved out, a batch "
+                "no longer waits until it pays.",
+                "历史小于此值时保持原样。可移出的内容达到此值的两倍后，不再等到划算才外化。",
             ),
         ),
     ] = 100_000
