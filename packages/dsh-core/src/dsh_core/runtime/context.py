@@ -15,10 +15,10 @@ from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.requests import Route
 from dsh_core.runtime.discovery import Plugin
 from dsh_core.runtime.frontend import Frontend
-from dsh_core.runtime.memory import FILE_RECORD, Memory, current_value
+from dsh_core.runtime.memory import Memory, current_value
 from dsh_core.runtime.settings_layers import Resolved
 from dsh_core.storage.archive import Archive, ScratchArchive
-from dsh_core.storage.sessions import Stored
+from dsh_core.storage.sessions import FILE_RECORD, Stored
 
 EFFECT_TYPES = (Inject, Continue, Show)
 

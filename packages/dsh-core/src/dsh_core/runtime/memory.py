@@ -7,10 +7,7 @@ from msgspec import Struct
 
 from dsh_core.api.spec import PluginSpec
 from dsh_core.model.jsonio import load_json
-from dsh_core.storage.sessions import Base, Stored, Unsaved
-
-FILE_RECORD = ".file"
-"""The kind of record that holds the path of a file which a plugin wrote."""
+from dsh_core.storage.sessions import FILE_RECORD, Base, Stored, Unsaved
 
 
 class Mark(Struct, frozen=True):

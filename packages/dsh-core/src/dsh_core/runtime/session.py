@@ -86,7 +86,7 @@ class Session:
                 attempt.settle()
         compaction = self.history.apply(event)
         if self.around.memory.stored:
-            self.around.memory.unsaved.events.append((event.seq, dump_json(event_to_json(event))))
+            self.around.memory.unsaved.events.append(_event_row(event))
         if not self.info.title and event.message and event.message.source_kind == "user":
             title = " ".join(event.message.text[:1000].split())[:_TITLE_CHARS]
             self.info = replace(self.info, title=title)
@@ -171,7 +171,9 @@ class Session:
         if not memory.stored or (memory.unsaved == Unsaved() and self.info is self._saved_info):
             return True
         try:
-            revision = self._store.sessions.save(self.info, memory.unsaved)
+            with self._store.database.transaction():
+                self._recover_from_prune()
+                revision = self._store.sessions.save(self.info, memory.unsaved)
         except StoreError as error:
             self.warn(f"{error}; the session goes on in memory")
             return False
@@ -179,6 +181,15 @@ class Session:
         self._revision = revision if revision == self._revision + 1 else revision - 1
         memory.unsaved, self._saved_info = Unsaved(), self.info
         return True
+
+    def _recover_from_prune(self) -> None:
+        """If what this save builds on was pruned while the session was open, save it all again."""
+        builds_on = self.id if self._revision else self.info.base and self.info.base.session
+        if builds_on and not self._store.sessions.revision(builds_on):
+            memory = self.around.memory
+            self.info, self._revision = replace(self.info, base=None), 0
+            memory.unsaved.events = list(map(_event_row, self.history.events))
+            memory.unsaved.states, memory.unsaved.records = dict(memory.states), memory.records[:]
 
     def _autosave(self) -> None:
         if self.around.frontend.autosave:
@@ -203,3 +214,7 @@ class Session:
                 reason = f"a newer release stored this session's data (format {stored}); upgrade it"
                 self._dispatcher.switched_off[plugin.name] = reason
                 self.warn(f"off for this session: {reason}", plugin.name)
+
+
+def _event_row(event: Event) -> tuple[int, bytes]:
+    return event.seq, dump_json(event_to_json(event))

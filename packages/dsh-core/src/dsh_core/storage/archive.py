@@ -71,13 +71,14 @@ class Archive:
             inside = folder.resolve().is_relative_to(workspace.resolve())
             if not inside and ".." not in folder.parts:
                 raise PermissionError(errno.EACCES, "a link leads out of the project", str(folder))
-        missing = [path for path in (folder, *folder.parents) if not path.exists()]
-        for path in reversed(missing):
-            path.mkdir(mode=0o700, exist_ok=True)
-            # Only in folders made here: in one of the user's it would hide their own files.
-            if workspace is not None:
+        for path in (*reversed(folder.parents), folder):
+            made = not path.exists()
+            if made:
+                path.mkdir(mode=0o700, exist_ok=True)
+                _sync_folder(path.parent)
+            # Never in a folder with the user's own files, which it would hide from git.
+            if workspace is not None and (made or (workspace in path.parents and _is_bare(path))):
                 (path / ".gitignore").write_bytes(b"*\n")
-            _sync_folder(path.parent)
 
 
 class ScratchArchive(Archive):
@@ -95,6 +96,12 @@ class ScratchArchive(Archive):
     def _store(self, path: Path, text: str) -> None:
         if self._texts.setdefault(path, text) != text:
             raise FileExistsError(errno.EEXIST, "another text has this name", str(path))
+
+
+def _is_bare(folder: Path) -> bool:
+    """Empty, or as a crash left it before its .gitignore was written."""
+    with os.scandir(folder) as entries:
+        return all(e.name == ".gitignore" and not e.stat().st_size for e in entries)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -54,10 +54,15 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        # IMMEDIATE waits for other writers; a plain BEGIN fails when it turns to writing.
-        with self._explained(), self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
-            yield self._connection
+        """One opened inside another is part of it."""
+        with self._explained():
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            with self._connection:
+                # IMMEDIATE waits for other writers; a plain BEGIN fails when it turns to writing.
+                self._connection.execute("BEGIN IMMEDIATE")
+                yield self._connection
 
     def close(self) -> None:
         with self._lock:

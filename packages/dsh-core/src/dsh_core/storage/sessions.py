@@ -11,6 +11,8 @@ from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.model.requests import Route
 from dsh_core.storage.database import Database, StoreError, as_key
 
+FILE_RECORD = ".file"
+"""The kind of record that holds the path of a file which a plugin wrote."""
 _T = TypeVar("_T")
 
 
