@@ -110,7 +110,7 @@ class Conversation:
         self._append("compaction/summary", data)
         checkpoint = replace(
             message or Message((Text(summary),), role="user"),
-            id=f"m{seq + 1}",
+            id=(message and message.id) or f"m{seq + 1}",
             source={"kind": "compact-checkpoint", "compactionId": name},
         )
         span = (seqs[0], seqs[-1])

@@ -1,7 +1,7 @@
 """Calls plugins one at a time, and contains their faults."""
 
 import logging
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -17,13 +17,17 @@ log = logging.getLogger("dsh_core")
 
 class Dispatcher:
     def __init__(
-        self, around: Surroundings, by_hook: Mapping[str, Sequence[Plugin]], strict: bool
+        self,
+        around: Surroundings,
+        by_hook: Mapping[str, Sequence[Plugin]],
+        strict: bool,
+        suspended: dict[str, str],
     ) -> None:
         self.around = around
         self.listeners: list[Callable[[Activity], None]] = []
         self.inbox = Inbox(around, self.report)
-        self.switched_off: dict[str, str] = {}
-        """Plugins set aside for this session, with the reason."""
+        self.switched_off = ChainMap({}, suspended)
+        """Plugins set aside for this session or by the host, with the reason."""
         self._by_hook = by_hook
         self._strict = strict
         self._faults: Counter[str] = Counter()

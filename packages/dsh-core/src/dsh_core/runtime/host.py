@@ -60,6 +60,8 @@ class Host:
         self.settings = SettingsLayers(
             self.home, self.store, models, [plugin.name for plugin in self.inactive]
         )
+        self.suspended: dict[str, str] = {}
+        """Plugins that are off in every session for now, with the reason."""
         self._given = settings
         self._strict = strict
         self._by_hook = _by_hook(self.plugins)
@@ -122,15 +124,20 @@ class Host:
                 found += self.store.sessions.activities(ancestor.header.id)
         return found + (live.around.memory.unsaved.activities if live else [])
 
-    def fork(self, mark: Mark, id: str | None = None, frontend: Frontend = _LIBRARY) -> Session:
-        """A new session that shares everything up to `mark`, and nothing after it."""
+    def fork(
+        self, mark: Mark, id: str | None = None, frontend: Frontend = _LIBRARY, *, kin: bool = True
+    ) -> Session:
+        """A new session that shares everything up to `mark`, and nothing after it.
+
+        One that is not `kin` merely began alike, and has settings and a folder of its own.
+        """
         if (origin := self.find_session(mark.base.session, frontend)) is None:
             raise InputError(f"the session {mark.base.session} is gone")
         info = replace(
             origin.info,
             header=replace(origin.info.header, id=id or str(uuid.uuid4())),
             created=frontend.clock(),
-            family=origin.info.family or origin.id,
+            family=(origin.info.family or origin.id) if kin else None,
             base=mark.base,
         )
         memory = Memory(origin.around.memory.stored)
@@ -247,7 +254,7 @@ class Host:
             resolve(info.route.provider if info.route else None),
             info.route,
         )
-        dispatcher = Dispatcher(around, self._by_hook, self._strict)
+        dispatcher = Dispatcher(around, self._by_hook, self._strict, self.suspended)
         return Session(info, dispatcher, self.plugins, self.store, resolve, revision)
 
 

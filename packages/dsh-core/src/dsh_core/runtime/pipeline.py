@@ -22,6 +22,8 @@ class Pipeline:
         self.request = request
         self.reply: Reply | None = None
         """Set by the finish."""
+        self.flushed_reply: Reply | None = None
+        """The reply as the stages left it, before `llm_reply`."""
         self.unsettled = False
         """The reply failed, and takes effect only if no retry follows."""
         self._dispatcher = dispatcher
@@ -54,6 +56,16 @@ class Pipeline:
             return self._frame(self._run(chunks, self._guards.index(guard) + 1))
         framer.run_parts.append(delta.text)
         return (chunk,)
+
+    def flush(self, finish: Finish) -> list[Chunk]:
+        """The half of the finish that does no I/O: what the stages still held. `feed` it next."""
+        if self.flushed_reply is not None:
+            return []
+        framer = self._framer
+        self._upstream.finish(finish)
+        out = self._frame(self._run([finish], 0)[:-1]) + framer.close(finish)
+        self.flushed_reply = Reply(framer.blocks(), framer.finish(finish), self.request)
+        return [] if self._transparent else out
 
     def close(self, kind: str = "aborted") -> list[Chunk]:
         """For a stream that broke off: what was held, and no finish."""
@@ -176,10 +188,9 @@ class Pipeline:
         return held
 
     def _finish(self, finish: Finish) -> list[Chunk]:
-        framer = self._framer
-        self._upstream.finish(finish)
-        out = self._frame(self._run([finish], 0)[:-1]) + framer.close(finish)
-        self.reply = Reply(framer.blocks(), framer.finish(finish), self.request)
+        framer, out = self._framer, self.flush(finish)
+        assert self.flushed_reply is not None
+        self.reply = self.flushed_reply
         if finish.failed:
             self.unsettled = True
         else:
