@@ -36,7 +36,8 @@ def review(ctx: Context[SummarySettings, State]) -> Iterator[Finding]:
         if not ctx.settings.selects(route) and _would_gain(tally)
     }
     # A list setting is replaced whole, so each suggestion names every route.
-    models = [{"provider": r.provider, "model": r.model} for r in (*ctx.settings.models, *gaining)]
+    models = [pattern.model_dump() for pattern in ctx.settings.models]
+    models += [{"provider": route.provider, "model": route.model} for route in gaining]
     for route, data in gaining.items():
         title = _GAIN_TITLE.say(language, route=route)
         yield Finding(title, _GAIN.say(language, **data), data, {"models": models})

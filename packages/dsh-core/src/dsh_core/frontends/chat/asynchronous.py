@@ -1,0 +1,60 @@
+"""The API for an asyncio loop."""
+
+from collections.abc import AsyncIterable, AsyncIterator
+from functools import cached_property
+from typing import Any, Self
+
+from dsh_core.frontends.chat.base import ChatBase, require_finished
+from dsh_core.frontends.chat.reader import Prose
+from dsh_core.model.jsonio import Json
+from dsh_core.model.messages import ToolCall
+from dsh_core.runtime.worker import Worker
+
+
+class AsyncChat(ChatBase):
+    """`Chat`, with hooks and storage in a thread. Only stream stages run on the event loop."""
+
+    @cached_property
+    def _worker(self) -> Worker:
+        return Worker()
+
+    async def add(self, *messages: Any) -> None:
+        await self._worker.run(self._add, messages)
+
+    async def add_result(self, call: ToolCall, result: Any, *, is_error: bool = False) -> None:
+        await self._worker.run(self._add_result, call, result, is_error)
+
+    async def request(self, **options: Any) -> Json:
+        return await self._worker.run(self._request, options)
+
+    async def stream(self, chunks: AsyncIterable[Any]) -> AsyncIterator[Prose]:
+        reader = await self._worker.run(self._read)
+        try:
+            async for chunk in chunks:
+                for delta in reader.feed(chunk):
+                    yield delta
+        except Exception:
+            for delta in reader.break_off("error"):
+                yield delta
+            raise
+        for delta in await self._worker.run(self._finish, reader):
+            yield delta
+        require_finished(reader)
+
+    async def complete(self, completion: Any) -> Json:
+        return await self._worker.run(self._complete, completion)
+
+    async def summary_request(self, prompt: str, **options: Any) -> Json:
+        return await self._worker.run(self._summary_request, prompt, options)
+
+    async def compact(self, summary: str, *, keep: int = 0) -> None:
+        await self._worker.run(self._compact, summary, keep)
+
+    async def end_turn(self, reason: str | None = None) -> None:
+        await self._worker.run(self._end_turn, reason)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.end_turn()
