@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dsh_core.formats.dsh_log_file import ZSTD_MAGIC, LogFile
-from dsh_core.formats.dsh_log_stream import PACKED_ROWS, chunks_from_row
+from dsh_core.formats.dsh_log_stream import PACKED_ROWS, chunk_from_row
 from dsh_core.formats.dsh_log_upgrade import upgrade_event
 from dsh_core.formats.dsh_messages import event_from_json
 from dsh_core.model.chunks import Chunk, Finish
@@ -86,7 +86,8 @@ class DshLog:
         broken: InputError | None = None
         for number, line in enumerate(self.file.lines(), 1):
             self.bytes_read += len(line) + 1
-            if not line or line.isspace() or line == codecs.BOM_UTF8 or holding not in line:
+            line = line.removeprefix(codecs.BOM_UTF8)
+            if not line or line.isspace() or holding not in line:
                 continue
             if broken:
                 raise InputError(f"line {self.torn_line}: {broken}")
@@ -117,17 +118,17 @@ class DshLog:
         self.time = raw["time"] = _number(raw, "time", self.time)
         if kind in PACKED_ROWS or kind == "assistant/chunk":
             # Up to format 1, each chunk was an event with a seq of its own.
-            chunks = chunks_from_row(kind, raw["data"])
-            self._pending += chunks
-            self._seq += len(chunks)
-            return self._take_attempt() if chunks and type(chunks[-1]) is Finish else []
+            chunk, seqs = chunk_from_row(kind, raw["data"])
+            self._pending.append(chunk)
+            self._seq += seqs
+            return self._take_attempt() if type(chunk) is Finish else []
         if self.format == 0:
             raw.setdefault("seq", self._seq + 1)
         if self.format < NEWEST_FORMAT:
             upgrade_event(raw)
         if kind in ("assistant/message", "assistant/attempt"):
             for row in raw["data"].get("stream") or ():
-                self._pending += chunks_from_row(row["type"], row)
+                self._pending.append(chunk_from_row(row["type"], row)[0])
         event = self._event(raw)
         ended = kind in _ENDS_ATTEMPT or kind == "assistant/attempt"
         return [*self._take_attempt(), event] if ended else [event]

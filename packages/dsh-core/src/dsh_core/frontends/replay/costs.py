@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from dsh_core.api.words import Words
+from dsh_core.frontends.replay.playback import ToolSize
 from dsh_core.frontends.replay.run import Outcome, is_request
 from dsh_core.frontends.replay.terminal import table
-from dsh_core.model.jsonio import dump_json
 from dsh_core.model.meter import input_cost
 
 CACHED_PRICES = (0.1, 0.02)
@@ -37,28 +37,29 @@ class Bill:
 def bills_by_route(outcome: Outcome) -> dict[str, Bill]:
     """What the plugins add never enters a replayed history, but it would be paid for."""
     bills: dict[str, Bill] = defaultdict(Bill)
-    tools = sum(len(dump_json(tool)) for tool in outcome.session.tools())
+    tool_sizes = iter(outcome.tool_sizes)
     cuts = [compaction.checkpoint.seq for compaction in outcome.session.history.compactions][::-1]
-    notes = paid = 0
-    last_step = None
+    notes = cached_notes = 0
+    last_step = last_tools = None
     for activity in outcome.activities:
         while cuts and cuts[-1] <= activity.seq:
             cuts.pop()
-            notes, paid = 0, min(paid, tools)
+            notes = cached_notes = 0
         if activity.kind in ("inject", "show"):
             notes += len(activity.text)
         elif is_request(activity):
-            sizes, added, step = activity.data, tools + notes, (activity.turn, activity.step)
+            sizes, tools, step = activity.data, next(tool_sizes), (activity.turn, activity.step)
+            cached_tools = tools if tools == last_tools else ToolSize(0, 0)
             request = Bill(
                 steps=int(step != last_step),
-                sent=sizes["sent"] + added,
-                cached=sizes["cached"] + paid,
-                plain=sizes["plain"],
-                plain_cached=sizes["plainCached"],
-                added=added,
+                sent=sizes["sent"] + sum(tools) + notes,
+                cached=sizes["cached"] + sum(cached_tools) + cached_notes,
+                plain=sizes["plain"] + tools.recorded,
+                plain_cached=sizes["plainCached"] + cached_tools.recorded,
+                added=tools.added + notes,
             )
             bills[activity.text].add(request)
-            paid, last_step = added, step
+            cached_notes, last_step, last_tools = notes, step, tools
     return bills
 
 

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from dsh_core.api.spec import Finding
-from dsh_core.frontends.replay.playback import Clock, Counts, Playback, Recording
+from dsh_core.frontends.replay.playback import Clock, Counts, Playback, Recording, ToolSize
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import dump_json
@@ -29,6 +29,7 @@ class Outcome:
     activities: list[Activity]
     findings: list[tuple[str, Finding]]
     notes: list[str]
+    tool_sizes: list[ToolSize]
 
     @property
     def effects(self) -> list[Activity]:
@@ -77,7 +78,9 @@ def replay(
             session.around.memory.stored = False
             shutil.rmtree(private_folder(host.home, session.id), ignore_errors=True)
         raise
-    return Outcome(session, playback.counts, playback.activities, findings, playback.notes)
+    return Outcome(
+        session, playback.counts, playback.activities, findings, playback.notes, playback.tool_sizes
+    )
 
 
 def _vacate(host: Host, wanted: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 import time
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -66,7 +67,7 @@ class Progress:
 
     def __init__(self, label: str) -> None:
         self._label = label
-        self._interactive = click.get_text_stream("stderr").isatty()
+        self._interactive = sys.stderr.isatty()
         self._next = time.monotonic() + _QUIET_SECONDS
         self._shown = ""
 

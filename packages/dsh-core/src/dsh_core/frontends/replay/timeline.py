@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from os.path import commonprefix
 from typing import Any
 
 from click import style
@@ -13,14 +12,15 @@ from dsh_core.model.events import Activity
 from dsh_core.model.history import History
 from dsh_core.model.text import clip
 
-_PER_KIND = 5
+_SHOWN = {"repair": 10, "inject": 6, "warning": 10}
+_SHOWN_OTHERS = 3
 _QUOTED_LINES = 6
 _CONTEXT_CHARS = 60
 _TURN = Words("Turn {turn}", "第 {turn} 轮")
 _STEP = Words("step {step}", "第 {step} 步")
 _START = Words("start", "开始")
 _BEFORE, _AFTER = Words("before", "之前"), Words("after", "之后")
-_MORE = Words("{count} more of the kind “{kind}”", "另有 {count} 条“{kind}”")
+_MORE = Words("{kind} ({count} more)", "{kind}（另有 {count} 条）")
 _LEFT_OUT = Words("Left out here, and shown by --all:", "以下内容已省略，可用 --all 查看：")
 _MORE_LINES = Words("(+{count} more)", "（另有 {count} 行）")
 _QUOTING = {
@@ -44,12 +44,7 @@ class Timeline:
         self._prompts = _prompts(history)
 
     def lines(self, effects: list[Activity]) -> Iterator[str]:
-        seen: Counter[tuple[str, str]] = Counter()
-        shown = []
-        for effect in effects:
-            seen[effect.plugin, effect.kind] += 1
-            if self._whole or seen[effect.plugin, effect.kind] <= _PER_KIND:
-                shown.append(effect)
+        shown, left_out = (effects, Counter[tuple[str, str]]()) if self._whole else _select(effects)
         width = max(columns(self._step(effect)) for effect in shown)
         for previous, effect, following in zip(
             [None, *shown], shown, [*shown[1:], None], strict=False
@@ -61,12 +56,10 @@ class Timeline:
             # Every repair of one reply carries the same before and after.
             if not (following and _same_step(following, effect) and following.kind == "repair"):
                 yield from self._change(effect, width + 6)
-        if len(shown) < len(effects):
+        if left_out:
             yield from ("", _LEFT_OUT.say(self._language))
-            for (plugin, kind), count in seen.items():
-                if count > _PER_KIND:
-                    more = _MORE.say(self._language, count=count - _PER_KIND, kind=kind)
-                    yield f"  {one_line(f'{plugin}: {more}')}"
+        for (plugin, kind), count in left_out.items():
+            yield "  " + one_line(f"{plugin}: {_MORE.say(self._language, count=count, kind=kind)}")
 
     def _turn(self, turn: int) -> str:
         title = _TURN.say(self._language, turn=turn)
@@ -93,7 +86,7 @@ class Timeline:
         if before != after and not (gone and new):
             gone, new = before, after
         # Begin near the first difference, which may be far into a long reply.
-        alike = len(commonprefix([gone[0][1], new[0][1]])) if gone and new else 0
+        alike = _alike(gone[0][1], new[0][1]) if gone and new else 0
         skip = 0 if self._whole or alike < 2 * _CONTEXT_CHARS else alike - _CONTEXT_CHARS
         sides = [(_BEFORE, gone, "red"), (_AFTER, new, "green")]
         side_width = max(columns(side.say(self._language)) for side, _, _ in sides) + 2
@@ -119,8 +112,31 @@ class Timeline:
         return [*lines[:_QUOTED_LINES], f"… {more}"]
 
 
+def _select(effects: list[Activity]) -> tuple[list[Activity], Counter[tuple[str, str]]]:
+    """The first few of each kind, and of messages that open alike only one. Then the rest."""
+    shown = []
+    openings: set[tuple[str, str]] = set()
+    counts: Counter[tuple[str, str]] = Counter()
+    left_out: Counter[tuple[str, str]] = Counter()
+    for effect in effects:
+        key, opening = (effect.plugin, effect.kind), (effect.plugin, effect.text.partition("\n")[0])
+        repeated = effect.kind == "inject" and opening in openings
+        if repeated or counts[key] >= _SHOWN.get(effect.kind, _SHOWN_OTHERS):
+            left_out[key] += 1
+        else:
+            shown.append(effect)
+            counts[key] += 1
+            openings.add(opening)
+    return shown, left_out
+
+
 def _same_step(other: Activity | None, effect: Activity) -> bool:
     return other is not None and (other.turn, other.step) == (effect.turn, effect.step)
+
+
+def _alike(old: str, new: str) -> int:
+    differences = (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differences, min(len(old), len(new)))
 
 
 def _blocks(outline: Any) -> list[tuple[str, str]]:

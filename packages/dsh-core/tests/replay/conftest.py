@@ -1,0 +1,49 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from dsh_core import Host
+from dsh_core.formats.dsh_log_file import zstd
+from dsh_core.frontends.replay.recordings import open_recording
+from dsh_core.frontends.replay.run import replay
+
+
+@pytest.fixture(scope="session")
+def recorded():
+    """`recorded(release)` is the rows of the log that this release of DSH wrote."""
+
+    def rows(release="0.2.1rc2"):
+        path = Path(__file__).with_name("logs") / f"dsh-{release}.jsonl"
+        return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+    return rows
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes bytes as they are, and rows as a log; one named `.zstd` gets a frame a line."""
+
+    def write(content, name="session.jsonl"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, bytes):
+            lines = [json.dumps(row).encode() + b"\n" for row in content]
+            content = b"".join(map(zstd.compress, lines) if name.endswith(".zstd") else lines)
+        path.write_bytes(content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def play(dsh_home):
+    """`play(path, plugins)` replays in this process, and returns the outcome and the requests."""
+
+    def play(path, plugins=None, **options):
+        requests = []
+        with Host(plugins or {}, strict=True) as host:
+            outcome = replay(host, open_recording(path), on_request=requests.append, **options)
+        return outcome, requests
+
+    return play

@@ -1,0 +1,99 @@
+"""Replay with all four plugins, on the bundled example and on logs that DSH wrote."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from dsh_core import Host, Reasoning
+from dsh_core.frontends.replay.playback import Counts
+from dsh_core.frontends.replay.recordings import open_recording, recording_file
+from dsh_core.frontends.replay.run import replay
+from dsh_core.testing import call
+from dsh_core.testing.dsh import SMALL_WINDOW, StockDsh
+from dsh_core.testing.provider import ScriptedProvider
+
+LOGS = Path(__file__).parents[3] / "shared" / "logs"
+
+
+def command(*arguments):
+    argv = [sys.executable, "-m", "dsh_core", *map(str, arguments)]
+    done = subprocess.run(argv, capture_output=True, encoding="utf-8", check=False)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def test_every_plugin_acts_on_the_example(dsh_home):
+    printed = command("replay", "--example", "--json")
+    report = json.loads(printed)
+    kinds = [(effect["plugin"], effect["kind"]) for effect in report["effects"]]
+    assert kinds.count(("thinking-guard", "repair")) == 2
+    assert {
+        ("reasoning-summary", "summary"),
+        ("longtask-guard", "archive"),
+        ("summary-index", "inject"),
+    } <= set(kinds)
+    assert not {"fault", "warning"} & {kind for _, kind in kinds}
+    assert report["input"]["sent"] < report["input"]["plain"]
+    assert not dsh_home.exists()
+
+    assert command("replay", "--example", "--json", "--save") == printed
+    assert "RoundingError" in command("tool", "sumidx_search", "query=oundingErro")
+
+
+def test_the_page_keeps_model_text_as_text(dsh_home, tmp_path):
+    attack = "</script><script>alert(1)</script>"
+    reply = f"<think>{attack}</think>Done."
+    chat = [{"role": "user", "content": attack}, {"role": "assistant", "content": reply}]
+    (tmp_path / "chat.json").write_text(json.dumps(chat))
+    assert attack in command("replay", tmp_path / "chat.json", "--html", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "alert(1)" in page
+    assert attack not in page
+
+
+@pytest.mark.skipif(not LOGS.is_dir(), reason="the recorded logs are not in a clone")
+def test_the_recorded_logs(dsh_home):
+    table = re.findall(
+        r"(?m)^\| `(\d\d-[\w-]+)` .*\| (\d+) \| (\d+) \| (\d+) \| (\d+) \|$",
+        (LOGS / "README.md").read_text("utf-8"),
+    )
+    assert len(table) == 9
+    repaired = set()
+    with Host(strict=True) as host:
+        for name, *counts in table:
+            outcome = replay(host, open_recording(recording_file(LOGS / name)))
+            assert outcome.counts == Counts(*map(int, counts))
+            repaired |= {name[:2] for effect in outcome.effects if effect.kind == "repair"}
+    assert repaired == {"03", "04"}
+
+
+def test_replayed_requests_are_those_that_dsh_sent(dsh_home, tmp_path):
+    pytest.importorskip("deepseek_harness")
+    reads = [[Reasoning(f"File {n}."), call("read", file_path=f"{n}.txt")] for n in range(14)]
+    with (
+        ScriptedProvider([*reads, "Done."], summaries=["Files were read."]) as model,
+        StockDsh(tmp_path, model, patches=SMALL_WINDOW, linked=False) as dsh,
+    ):
+        for n in range(14):
+            (dsh.cwd / f"{n}.txt").write_text(f"file {n} {'x' * 70}\n" * (90 if n else 200))
+        assert dsh.run("Read them all.").text == "Done."
+
+    requests = []
+    with Host({}) as host:
+        recording = open_recording(recording_file(None))
+        outcome = replay(host, recording, on_request=requests.append)
+    assert outcome.counts.compactions > 0
+    for request, sent in zip(requests, model.steps, strict=True):
+        blocks = [block for message in sent.body["messages"] for block in message["content"]]
+        results = [block for block in blocks if block["type"] == "tool_result"]
+        assert [(m.tool_call_id, m.text) for m in request.messages if m.role == "tool"] == [
+            (result["tool_use_id"], result["content"][0]["text"]) for result in results
+        ]
+        assert [m.reasoning for m in request.messages if m.reasoning] == [
+            block["thinking"] for block in blocks if block["type"] == "thinking"
+        ]
+        assert {t.name for t in request.tools} == {t["name"] for t in sent.body["tools"]}
