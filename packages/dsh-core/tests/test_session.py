@@ -269,3 +269,10 @@ def test_the_store_is_private(counting, scripted):
     paths = [session.home, *session.home.iterdir()]
     assert len(paths) > 2
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths} == {0}
+
+
+def test_closing_a_host_saves_sessions_that_nothing_else_holds(dsh_home):
+    with Host({}) as host:
+        Conversation(host.session("s")).add(Message.of("user", "kept"))
+    with Host({}) as host:
+        assert host.find_session("s").history.messages[0].text == "kept"

@@ -154,8 +154,8 @@ class Host:
     def close_session(self, id: str) -> None:
         """Save a session and free its memory."""
         with self._lock:
-            self._recent.pop(id, None)
             if session := self._live.pop(id, None):
+                self._recent.pop(id, None)
                 session.save()
 
     def rewind(self, id: str, seq: int) -> None:
