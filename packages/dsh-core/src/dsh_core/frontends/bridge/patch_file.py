@@ -98,7 +98,7 @@ class PatchFile:
             commas = [mark.index + 1 for mark in _marks(text, yaml.FlowEntryToken)]
             if position + 1 < len(sequence.value) or text[stop:].lstrip().startswith(","):
                 comma = next(at for at in commas if at > stop)
-                return text[:start] + text[stop : comma - 1] + text[comma:].lstrip(" ")
+                return text[:start] + text[stop : comma - 1] + text[comma:].removeprefix(" ")
             if position:
                 comma = max(at for at in commas if at <= start)
                 return text[: comma - 1] + text[comma:start].rstrip(" ") + text[stop:]

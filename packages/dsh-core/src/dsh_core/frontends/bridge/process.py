@@ -7,10 +7,11 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from queue import Empty, SimpleQueue
 from typing import BinaryIO, NoReturn
 
-from dsh_core.model.jsonio import load_json
+from dsh_core.model.jsonio import Json, load_json
 
 GREETING = b"\ndsh-plugins bridge\n"
 _SECONDS_TO_SAVE = 1.5
@@ -48,22 +49,30 @@ def run() -> NoReturn:
 
     from dsh_core.frontends.bridge.server import Server  # An import may print.
 
-    server, watchdog = Server(), _Watchdog()
+    server, watchdog, writing = Server(), _Watchdog(), threading.Lock()
+
+    def respond(call: Json) -> None:
+        answer = server.answer(call)
+        with writing:
+            sink.write(answer + b"\n")
+            sink.flush()
+
     try:
         sink.write(GREETING)
         while line := _next_line(lines, watchdog):
             call = load_json(line)
             watchdog.allow(call["seconds"])
-            sink.write(server.answer(call["method"], call.get("params") or {}) + b"\n")
-            sink.flush()
-    except BaseException as error:
-        if not isinstance(error, BrokenPipeError):
-            sys.excepthook(type(error), error, error.__traceback__)
-    finally:
-        try:
-            server.close()
-        finally:
-            os._exit(0 if sys.exception() is None else 1)  # A plugin's threads must not linger.
+            if call.get("aside"):  # The panel's calls can be slow, and streams must not wait.
+                threading.Thread(target=respond, args=(call,), daemon=True).start()
+            else:
+                respond(call)
+    except BrokenPipeError:
+        pass  # DSH has gone.
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    server.close()
+    os._exit(0)  # A plugin's threads must not keep us alive.
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:

@@ -29,14 +29,15 @@ class Server:
         """Made by `hello`, which says what to leave out."""
         return Host(set_aside=self._set_aside)
 
-    def answer(self, method: str, params: Json) -> bytes:
+    def answer(self, call: Json) -> bytes:
+        method, address = call["method"], {"id": call["id"]}
         try:
-            return dump_json({"result": self._call(method, params)})
+            return dump_json(address | {"result": self._call(method, call.get("params") or {})})
         except InputError as error:
-            return dump_json({"error": str(error)})
+            return dump_json(address | {"error": str(error)})
         except PLUGIN_ERRORS as error:
             log.exception("%s failed", method)
-            return dump_json({"error": f"{method} failed: {describe(error)}"})
+            return dump_json(address | {"error": f"{method} failed: {describe(error)}"})
 
     def close(self) -> None:
         if "host" in vars(self):
@@ -50,8 +51,9 @@ class Server:
         if method == "open":
             return self._open(params)
         if method == "close":
+            self.host.close_session(params["session"])
             self._mirrors.pop(params["session"], None)
-            return self.host.close_session(params["session"])
+            return None
         if method in ("panel", "command"):
             from dsh_core.panel.in_dsh import handle  # Only DSH's web interface needs it.
 
@@ -91,9 +93,11 @@ class Server:
         """
         self._mirrors.pop(params["session"], None)
         session = self._session(params)
-        pairs = zip(session.history.events, params["times"], strict=False)
-        shared = next((event.seq for event, time in pairs if event.time != time), None)
-        shared = len(params["times"]) if shared is None else shared
+        shared = 0
+        for event, time in zip(session.history.events, params["times"], strict=False):
+            if (event.seq, event.time) != (shared, time):
+                break
+            shared += 1
         if shared < session.history.next_seq:
             # DSH was killed before it wrote events that we have, or the id has been used again.
             try:

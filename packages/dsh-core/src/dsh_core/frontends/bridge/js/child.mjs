@@ -1,4 +1,5 @@
-// One Python process. It takes a JSON line per call and answers each with one, in order.
+// One Python process. It takes a JSON line per call and answers each with one.
+// Calls are served in order, except those marked `aside`, which get a thread each.
 
 import { spawn } from 'node:child_process'
 import { ignore } from './waiting.mjs'
@@ -11,9 +12,8 @@ export class Child {
   alive = true
   #process
   #onDeath
-  #calls = []
-  #began = 0
-  #timer
+  #calls = new Map()
+  #lastId = 0
   #greeted = false
   #partial = ''
   #lastWords = ''
@@ -45,11 +45,13 @@ export class Child {
   }
 
   /** `seconds` count from when the child turns to this call. */
-  call(method, params, seconds) {
+  call(method, params, seconds, aside = false) {
     return new Promise((resolve, reject) => {
       if (!this.alive) throw new Error('the Python host is not running')
-      this.#process.stdin.write(`${JSON.stringify({ method, params, seconds })}\n`)
-      if (this.#calls.push({ resolve, reject, seconds }) === 1) this.#watch()
+      const id = ++this.#lastId
+      this.#process.stdin.write(`${JSON.stringify({ id, method, params, seconds, aside })}\n`)
+      this.#calls.set(id, { resolve, reject, seconds, aside })
+      this.#watch()
     })
   }
 
@@ -75,8 +77,10 @@ export class Child {
 
   #answer(line) {
     try {
-      const { result, error } = JSON.parse(line)
-      const call = this.#calls.shift()
+      const { id, result, error } = JSON.parse(line)
+      const call = this.#calls.get(id)
+      clearTimeout(call.timer)
+      this.#calls.delete(id)
       if (error === undefined) call.resolve(result)
       else call.reject(new Error(error))
       this.#watch()
@@ -86,25 +90,28 @@ export class Child {
   }
 
   #watch() {
-    clearTimeout(this.#timer)
-    const [call] = this.#calls
-    if (!call) return
-    this.#began = performance.now()
-    // The child's own watchdog fires first and says where it hung. This one is for when it cannot.
-    this.#timer = setTimeout(() => setImmediate(() => {
-      if (this.#calls[0] === call) this.#die('it was stopped')
-    }), call.seconds * 1250 + 2000)
+    for (const [id, call] of this.#calls) {
+      call.began ??= performance.now()
+      // The child's watchdog fires first and says where it hung. This is for when it cannot.
+      call.timer ??= setTimeout(() => setImmediate(() => {
+        if (this.#calls.has(id)) this.#die('it was stopped')
+      }), call.seconds * 1250 + 2000)
+      if (!call.aside) break
+    }
   }
 
   #die(how) {
     if (!this.alive) return
     this.alive = false
-    clearTimeout(this.#timer)
     this.#process.kill('SIGKILL')
-    const calls = this.#calls.splice(0)
-    const late = performance.now() - this.#began >= calls[0]?.seconds * 1000
-    const reason = late ? `it gave no answer in ${calls[0].seconds} s` : how
-    this.#onDeath({ reason, late, stderr: this.#lastWords })
-    for (const call of calls) call.reject(new Error(`the Python host stopped: ${reason}`))
+    const calls = [...this.#calls.values()]
+    this.#calls.clear()
+    const late = calls.find(({ began, seconds }) => performance.now() - began >= seconds * 1000)
+    const reason = late ? `it gave no answer in ${late.seconds} s` : how
+    this.#onDeath({ reason, late: Boolean(late), stderr: this.#lastWords })
+    for (const { timer, reject } of calls) {
+      clearTimeout(timer)
+      reject(new Error(`the Python host stopped: ${reason}`))
+    }
   }
 }

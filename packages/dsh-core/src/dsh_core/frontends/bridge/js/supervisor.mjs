@@ -40,7 +40,7 @@ export class Supervisor {
 
   /** For the panel. Rejects if the host cannot start, fails or is late. */
   async call(method, params) {
-    return (await this.start()).call(method, params, this.seconds.toolSeconds)
+    return (await this.start()).call(method, params, this.seconds.toolSeconds, true)
   }
 
   /** Resolves to a child that has loaded the plugins. */

@@ -1,0 +1,101 @@
+"""Starting DSH is slow, so the tests of a module share one where they can, with a session each."""
+
+import json
+import os
+import time
+from collections import defaultdict, deque
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from dsh_core.storage.store import Store
+from dsh_core.testing.dsh import StockDsh
+from dsh_core.testing.provider import ScriptedProvider
+
+HERE = Path(__file__).parent
+
+
+class Rig(StockDsh):
+    """DSH with the puppet plugin, and a model that has a script for each session."""
+
+    def __init__(self, root, model, scripts, plugins=None, patches=(), only=(), **options):
+        plugins = {"puppet": (HERE / "puppet.py").read_text("utf-8")} | (plugins or {})
+        user = {"insert": [{"id": "user", "name": str(HERE / "user.mjs")}]}
+        super().__init__(
+            root, model, plugins=plugins, only=only, patches=[user, *patches], **options
+        )
+        self.scripts = scripts
+
+    def play(self, session, *replies, prompt="Go."):
+        self.scripts[session].extend(replies)
+        return self.run(prompt, session)
+
+    def forget(self, session):
+        """The next run begins it anew."""
+        self._sessions.remove(session)
+
+    def requests(self, session):
+        return [request for request in self.model.steps if request.session == session]
+
+    def sent(self, session, step=-1):
+        return json.dumps(self.requests(session)[step].body["messages"])
+
+    def offered(self, session):
+        return {tool["name"]: tool for tool in self.requests(session)[-1].body["tools"]}
+
+    def activities(self, session, kind):
+        store = Store(self.home)
+        try:
+            return [a for a in store.sessions.activities(session) if a.kind == kind]
+        finally:
+            store.close()
+
+    def saved(self, session, kind):
+        """The activities of a kind, once the end of the session's newest turn is stored."""
+
+        def ended():
+            events = [activity.text for activity in self.activities(session, "event")]
+            return [event for event in events if event.startswith("turn/")][-1:] == ["turn/end"]
+
+        self.until(ended)
+        return self.activities(session, kind)
+
+    def pid(self, name="pid"):
+        return int(
+            self.until(lambda: (self.home / name).exists() and (self.home / name).read_text())
+        )
+
+    @staticmethod
+    def until(condition):
+        deadline = time.monotonic() + 60
+        while not (result := condition()):
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.02)
+        return result
+
+
+@pytest.fixture(scope="session")
+def rig(tmp_path_factory):
+    """`with rig(...) as dsh`. Sessions without a script of their own use the one named `*`."""
+    pytest.importorskip("deepseek_harness")
+
+    @contextmanager
+    def begin(**options):
+        scripts = defaultdict(deque)
+
+        def reply(request):
+            return (
+                scripts.get(request.session) or scripts["*"] or deque(["Unscripted."])
+            ).popleft()
+
+        with (
+            pytest.MonkeyPatch.context() as patch,
+            ScriptedProvider(reply, summaries=["What happened so far."]) as model,
+        ):
+            for name in [name for name in os.environ if name.startswith("DSH_")]:
+                patch.delenv(name)
+            with Rig(tmp_path_factory.mktemp("dsh"), model, scripts, **options) as dsh:
+                yield dsh
+
+    return begin

@@ -1,0 +1,129 @@
+"""The Python child dies, hangs or never starts, and DSH carries on."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from dsh_core import Reasoning
+from dsh_core.testing import call
+from dsh_core.testing.provider import Answer
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
+UPPER = """
+from dsh_core import ReplaceText, hookimpl
+
+@hookimpl
+def llm_stream():
+    return [ReplaceText({"quiet": "LOUD"})]
+"""
+
+
+def deadlines(**seconds):
+    return [{"id": "dsh-plugins", "config": seconds}]
+
+
+def failing(how):
+    """The plugin fails at the fourth delta, while it holds the second and third."""
+    return f"shown[held text{how}after it."
+
+
+def paced(*blocks):
+    return Answer(blocks, cut=5, delay=0.01)
+
+
+def gone(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] in ("", "Z")
+
+
+def doctor(dsh):
+    command = [sys.executable, "-m", "dsh_core", "doctor"]
+    return subprocess.run(command, env=os.environ | dsh.env, capture_output=True, encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def dsh(rig):
+    with rig(patches=deadlines(hookSeconds=2)) as dsh:
+        yield dsh
+        dsh.assert_loadable()
+
+
+def test_a_child_that_dies_holding_text_costs_nothing(dsh):
+    thought = Reasoning("Think.", replay={"signature": "signed"})
+    reply = paced(thought, failing("!exit"), call("puppet_echo", text="back"))
+    turn = dsh.play("hold+dies", reply, "Done.")
+    assert turn.data("assistant/message")[0]["message"]["content"][1]["text"] == failing("!exit")
+    assert "hold+dies back" in dsh.sent("hold+dies")
+    assert '"signature": "signed"' in dsh.sent("hold+dies")
+    warnings = [warning.text for warning in dsh.saved("hold+dies", "warning")]
+    assert "the Python host was restarted: it exited with code 3" in warnings
+
+
+def test_a_child_that_dies_in_a_tool_gives_an_error_result(dsh):
+    turn = dsh.play("tool-dies", call("puppet_echo", text="exit"), "A cat.")
+    assert turn.text == "A dog."
+    assert "puppet_echo failed: the Python host stopped" in dsh.sent("tool-dies")
+
+
+@posix
+def test_a_child_that_is_frozen_is_replaced(dsh):
+    dsh.play("shorten+frozen", call("puppet_echo", text="x"), "Done.")
+    frozen = dsh.pid()
+    os.kill(frozen, signal.SIGSTOP)
+    assert dsh.play("shorten+frozen", "A cat.").text == "A dog."
+    assert "[short]" in dsh.sent("shorten+frozen")
+    assert gone(frozen)
+
+
+@pytest.mark.parametrize(("how", "verb"), [("!spin", "hung"), ("!segv", "crashed Python")])
+def test_a_plugin_that_hangs_or_crashes_is_named_and_set_aside(rig, how, verb):
+    with rig(plugins={"upper": UPPER}, patches=deadlines(hookSeconds=2)) as dsh:
+        assert dsh.play("hold", paced(failing(how))).text == failing(how)
+        assert dsh.play("hold", paced(failing(how) + " quiet")).text == failing(how) + " LOUD"
+        assert "puppet_echo" not in dsh.offered("hold")
+        dsh.stop()
+        (warning,) = [w for w in dsh.activities("hold", "warning") if w.plugin == "puppet"]
+        assert f"it {verb} in feed" in warning.text
+        assert f"puppet is set aside: it {verb} in feed" in doctor(dsh).stdout
+
+
+def test_a_plugin_that_hangs_at_import_is_set_aside(rig):
+    stuck = "import time\ntime.sleep(600)"
+    with rig(plugins={"stuck": stuck}, patches=deadlines(startSeconds=4)) as dsh:
+        assert dsh.play("main", "A cat.").text == "A dog."
+        assert any(warning.plugin == "stuck" for warning in dsh.saved("main", "warning"))
+
+
+def test_dsh_runs_without_the_interpreter_and_uses_it_once_it_is_back(rig):
+    with rig() as dsh:
+        record = dsh.home / "bridge" / "link.json"
+        working = record.read_text()
+        record.write_text(json.dumps({"format": 1, "python": str(dsh.root / "deleted" / "python")}))
+        assert dsh.play("main", "A cat.").text == "A cat."
+        report = doctor(dsh)
+        assert report.returncode == 1
+        assert "but the Python host did not start" in report.stdout
+        assert "Run `dsh-plugins link`" in report.stdout
+
+        record.write_text(working)
+        assert dsh.play("main", "A cat.").text == "A dog."
+        assert dsh.play("main", call("puppet_echo", text="back"), "Done.").text == "Done."
+        assert "main back" in dsh.sent("main")
+
+
+@posix
+@pytest.mark.parametrize("ending", [signal.SIGTERM, getattr(signal, "SIGKILL", None)])
+def test_a_hung_child_does_not_outlive_dsh(rig, ending):
+    with rig(patches=deadlines(hookSeconds=600)) as dsh:
+        dsh.scripts["*"].append(paced(failing("!spin" if sys.platform == "linux" else "!wait")))
+        environment = os.environ | dsh.env | {"PUPPET": "hold"}
+        with subprocess.Popen(dsh.command("headless", "Go."), cwd=dsh.cwd, env=environment) as run:
+            try:
+                child = dsh.pid("hanging")
+            finally:
+                run.send_signal(ending)
+        dsh.until(lambda: gone(child))

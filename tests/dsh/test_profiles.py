@@ -1,0 +1,56 @@
+"""The `headless` and `web` profiles, and `doctor` after a real start."""
+
+import json
+from urllib.parse import urlencode, urljoin
+from urllib.request import ProxyHandler, build_opener
+
+from click.testing import CliRunner
+
+from dsh_core import Reasoning
+from dsh_core.cli.main import cli
+from dsh_core.testing import call
+from dsh_core.testing.provider import TITLE, Answer
+
+
+def test_headless_through_a_link_for_that_profile_alone(rig):
+    with rig(linked=False, env={"PUPPET": "show"}) as dsh:
+        (dsh.root / "site" / "sitecustomize.py").write_text("print('a banner', end='', flush=True)")
+        runner = CliRunner(env=dsh.env)
+        assert runner.invoke(cli, ["link", "--profile", "headless"]).exit_code == 0
+        dsh.scripts["*"].extend([call("puppet_echo", text="x"), "A cat."])
+        done = dsh.headless("Go.")
+        assert done.returncode == 0
+        assert done.stdout.strip() == "A dog.\n\nIt ended with stop."
+
+        # The title was asked for, and no plugin saw that.
+        session = dsh.model.steps[0].session
+        assert [request.purpose for request in dsh.model.requests].count("title") == 1
+        assert TITLE not in [reply.text for reply in dsh.saved(session, "reply")]
+        assert len(dsh.activities(session, "asked")) == 2
+
+        report = runner.invoke(cli, ["doctor"])
+        assert report.exit_code == 0, report.output
+        assert "DSH's headless profile loaded the bridge at" in report.output
+        assert "DSH 0.2.1-rc.2 is a tested version" in report.output
+
+        assert dsh.play("other-profile", "A cat.").text == "A cat."
+
+
+def test_web_serves_every_hook_and_follows_a_change_of_model(rig):
+    with rig() as dsh, dsh.web() as address:
+        session = "inject+continue+shorten"
+
+        def prompt(*replies, **query):
+            dsh.scripts[session].extend(replies)
+            query = urlencode({"session": session, "text": "Go.", **query})
+            with build_opener(ProxyHandler({})).open(urljoin(address, f"/prompt?{query}")) as page:
+                return json.load(page)[-1]["content"][-1]["text"]
+
+        assert prompt(call("puppet_echo", text="x"), Reasoning("Hm."), "A cat.") == "A dog."
+        assert f"{session} x" in dsh.sent(session, 1)
+        assert all(text in dsh.sent(session) for text in ("A standing note.", "Go on.", "[short]"))
+        # The preset's `read` hides the plugin's.
+        assert "file_path" in dsh.offered(session)["read"]["input_schema"]["properties"]
+
+        assert prompt(Answer(["Another cat."]), model="deepseek-v4-pro") == "Another dog."
+        assert dsh.saved(session, "step")[-1].text == "deepseek-official/deepseek-v4-pro"
