@@ -115,6 +115,8 @@ class Pipeline:
 
     def unanswered(self) -> list[Chunk]:
         """What is held now, oldest first and under upstream indexes, for a peer to fall back on."""
+        if self._transparent:
+            return []
         return [chunk for guard in reversed(self._guards) for chunk in guard.journal] + self._usage
 
     def open_blocks(self) -> list[tuple[int, str, int]]:
