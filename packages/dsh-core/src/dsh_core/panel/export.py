@@ -1,0 +1,26 @@
+"""A session's page as one file."""
+
+from collections.abc import Sequence
+
+from dsh_core.model.events import Activity
+from dsh_core.panel.assets import page
+from dsh_core.panel.session_page import file_content, kept_files, session_page
+from dsh_core.runtime.discovery import CORE
+from dsh_core.runtime.host import Host
+from dsh_core.runtime.session import Session
+
+MAX_EMBEDDED_CHARS = 16_000_000
+"""Of archives and handoffs, newest first. The page lists the rest without their text."""
+
+
+def session_html(host: Host, session: Session, activities: Sequence[Activity]) -> str:
+    data = session_page(session, activities)
+    room = MAX_EMBEDDED_CHARS
+    for heading, file in zip(data["files"][::-1], kept_files(session)[::-1], strict=True):
+        content = file_content(session, file)
+        if (size := len(content.get("text", ""))) <= room:
+            heading.update(content)
+            room -= size
+    language = session.settings.values[CORE].language
+    title = session.info.title or session.id
+    return page("exported.js", title, {"page": data, "language": language}).decode()

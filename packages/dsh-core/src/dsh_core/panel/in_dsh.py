@@ -1,0 +1,33 @@
+"""The panel inside DSH: what `web.mjs` asks over the bridge, once DSH has checked the sign-in."""
+
+from functools import lru_cache
+
+import msgspec
+
+from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import Json
+from dsh_core.model.requests import Route
+from dsh_core.panel.api import Answer, Api, Call, rule_paths
+from dsh_core.panel.assets import script
+from dsh_core.panel.command import run_command
+from dsh_core.runtime.host import Host
+
+_api = lru_cache(maxsize=1)(Api)  # A bridge has one host.
+
+
+def handle(host: Host, method: str, params: Json) -> Json:
+    """`method` is `command`, or `panel`: a request, or without a `path`, the paths to serve."""
+    if method == "command":
+        try:
+            return {"kind": "success", "text": run_command(host, params["session"], params["text"])}
+        except InputError as error:
+            return {"kind": "error", "text": str(error)}
+    if "path" not in params:
+        return {"paths": rule_paths(host)}
+    if params["path"] == "/panel.js":
+        answer = Answer(200, script("embedded.js").encode(), "text/javascript")
+    else:
+        routes = msgspec.convert(params.get("routes"), list[Route] | None)
+        call = Call(params["method"], params["path"], params["query"], params["body"], routes)
+        answer = _api(host).answer(call)
+    return {"status": answer.status, "headers": answer.headers, "body": answer.body.decode()}

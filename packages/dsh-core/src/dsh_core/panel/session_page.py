@@ -1,0 +1,106 @@
+"""What a session's page shows."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from dsh_core.model.events import Activity, Compaction
+from dsh_core.model.jsonio import Json, load_json
+from dsh_core.model.meter import input_cost
+from dsh_core.runtime.discovery import CORE
+from dsh_core.runtime.session import Session
+from dsh_core.storage.sessions import FILE_RECORD, SessionInfo
+
+
+class KeptFile(NamedTuple):
+    plugin: str
+    path: str
+
+
+def session_heading(info: SessionInfo) -> Json:
+    return {
+        "id": info.header.id,
+        "title": info.title,
+        "route": info.route and str(info.route),
+        "frontend": info.frontend,
+        "parent": info.header.parent,
+        "time": info.created * 1000,
+    }
+
+
+def session_page(session: Session, activities: Sequence[Activity]) -> Json:
+    requests = [activity for activity in activities if _is_request(activity)]
+    sizes = [request.data for request in requests]
+    return {
+        "heading": session_heading(session.info),
+        "sent": [size["sent"] for size in sizes],
+        "plain": [size["plain"] for size in sizes],
+        "cost": sum(input_cost(size["sent"], size["cached"]) for size in sizes),
+        "plainCost": sum(input_cost(size["plain"], size["plainCached"]) for size in sizes),
+        "timeline": _timeline(activities, requests),
+        "compactions": _compactions(session.history.compactions, activities, requests),
+        "findings": [
+            {"plugin": plugin, "title": finding.title, "text": finding.text}
+            for plugin, finding in session.review()
+        ],
+        "files": [_file_heading(file) for file in kept_files(session)],
+    }
+
+
+def _is_request(activity: Activity) -> bool:
+    return activity.kind == "request" and activity.plugin == CORE
+
+
+def _timeline(activities: Sequence[Activity], requests: Sequence[Activity]) -> list[Json]:
+    """`step` counts through the whole session, as the plot does."""
+    entries, made = [], 0
+    for activity in activities:
+        if _is_request(activity):
+            made += 1
+            continue
+        # Injecting and rewriting come just ahead of the request that they belong to.
+        ahead = made < len(requests) and (
+            activity.kind == "inject" or activity.seq == requests[made].seq
+        )
+        entries.append({"activity": activity, "step": max(made + ahead, 1)})
+    return entries
+
+
+def _compactions(
+    compactions: Sequence[Compaction], activities: Sequence[Activity], requests: Sequence[Activity]
+) -> list[Json]:
+    rows: list[Json] = [
+        {
+            "summary": compaction.summary,
+            "replaced": len(compaction.shadowed_seqs),
+            "time": compaction.event.time,
+            "step": bisect_right(requests, compaction.event.seq, key=lambda request: request.seq),
+            "checks": [],
+        }
+        for compaction in compactions
+    ]
+    seqs = [compaction.event.seq for compaction in compactions]
+    for activity in activities:
+        if activity.kind == "compaction" and (count := bisect_right(seqs, activity.seq)):
+            rows[count - 1]["checks"].append(activity)
+    return rows
+
+
+def kept_files(session: Session) -> list[KeptFile]:
+    """Oldest first. The page asks for a file by its place here, and so never chooses a path."""
+    records = session.around.memory.records
+    files = (KeptFile(r.plugin, load_json(r.body)) for r in records if r.kind == FILE_RECORD)
+    return list(dict.fromkeys(files))
+
+
+def _file_heading(file: KeptFile) -> Json:
+    path = Path(file.path)
+    return {"plugin": file.plugin, "folder": path.parent.name, "name": path.name}
+
+
+def file_content(session: Session, file: KeptFile) -> Json:
+    try:
+        return {"text": session.around.archive.read(Path(file.path))}
+    except OSError as error:
+        return {"error": f"{Path(file.path).name}: {error.strerror}"}

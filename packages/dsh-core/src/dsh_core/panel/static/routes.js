@@ -1,0 +1,61 @@
+// The list of routes to tick.
+import { h } from "./dom.js";
+import { t } from "./words.js";
+
+const sameRoute = (a, b) => a.provider === b.provider && a.model === b.model;
+const isPattern = (route) => `${route.provider}${route.model}`.includes("*");
+
+function covers(pattern, route) {
+  const matches = (part) => {
+    const pieces = pattern[part].split("*").map((piece) => piece.replace(/[^\w]/g, "\\$&"));
+    return new RegExp(`^${pieces.join(".*")}$`, "s").test(route[part]);
+  };
+  return matches("provider") && matches("model");
+}
+
+export function routesInput({ value: ticked, change, attributes }, { routes, routesAreLive }) {
+  const { disabled } = attributes;
+  const focusKey = (name) => `${attributes["data-focus"]} ${name}`;
+
+  function tick(route, label = `${route.provider}/${route.model}`) {
+    const own = ticked.some((other) => sameRoute(other, route));
+    const pattern = !own && ticked.find((other) => covers(other, route));
+    const box = h("input", {
+      type: "checkbox",
+      checked: Boolean(own || pattern),
+      disabled: disabled || Boolean(pattern),
+      "data-focus": focusKey(JSON.stringify(route)),
+      onchange: () => change(own ? ticked.filter((other) => !sameRoute(other, route)) : [...ticked, route]),
+    });
+    return h("label.route", { title: pattern ? `${pattern.provider}/${pattern.model}` : null }, box, label);
+  }
+
+  const group = (selector, title, ticks) =>
+    ticks.length > 0 && h(`fieldset${selector}`, null, h("legend", null, title), ticks);
+  const providers = [...new Set(routes.map((route) => route.provider))];
+  const modelsOf = (provider) => routes.filter((route) => route.provider === provider);
+  const apart = ticked.filter((route) => !routes.some((other) => sameRoute(other, route)));
+
+  const parts = ["provider", "model"].map((name) =>
+    h("input", { required: true, pattern: ".*\\S.*", disabled, placeholder: t(name), "aria-label": t(name) }),
+  );
+  function onsubmit(event) {
+    event.preventDefault();
+    const route = { provider: parts[0].value.trim(), model: parts[1].value.trim() };
+    change([...ticked.filter((other) => !sameRoute(other, route)), route]);
+  }
+
+  return h(
+    "div.routes",
+    { role: "group", "aria-label": attributes["aria-label"] },
+    !routes.length && h("p.help", null, t("noRoutes")),
+    providers.map((name) => group("", name, modelsOf(name).map((route) => tick(route, route.model)))),
+    group("", t("patterns"), apart.filter(isPattern).map((route) => tick(route))),
+    group(
+      ".unavailable",
+      t(routesAreLive ? "unavailable" : "unseen"),
+      apart.filter((route) => !isPattern(route)).map((route) => tick(route)),
+    ),
+    h("form.add-route", { onsubmit }, parts, h("button", { disabled, "data-focus": focusKey("add") }, t("add"))),
+  );
+}

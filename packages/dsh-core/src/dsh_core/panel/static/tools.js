@@ -1,0 +1,70 @@
+// Search, and the plugins' other read-only tools.
+import { awaited, empty, fill, folded, h, paged } from "./dom.js";
+import { inputFor } from "./inputs.js";
+import { compactionCard, fileEntry, outcome } from "./memory.js";
+import { entryHolds, searchable, timelineEntry } from "./timeline.js";
+import { t } from "./words.js";
+
+/** A search box over `find(query)`, which resolves to what to show. */
+export function searchView(find) {
+  const results = h("div", { "aria-live": "polite" });
+  const box = h("input.grow", { type: "search", required: true, placeholder: t("searchHint"), "aria-label": t("search") });
+  function onsubmit(event) {
+    event.preventDefault();
+    fill(results, awaited(async () => find(box.value.trim())));
+  }
+  return [h("form.toolbar", { onsubmit, role: "search" }, box, h("button.primary", null, t("search"))), results];
+}
+
+export const isSearchTool = (tool) =>
+  tool.arguments.some(({ name }) => name === "query") &&
+  tool.arguments.every(({ name, required }) => name === "query" || !required);
+
+export const searchWithTools = (tools, run) => (query) =>
+  Promise.all(
+    tools.map(async ({ name }) =>
+      h("section.card.padded", null, h("h2", null, h("code", null, name)), outcome(await run(name, { query }))),
+    ),
+  );
+
+/** Without a server or a search tool: plain matching in what the page holds. */
+export const searchInPage = (page, read) => (typed) => {
+  const query = typed.toLowerCase();
+  const holds = (value) => searchable(value).includes(query);
+  const found = [
+    ["ol", page.compactions.filter(({ summary, checks }) => holds([summary, checks.map(({ data }) => data)])), (one) => compactionCard(one)],
+    ["ol.card.rows", page.files.filter(({ name, text }) => holds([name, text ?? ""])), (one) => fileEntry(one, read)],
+    ["ol.card.rows", page.timeline.filter((entry) => entryHolds(entry, query)), (one) => timelineEntry(one)],
+  ].filter(([, items]) => items.length);
+  return found.length ? found.map((group) => paged(...group)) : empty(t("noMatch"));
+};
+
+function toolForm(tool, run) {
+  const values = {};
+  const result = h("div", { "aria-live": "polite" });
+  function argument({ name, input, help, required }) {
+    // Everything is typed or picked, so that "not set" can be told from "off".
+    const choices = input.kind === "switch" ? [true, false] : input.options?.filter((option) => option !== null);
+    const change = (value) => (values[name] = value === "" || value === null ? undefined : value);
+    const control = inputFor({
+      input: choices ? { kind: "select", options: [null, ...choices] } : input,
+      value: null,
+      change,
+      attributes: { "aria-label": name, required },
+    });
+    const words = h("div.field-words", null, h("code", null, name), help && h("p.help", null, help));
+    return h("div.field", { "data-wide": control.matches("textarea") }, words, control);
+  }
+  function onsubmit(event) {
+    event.preventDefault();
+    fill(result, awaited(async () => outcome(await run(tool.name, values))));
+  }
+  const submit = h("button.primary", null, t("run"));
+  return [h("form.tool", { onsubmit }, h("p", null, tool.description), tool.arguments.map(argument), submit), result];
+}
+
+export function toolsView(tools, run) {
+  const heading = (tool) => [h("code", null, tool.name), h("span.what.help", null, tool.description)];
+  const entry = (tool) => h("li", null, folded(".entry", heading(tool), () => toolForm(tool, run)));
+  return h("ol.card.rows", null, tools.map(entry));
+}
