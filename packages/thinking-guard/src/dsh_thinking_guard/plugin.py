@@ -1,1 +1,58 @@
 """Hook wiring."""
+
+from dsh_core import PluginSpec, Request, Stage, Words, hookimpl, replace
+from dsh_thinking_guard.original import ORIGINAL
+from dsh_thinking_guard.passback import Stripper, refuses_reasoning
+from dsh_thinking_guard.review import review
+from dsh_thinking_guard.settings import GuardSettings
+from dsh_thinking_guard.stages.calls import CallsStage
+from dsh_thinking_guard.stages.dedupe import DedupeStage
+from dsh_thinking_guard.stages.openers import OpenersStage
+from dsh_thinking_guard.stages.seam import SeamStage
+from dsh_thinking_guard.stages.shadow import ShadowStage
+from dsh_thinking_guard.stages.think import ThinkStage
+from dsh_thinking_guard.stages.wrap import WrapStage
+from dsh_thinking_guard.step import GuardContext, GuardState, Step
+
+
+@hookimpl
+def plugin_spec() -> PluginSpec:
+    return PluginSpec(
+        about=Words(
+            "Puts stray thinking and tool calls back in their channel.",
+            "把跑错位置的思考和工具调用放回各自的通道。",
+        ),
+        order=100,
+        settings=GuardSettings,
+        state=GuardState,
+        review=review,
+        original=ORIGINAL,
+    )
+
+
+@hookimpl
+def llm_request(ctx: GuardContext, request: Request) -> Request | None:
+    passes = ctx.settings.pass_reasoning
+    if passes is True or (passes == "auto" and not refuses_reasoning(request.route.provider)):
+        return None
+    stripper: Stripper = ctx.cache.setdefault("stripper", Stripper())
+    return replace(request, messages=stripper.strip(request.messages))
+
+
+@hookimpl
+def llm_stream(ctx: GuardContext, request: Request) -> list[Stage]:
+    settings, step = ctx.settings, Step(ctx, request)
+    stages: list[Stage] = []
+    if settings.wrap_thinking or settings.seam_repair:
+        stages.append(ThinkStage(step))
+    if settings.dsml_split and request.tools:
+        stages.append(CallsStage(step))
+    if settings.dedupe_text:
+        stages.append(DedupeStage(step))
+    if settings.wrap_thinking is True:
+        stages.append(WrapStage(step))
+    if settings.seam_repair is True:
+        stages.append(SeamStage(step))
+    if settings.letme_rewrite and not step.signed:
+        stages.append(OpenersStage(step))
+    return [ShadowStage(stages)] if settings.report_only else stages

@@ -1,0 +1,1 @@
+"""Finds think tags and tool calls in streamed text, whatever the cuts."""

@@ -1,0 +1,133 @@
+"""Follows Markdown and quotation marks, to tell markup that is used from markup that is shown."""
+
+import re
+from typing import NamedTuple
+
+_PAIRS = {'"': '"', "'": "'", "“": "”", "‘": "’", "「": "」", "『": "』", "«": "»"}
+_PAIRS |= {"<code>": "</code>", "<pre>": "</pre>"}
+_MARKS = re.compile("|".join([r"\\[`\"]", "`+", *{*_PAIRS, *_PAIRS.values()}]))
+_LIST_MARKER = r"(?:(?:[-*+]|\d{1,9}[.)]) {1,4})?"
+_FENCE = re.compile(rf"([ \t]*{_LIST_MARKER})(`{{3,}}|~{{3,}})")
+_SET_OFF = re.compile(rf" {{4}}| {{0,3}}(?:\t|{_LIST_MARKER}>)")
+_LANGUAGE = re.compile(r"[\w+-]*\s*")
+_CLOSES_SPAN = re.compile(r"[^`\n]*(?<! )`+(?![`A-Za-z0-9])")
+_CONTEXT = 16
+
+
+class Place(NamedTuple):
+    """What surrounds a marker."""
+
+    fenced: bool
+    set_off: bool
+    """On a line of indented code or of a block quote."""
+    closers: tuple[str, ...]
+    """What would end the code span and the quotation that are open."""
+    opens_quote: bool
+    """Only white space lies between an opening mark and here."""
+    before: str
+    """The end of the line so far."""
+
+    @property
+    def mirror(self) -> str | None:
+        """The mark that pairs with the character just before, whatever came earlier."""
+        return "`" if self.before.endswith("`") else _PAIRS.get(self.before[-1:])
+
+
+class Quoting:
+    """Text is only collected until `place` is asked, so a reply without markers costs nothing."""
+
+    def __init__(self) -> None:
+        self._unread: list[str] = []
+        self.add = self._unread.append
+        self.reset()
+
+    def reset(self) -> None:
+        self._unread.clear()
+        self._earlier: Quoting | None = None
+        self._fence = self._span = self._quote = self._line = ""
+        self._fence_indent = 0
+        self._set_off = self._on_fence_line = self._just_opened = False
+
+    def continue_from(self, earlier: "Quoting") -> None:
+        """A server may cut a thought inside a code span, whose closing half then starts here."""
+        self._earlier = earlier
+
+    def open_span(self) -> str:
+        """The backticks of a code span that the text so far breaks off in."""
+        return self._span if self.place().before else ""
+
+    def place(self) -> Place:
+        text = "".join(self._unread)
+        self._unread.clear()
+        if earlier := self._earlier:
+            self._earlier = None
+            if _CLOSES_SPAN.match(text):
+                self._span = earlier.open_span()
+        *lines, rest = text.split("\n")
+        for line in lines:
+            self._read(line, ends=True)
+        self._read(rest, ends=False)
+        closers = tuple(filter(None, (self._span, self._quote)))
+        return Place(bool(self._fence), self._set_off, closers, self._just_opened, self._line)
+
+    def _read(self, text: str, ends: bool) -> None:
+        starts = not self._line
+        if starts:
+            self._set_off = bool(_SET_OFF.match(text))
+        fence = _FENCE.match(text) if starts else None
+        if self._fence:
+            self._read_fenced(text, fence if ends else None)
+        elif fence and fence[2] != self._span and "`" not in text[fence.end() :]:
+            self._open_fence(fence[2], len(fence[1]))
+        elif starts and ends and not text.strip():
+            self._end_paragraph()
+        else:
+            self._read_inline(text, ends)
+        self._line = "" if ends else (self._line + text[-_CONTEXT:])[-_CONTEXT:]
+        self._on_fence_line &= not ends
+
+    def _read_fenced(self, text: str, fence: re.Match[str] | None) -> None:
+        was_a_span = self._on_fence_line and self._fence in text
+        if was_a_span or (
+            fence
+            and text.strip() == fence[2]
+            and fence[2].startswith(self._fence)
+            and len(fence[1]) < self._fence_indent + 4
+        ):
+            self._fence = ""
+
+    def _open_fence(self, fence: str, indent: int) -> None:
+        self._fence, self._fence_indent, self._on_fence_line = fence, indent, True
+        self._end_paragraph()
+
+    def _end_paragraph(self) -> None:
+        self._span = self._quote = ""
+        self._just_opened = False
+
+    def _read_inline(self, text: str, ends: bool) -> None:
+        opened_at = 0 if self._just_opened else None
+        for match in _MARKS.finditer(text):
+            mark, start, end = match[0], match.start(), match.end()
+            opened_at = None
+            if self._span:
+                if mark.lstrip("\\") == self._span:
+                    self._span = ""
+            elif mark[0] == "`":
+                # Models also open a fence at the end of a sentence.
+                if len(mark) > 2 and ends and _LANGUAGE.fullmatch(text, end):
+                    return self._open_fence(mark, 0)
+                self._span, opened_at = mark, end
+            elif self._quote:
+                if mark == self._quote and not (mark in "'’" and _in_word(text[end : end + 1])):
+                    self._quote = ""
+            elif mark in _PAIRS:
+                before = text[start - 1] if start else self._line[-1:]
+                if mark not in "'\"" or not _in_word(before):
+                    self._quote, opened_at = _PAIRS[mark], end
+        self._just_opened = opened_at is not None and not text[opened_at:].strip()
+        return None
+
+
+def _in_word(character: str) -> bool:
+    """Beside a Latin letter or a digit, a straight mark is an apostrophe or an inch sign."""
+    return character.isascii() and character.isalnum()

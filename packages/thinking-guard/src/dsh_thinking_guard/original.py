@@ -1,0 +1,25 @@
+"""Reads the settings of the JavaScript original, for `config import`."""
+
+from dsh_core import Json, Original
+
+_RULES = ("dsmlSplit", "dedupeText", "wrapThinking", "seamRepair", "letmeRewrite")
+_DEFAULTS = dict.fromkeys(_RULES, False) | {"fillerStrip": True, "intentPrune": True}
+
+
+def _entries(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _read_state_file(state: Json) -> dict[str, Json]:
+    scopes: dict[str, Json] = {}
+    for session, rules in _entries(state.get("sessions")).items():
+        scopes[f"session:{session}"] = _entries(rules)
+    for provider, value in _entries(state.get("providers")).items():
+        # A provider has one switch, stored bare or under a key.
+        for switch in _entries(value).values() or [value]:
+            if isinstance(switch, bool):
+                scopes[f"provider:{provider}"] = {"passReasoning": switch}
+    return {scope: values for scope, values in scopes.items() if values}
+
+
+ORIGINAL = Original(_DEFAULTS, _read_state_file)

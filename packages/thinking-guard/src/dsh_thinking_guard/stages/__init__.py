@@ -1,0 +1,1 @@
+"""The stream stages, one for each repair."""

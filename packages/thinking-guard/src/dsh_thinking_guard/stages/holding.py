@@ -1,0 +1,22 @@
+"""What stages do with the chunks that they held."""
+
+from dsh_core import Chunk, Finish, ReasoningDelta, Reclassify, TextDelta, ToolCallDelta
+
+
+def text_of(chunks: list[Chunk]) -> str:
+    return "".join([chunk.text for chunk in chunks if isinstance(chunk, TextDelta)])
+
+
+def without_text(chunks: list[Chunk]) -> list[Chunk]:
+    return [chunk for chunk in chunks if not isinstance(chunk, (TextDelta, ReasoningDelta))]
+
+
+def as_reasoning(chunks: list[Chunk]) -> list[Chunk]:
+    return [ReasoningDelta(c.index, c.text) if isinstance(c, TextDelta) else c for c in chunks]
+
+
+def says_something(chunk: Chunk) -> bool:
+    """False for the edges of blocks and for empty deltas."""
+    if isinstance(chunk, (TextDelta, ReasoningDelta)):
+        return bool(chunk.text)
+    return isinstance(chunk, (ToolCallDelta, Reclassify, Finish))

@@ -1,0 +1,151 @@
+"""The base of the two stages that read markup."""
+
+from itertools import groupby
+from typing import Any, NamedTuple, TypeAlias
+
+from dsh_core import (
+    BlockEnd,
+    BlockStart,
+    Chunk,
+    Output,
+    ReasoningDelta,
+    TextDelta,
+    weight,
+)
+from dsh_thinking_guard.markup.scanner import MARKER, Part, Scanner, Span
+from dsh_thinking_guard.markup.tags import Tag
+
+Channel: TypeAlias = type[TextDelta] | type[ReasoningDelta]
+
+
+class Piece(NamedTuple):
+    """A span of a channel: prose, a think tag, or a run of calls."""
+
+    channel: Channel
+    block: int
+    text: str
+    tag: Tag | None = None
+    parts: tuple[Part, ...] = ()
+
+    @property
+    def blank(self) -> bool:
+        return not self.text.strip()
+
+    def to(self, channel: Channel) -> "Piece":
+        return self._replace(channel=channel)
+
+
+Item: TypeAlias = Piece | Chunk
+
+
+class ScanningStage:
+    """Subclasses get pieces and other chunks in order, and `emit` or `hold` each one."""
+
+    def __init__(self) -> None:
+        self.out: list[Item] = []
+        self.queue: list[Item] = []
+        self.queue_weight = 0
+        self.scanners: dict[Channel, Scanner] = {TextDelta: Scanner(), ReasoningDelta: Scanner()}
+        self.scanners[TextDelta].quoting.continue_from(self.scanners[ReasoningDelta].quoting)
+        self._channel: Channel = TextDelta
+        self._scanner = self.scanners[TextDelta]
+        self._index = 0
+        self._note = self._scanner.quoting.add
+        self._flowing: Channel | None = None
+        self._pushed = 0
+        self._passed_over: list[tuple[int, Chunk]] = []
+
+    def on_piece(self, piece: Piece) -> None:
+        raise NotImplementedError
+
+    def on_chunk(self, chunk: Chunk) -> None:
+        raise NotImplementedError
+
+    def passes_prose(self, channel: Channel) -> bool:
+        """Whether more prose in `channel` would come out as it is and change no state."""
+        raise NotImplementedError
+
+    @property
+    def held(self) -> int:
+        in_passing = sum([weight(chunk) for _, chunk in self._passed_over])
+        return self.queue_weight + self._scanner.pending + in_passing
+
+    def emit(self, *items: Item) -> None:
+        self.out += items
+
+    def hold(self, item: Item) -> None:
+        self.queue.append(item)
+        self.queue_weight += len(item.text) if isinstance(item, Piece) else weight(item)
+
+    def release(self) -> list[Item]:
+        items, self.queue, self.queue_weight = self.queue, [], 0
+        return items
+
+    def handle(self, item: Item) -> None:
+        if isinstance(item, Piece):
+            self.on_piece(item)
+        else:
+            self.on_chunk(item)
+
+    def feed(self, chunk: Any) -> Output:
+        if type(chunk) is self._flowing and chunk.index == self._index:
+            text = chunk.text
+            if ("<" not in text and "[" not in text) or not MARKER.begun.search(text):
+                self._note(text)
+                return None
+        return self.feed_slowly(chunk)
+
+    def feed_slowly(self, chunk: Chunk) -> Output:
+        was_empty = not self.queue and not self._scanner.pending
+        if isinstance(chunk, (TextDelta, ReasoningDelta)) and chunk.text:
+            if type(chunk) is not self._channel or chunk.index != self._index:
+                self._flush()
+                self._channel, self._index = type(chunk), chunk.index
+                self._scanner = self.scanners[self._channel]
+                self._note = self._scanner.quoting.add
+            self._pushed += len(chunk.text)
+            self._deliver(self._scanner.push(chunk.text))
+        elif self._scanner.pending and self._is_incidental(chunk):
+            self._passed_over.append((self._pushed, chunk))
+        else:
+            self._flush()
+            self.on_chunk(chunk)
+        empty = not self.queue and not self._scanner.pending
+        self._flowing = self._channel if empty and self.passes_prose(self._channel) else None
+        if not self.out:
+            return ()
+        chunks, self.out = _chunks(self.out), []
+        return None if was_empty and empty and _is_just(chunks, chunk) else chunks
+
+    def _is_incidental(self, chunk: Chunk) -> bool:
+        """Empty deltas and other blocks' edges may come in the middle of a marker."""
+        if isinstance(chunk, BlockEnd):
+            return chunk.index != self._index
+        return isinstance(chunk, (BlockStart, TextDelta, ReasoningDelta))
+
+    def _flush(self) -> None:
+        if self._scanner.pending:
+            self._deliver(self._scanner.flush())
+
+    def _deliver(self, spans: list[Span]) -> None:
+        for span in spans:
+            self.on_piece(Piece(self._channel, self._index, *span))
+        while self._passed_over and self._passed_over[0][0] <= self._pushed - self._scanner.pending:
+            self.on_chunk(self._passed_over.pop(0)[1])
+
+
+def _chunks(items: list[Item]) -> list[Chunk]:
+    """Neighbouring pieces of one block become one delta."""
+    chunks: list[Any] = []
+    for key, group in groupby(items, lambda item: item[:2] if isinstance(item, Piece) else None):
+        run: list[Any] = list(group)
+        chunks += [key[0](key[1], "".join([piece.text for piece in run]))] if key else run
+    return chunks
+
+
+def _is_just(chunks: list[Chunk], chunk: Chunk) -> bool:
+    if len(chunks) != 1 or type(chunks[0]) is not type(chunk):
+        return False
+    if isinstance(chunk, (TextDelta, ReasoningDelta)):
+        return chunks[0] in (chunk, type(chunk)(chunk.index, chunk.text))
+    return chunks[0] is chunk
