@@ -179,7 +179,13 @@ def test_a_rewrite_leaves_the_log_alone_and_is_measured(plugin, scripted):
     session.user("0123456789")
     session.step("ab")
     assert session.request().messages[0].text == "ab"
-    assert session.activities[-1].data == {"sent": 4, "cached": 2, "plain": 12, "plainCached": 10}
+    assert session.activities[-1].data == {
+        "sent": 4,
+        "cached": 2,
+        "plain": 12,
+        "plainCached": 10,
+        "added": 0,
+    }
     session.restart()
     history = session.session.history
     assert history.messages[0].text == "0123456789"
@@ -276,3 +282,12 @@ def test_closing_a_host_saves_sessions_that_nothing_else_holds(dsh_home):
         Conversation(host.session("s")).add(Message.of("user", "kept"))
     with Host({}) as host:
         assert host.find_session("s").history.messages[0].text == "kept"
+
+
+def test_a_plugins_tools_count_against_what_it_saves(counting, scripted):
+    session = scripted(counting(), tools=["read"])
+    session.step("")
+    session.request()
+    first, second = (activity.data for activity in session.activities)
+    assert first["sent"] - first["plain"] == first["added"] > len("tell")
+    assert (first["cached"], second["cached"]) == (0, first["sent"])

@@ -37,6 +37,8 @@ class Inbox:
         self._around = around
         self._report = report
         self._only_reported: set[tuple[str, str]] = set()
+        self.only_reported_chars = 0
+        """Of messages that would be in the history, were this not a replay."""
         row = around.memory.states.get(CORE)
         self._waiting = msgspec.convert(load_json(row.body), _Waiting) if row else _Waiting()
 
@@ -67,8 +69,9 @@ class Inbox:
         for plugin, text, once in dict.fromkeys(self._waiting.messages):
             if once and self._visible(plugin, text):
                 continue
-            if once and not self._around.frontend.injects:
-                self._only_reported.add((plugin, text))
+            if not self._around.frontend.injects:
+                self.only_reported_chars += len(text)
+                self._only_reported.update([(plugin, text)] if once else ())
             messages.append(plugin_message(plugin, text))
             self._report(plugin, "inject", text)
         self._waiting.messages, self._waiting.wants_step = [], False
@@ -89,6 +92,7 @@ class Inbox:
 
     def compacted(self) -> None:
         self._only_reported.clear()
+        self.only_reported_chars = 0
 
     def _visible(self, plugin: str, text: str) -> bool:
         return self._around.history.shows(plugin, text) or (plugin, text) in self._only_reported

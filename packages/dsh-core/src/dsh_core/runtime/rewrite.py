@@ -1,16 +1,19 @@
 """Passes a request through `llm_request`, refusing edits that a provider would reject."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from dsh_core.formats.dsh_messages import message_to_json
 from dsh_core.model.jsonio import dump_json
 from dsh_core.model.messages import Message, Opaque, Reasoning, ToolCall
-from dsh_core.model.meter import RequestMeter, shared_prefix
+from dsh_core.model.meter import shared_prefix
 from dsh_core.model.requests import Request
 from dsh_core.runtime.context import HookContext
-from dsh_core.runtime.discovery import CORE, PLUGIN_ERRORS
+from dsh_core.runtime.discovery import CORE, PLUGIN_ERRORS, Plugin
 from dsh_core.runtime.dispatch import Dispatcher
 from dsh_core.runtime.inbox import CORE_FORMAT
+from dsh_core.runtime.request_sizes import RequestSizes
 from dsh_core.storage.sessions import Stored
 
 SHORTENED_RECORD = ".shortened"
@@ -18,11 +21,10 @@ _Messages = tuple[Message, ...]
 
 
 class Rewriter:
-    def __init__(self, dispatcher: Dispatcher) -> None:
+    def __init__(self, dispatcher: Dispatcher, plugins: Sequence[Plugin]) -> None:
         self._dispatcher = dispatcher
         self._checked: dict[str, tuple[_Messages, _Messages]] = {}
-        self._sent = RequestMeter()
-        self._plain = RequestMeter(lambda message: 0 if message.plugin else message.size)
+        self._sizes = RequestSizes({tool.name for p in plugins for tool in p.spec.tools})
 
     def rewrite(self, original: Request) -> Request:
         request, dispatcher = original, self._dispatcher
@@ -42,7 +44,8 @@ class Rewriter:
                 request = edited
                 self._note_shortened(shortened)
         if request.purpose == "step":
-            self._report_size(original, request)
+            sizes = self._sizes.measure(original, request, dispatcher.inbox.only_reported_chars)
+            dispatcher.report(CORE, "request", str(request.route), sizes)
         return request
 
     def _check(self, plugin: str, before: _Messages, after: _Messages) -> list[str]:
@@ -65,12 +68,6 @@ class Rewriter:
         if new := [id_ for id_ in ids if id_ not in around.history.shortened]:
             around.history.shortened.update(new)
             around.memory.append(Stored(CORE, SHORTENED_RECORD, CORE_FORMAT, dump_json(new)))
-
-    def _report_size(self, original: Request, request: Request) -> None:
-        sent, cached = self._sent.measure(request.messages)
-        plain, plain_cached = self._plain.measure(original.messages)
-        sizes = {"sent": sent, "cached": cached, "plain": plain, "plainCached": plain_cached}
-        self._dispatcher.report(CORE, "request", str(request.route), sizes)
 
 
 def _check_edit(old: Message, new: Message) -> None:

@@ -47,7 +47,7 @@ class Session:
         self._resolve = resolve
         self._revision = revision
         self._saved_info = info if revision else None
-        self._rewriter = Rewriter(dispatcher)
+        self._rewriter = Rewriter(dispatcher, plugins)
         self._attempt: Pipeline | None = None
         self._adopt_memory()
 
