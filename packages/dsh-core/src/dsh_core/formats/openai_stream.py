@@ -93,7 +93,7 @@ class OpenAIDecoder:
         if kind == "stop" and self._calls:  # As with a forced `tool_choice`.
             kind = "tool-calls"
         usage = [Usage(_usage_from_openai(self.usage))] if self.usage else []
-        return [*ends, *usage, Finish(kind, {"finishReason": self.finish_reason})]
+        return [*ends, *usage, provider_finish(kind, self.finish_reason)]
 
     def _read_reasoning(self, delta: Json, out: list[Chunk]) -> None:
         names = [name for name in REASONING_FIELDS if isinstance(delta.get(name), str)]
@@ -179,7 +179,7 @@ class OpenAIEncoder:
         if sent:
             rest["delta"] |= sent.pop(0)["choices"][0]["delta"]
         says_more = any(rest["delta"].values()) or any(v for k, v in rest.items() if k != "delta")
-        if says_more or _envelope(previous) != _envelope(raw):
+        if says_more or (not choice.get("finish_reason") and _envelope(previous) != _envelope(raw)):
             sent.insert(0, raw | {"choices": [rest]})
         return sent
 
@@ -231,12 +231,18 @@ class OpenAIEncoder:
         return _envelope(self._latest) | {"choices": [choice]}
 
 
-def finish_reason(finish: Finish) -> str:
+def provider_finish(kind: str, reason: str) -> Finish:
+    return Finish(kind, {"finishReason": reason, "sentAs": kind})
+
+
+def original_reason(finish: Finish) -> str | None:
     """The provider's own word, such as `content_filter`, unless a plugin changed the outcome."""
-    original = (finish.detail or {}).get("finishReason")
-    if original and _KINDS.get(original, "stop") == finish.kind:
-        return str(original)
-    return _REASONS.get(finish.kind, "stop")
+    detail = finish.detail or {}
+    return str(detail["finishReason"]) if detail.get("sentAs") == finish.kind else None
+
+
+def finish_reason(finish: Finish) -> str:
+    return original_reason(finish) or _REASONS.get(finish.kind, "stop")
 
 
 def completion_to_chunks(raw: Any) -> list[Chunk]:

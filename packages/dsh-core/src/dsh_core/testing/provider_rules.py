@@ -21,10 +21,10 @@ class Rules:
                 self._signed.setdefault(block.signature, []).append((block.text, ahead))
 
     def refusal(self, request: Json, anthropic: bool) -> str | None:
-        messages = request.get("messages")
-        if not isinstance(messages, list) or not all(isinstance(m, dict) for m in messages):
-            return None
-        return next(self._anthropic(messages) if anthropic else self._openai(messages), None)
+        try:
+            return next((self._anthropic if anthropic else self._openai)(request["messages"]), None)
+        except (AttributeError, KeyError, TypeError):
+            return None  # A request of another form is the script's to answer.
 
     def _openai(self, messages: list[Json]) -> Iterator[str]:
         waiting: list[Any] = []

@@ -1,0 +1,124 @@
+"""A request to `/messages`."""
+
+from collections.abc import Iterator, Sequence
+
+from dsh_core.formats.anthropic_messages import (
+    CACHE_MARKER,
+    MADE_SIGNATURE,
+    acceptable,
+    allowed_tools_from_anthropic,
+    block_from_anthropic,
+    block_to_anthropic,
+    content_blocks,
+    result_from_anthropic,
+    result_to_anthropic,
+    tool_to_anthropic,
+    tools_from_anthropic,
+)
+from dsh_core.frontends.gateway.chat import Chat, Item, content_digest, reply_digest
+from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import Json
+from dsh_core.model.messages import Message
+from dsh_core.model.requests import ToolSchema
+
+_NO_TEXT = {"type": "text", "text": "(no text)"}
+_BLOCK_ROLES = ("user", "tool")
+
+
+class AnthropicChat(Chat):
+    """A user message is taken block by block, since clients join neighbouring ones."""
+
+    signs_reasoning = True
+
+    def __init__(self, body: Json) -> None:
+        super().__init__(
+            body,
+            [block.get("text") for block in content_blocks(body.get("system") or [])],
+            [item for message in body["messages"] for item in _items(message)],
+            tools_from_anthropic(body.get("tools")),
+            allowed_tools_from_anthropic(body.get("tool_choice")),
+        )
+
+    def decode(self, item: Item) -> Message:
+        if item.role == "tool":
+            return result_from_anthropic(item.raw)
+        blocks = [item.raw] if item.parent else content_blocks(item.raw["content"])
+        return Message(tuple(map(block_from_anthropic, blocks)), role=item.role)
+
+    def encode(self, message: Message, copy: Item | None) -> list[Item]:
+        role = message.role
+        if role == "tool":
+            blocks = [result_to_anthropic(message)]
+        else:
+            blocks = _sendable([block_to_anthropic(block) for block in message.content])
+        if copy and (marker := _cache_marker(copy.raw)):
+            blocks[-1] = blocks[-1] | {CACHE_MARKER: marker}
+        if role in _BLOCK_ROLES:
+            return [Item(role, block, parent=copy.parent if copy else None) for block in blocks]
+        return [Item(role, (copy.raw if copy else {"role": role}) | {"content": blocks})]
+
+    def rebuild(self, items: Sequence[Item], tools: Sequence[ToolSchema], last: bool) -> Json:
+        body = self.body | {"messages": list(_messages(items))}
+        if tools:
+            body["tools"] = body["tools"] + [tool_to_anthropic(tool) for tool in tools]
+            if last and (self.body.get("tool_choice") or {}).get("type", "auto") == "auto":
+                body["tool_choice"] = {"type": "none"}
+        return body
+
+
+def without_made_thinking(message: Json) -> Json:
+    """The client was shown it as thinking, but the provider never wrote it."""
+    blocks = content_blocks(message["content"])
+    if any(block.get("signature") == MADE_SIGNATURE for block in blocks):
+        return message | {"content": _sendable(blocks)}
+    return message
+
+
+def _sendable(blocks: list[Json]) -> list[Json]:
+    """A message may be neither empty nor end in thinking."""
+    blocks = acceptable(blocks)
+    ends_badly = not blocks or blocks[-1].get("type") in ("thinking", "redacted_thinking")
+    return [*blocks, _NO_TEXT] if ends_badly else blocks
+
+
+def _items(message: Json) -> Iterator[Item]:
+    role, blocks = message["role"], content_blocks(message["content"])
+    if role == "assistant":
+        text = "".join([block["text"] for block in blocks if block["type"] == "text"])
+        calls = [(b["id"], b["name"], b.get("input")) for b in blocks if b["type"] == "tool_use"]
+        yield Item(role, without_made_thinking(message), reply_digest(text, calls))
+    elif role != "user":
+        yield Item(role, message, content_digest(role, None, blocks))
+    elif not blocks:
+        raise InputError("a user message is empty")
+    else:
+        for block in blocks:
+            if block["type"] == "tool_result":
+                call_id = str(block["tool_use_id"])
+                digest = content_digest("tool", call_id, block.get("content"))
+                yield Item("tool", block, digest, call_id, message)
+            else:
+                yield Item(role, block, content_digest(role, None, [block]), None, message)
+
+
+def _messages(items: Sequence[Item]) -> Iterator[Json]:
+    """Blocks that the gateway adds join the client's user message beside them."""
+    parent: Json | None = None
+    blocks: list[Json] = []
+    for item in (*items, None):
+        is_block = item is not None and item.role in _BLOCK_ROLES
+        other = item and parent and item.parent and item.parent is not parent
+        if blocks and (other or not is_block):
+            same = parent and blocks == content_blocks(parent["content"])
+            yield parent if parent and same else (parent or {"role": "user"}) | {"content": blocks}
+            parent, blocks = None, []
+        if item and is_block:
+            parent = parent or item.parent
+            blocks.append(item.raw)
+        elif item:
+            yield item.raw
+
+
+def _cache_marker(raw: Json) -> Json | None:
+    inner = raw["content"] if isinstance(raw.get("content"), list) else []
+    return next((block[CACHE_MARKER] for block in (raw, *inner) if block.get(CACHE_MARKER)), None)

@@ -1,0 +1,94 @@
+"""The gateway's routes, and who may use them."""
+
+import hmac
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from dsh_core import __version__
+from dsh_core.frontends.gateway.containment import HOOK_SECONDS, Watchdog, Workers
+from dsh_core.frontends.gateway.exchange import Exchange, Services, log
+from dsh_core.frontends.gateway.ledger import Ledger
+from dsh_core.frontends.gateway.outlet import MAX_BODY_BYTES, error_response
+from dsh_core.frontends.gateway.upstream import TOKEN_HEADER, Upstream
+from dsh_core.model.errors import InputError
+from dsh_core.panel.origin import LOOPBACK, refusal
+from dsh_core.panel.web import add_panel
+from dsh_core.runtime.host import Host
+from dsh_core.storage.database import as_key
+
+PANEL_PREFIX = "/dsh-plugins"
+
+
+@dataclass(frozen=True)
+class Options:
+    upstream: str
+    provider: str | None = None
+    """For routes and per-provider settings. By default, the upstream's host name."""
+    token: str | None = None
+    idle_seconds: float = 600
+    hook_seconds: float = HOOK_SECONDS
+    keep_alive_seconds: float = 5
+
+
+class Gateway:
+    def __init__(self, host: Host, options: Options) -> None:
+        self.upstream = Upstream(options.upstream, options.idle_seconds)
+        self.watchdog = Watchdog()
+        self._host, self._token = host, options.token
+        self._services = Services(
+            self.upstream,
+            Ledger(host),
+            Workers(host, options.hook_seconds),
+            self.watchdog,
+            options.provider or self.upstream.host,
+            options.keep_alive_seconds,
+        )
+        self.app = web.Application(client_max_size=MAX_BODY_BYTES)
+        self.app.cleanup_ctx.append(self._connected)
+        self.panel_path = add_panel(self.app, host, PANEL_PREFIX)
+        self.app.router.add_route("*", "/{path:(?s:.*)}", self._handle)
+
+    async def _connected(self, _: web.Application) -> AsyncIterator[None]:
+        await self.upstream.open()
+        yield
+        await self.upstream.close()
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        if refused := self._refusal(request):
+            return _refuse(request, *refused)
+        if request.path == "/health":
+            plugins = [plugin.name for plugin in self._host.plugins]
+            return web.json_response({"status": "ok", "version": __version__, "plugins": plugins})
+        if request.path.startswith(PANEL_PREFIX):  # The panel's token must not go upstream.
+            return _refuse(request, 404, "the panel has no such page")
+        try:
+            target = self.upstream.target(request.rel_url)
+            if (size := request.content_length or 0) > MAX_BODY_BYTES:
+                raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, size)
+            body = await request.read()
+        except web.HTTPRequestEntityTooLarge:
+            return _refuse(request, 413, f"a request may hold {MAX_BODY_BYTES >> 20} MB at most")
+        except web.RequestPayloadError:
+            return _refuse(request, 400, "the body does not match its encoding or length")
+        except InputError as error:
+            return _refuse(request, 400, str(error))
+        return await Exchange(self._services, request, body, target).run()
+
+    def _refusal(self, request: web.Request) -> tuple[int, str] | None:
+        hosts = LOOPBACK
+        if self._token:
+            given = request.headers.get(TOKEN_HEADER, "")
+            if not hmac.compare_digest(as_key(given), as_key(self._token)):
+                return 401, f"this gateway needs its token in the {TOKEN_HEADER} header"
+            with suppress(ValueError):  # Whoever has the token may call us by any name.
+                hosts = hosts | {request.url.raw_host or ""}
+        reason = refusal(request.headers, hosts)
+        return (403, reason) if reason else None
+
+
+def _refuse(request: web.Request, status: int, reason: str) -> web.Response:
+    log.info("%s %s %s: %s", request.method, request.rel_url.raw_path, status, reason)
+    return error_response(status, reason)

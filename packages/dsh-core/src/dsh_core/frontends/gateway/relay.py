@@ -1,0 +1,170 @@
+"""The reply's side of one client request: upstream events in, what the client may see out."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from dsh_core.formats.sse import ServerEvent
+from dsh_core.frontends.gateway.chat import reply_digest
+from dsh_core.frontends.gateway.containment import Watchdog
+from dsh_core.model.chunks import (
+    BlockEnd,
+    BlockStart,
+    Chunk,
+    Finish,
+    ReasoningDelta,
+    TextDelta,
+    ToolCallDelta,
+)
+from dsh_core.model.jsonio import Json
+from dsh_core.model.messages import Block, Message, ToolCall
+from dsh_core.model.requests import Reply
+from dsh_core.model.text import join_text
+from dsh_core.runtime.pipeline import Pipeline
+
+
+class Relay:
+    """One response, over any number of upstream replies. Subclasses speak a protocol."""
+
+    keep_alive: ClassVar[bytes]
+
+    def __init__(self, watchdog: Watchdog) -> None:
+        self.out: list[bytes] = []
+        """What waits to be written to the client."""
+        self.rounds = 0
+        self.ended = False
+        """The upstream has said its last word, be it the end or an error."""
+        self.unreadable = False
+        """The stream is of a form unknown to us, and the rest of it passes through."""
+        self._watchdog = watchdog
+        self._earlier_usage: Json = {}
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._calls: list[ToolCall] = []
+
+    def begin(self, pipeline: Pipeline, own_tools: frozenset[str]) -> None:
+        self.rounds += 1
+        self.ended = False
+        self._pipeline, self._own_tools = pipeline, own_tools
+        self._ends: dict[int, Block] = {}
+        self._unnamed: dict[int, list[Chunk]] = {}
+        self._hidden: set[int] = set()
+
+    def feed(self, event: ServerEvent) -> None:
+        """Raises `InputError` for bad JSON."""
+        raise NotImplementedError
+
+    def closing(self) -> list[Chunk]:
+        """The stream's last chunks, ending in its finish; nothing if it had none."""
+        raise NotImplementedError
+
+    def send(self, chunks: Sequence[Chunk]) -> None:
+        raise NotImplementedError
+
+    def end(self, finish: Finish) -> None:
+        """Write the response's last frames."""
+        raise NotImplementedError
+
+    def fail(self, error: Json) -> None:
+        """End the response with an error body, unless the upstream has ended it."""
+        raise NotImplementedError
+
+    def read_whole(self, raw: Any) -> list[Chunk]:
+        """The chunks of a reply that was not streamed. Raises `InputError`."""
+        raise NotImplementedError
+
+    def write_whole(self, raw: Json, blocks: Sequence[Block], finish: Finish) -> Json:
+        raise NotImplementedError
+
+    def between_rounds(self, blocks: Sequence[Block]) -> list[Block]:
+        """What parts these blocks from the next round's, in a reply that is not streamed."""
+        return []
+
+    def for_history(self, reply: Message) -> Message:
+        """The reply, with anything else that the provider wants back."""
+        return reply
+
+    def through(self, chunks: Sequence[Chunk]) -> list[Chunk]:
+        """What the client may see, once the stages have had `chunks`."""
+        watchdog, pipeline = self._watchdog, self._pipeline
+        out: list[Chunk] = []
+        try:
+            for chunk in chunks:
+                watchdog.feeding = chunk
+                if type(chunk) is Finish:
+                    out += pipeline.flush(chunk)
+                else:
+                    if type(chunk) is BlockEnd:
+                        self._ends[chunk.index] = chunk.block
+                    out += pipeline.feed(chunk)
+        finally:
+            watchdog.feeding = None
+        return self.visible(out)
+
+    def release_held(self) -> None:
+        """For a stream that broke off."""
+        self._watchdog.feeding = self
+        try:
+            held = self._pipeline.close("error")
+        finally:
+            self._watchdog.feeding = None
+        self.send(self.visible(held))
+
+    def visible(self, chunks: Sequence[Chunk]) -> list[Chunk]:
+        """Without the calls of the plugins' own tools."""
+        out: list[Chunk] = []
+        for chunk in chunks:
+            if type(chunk) is TextDelta:
+                self._text.append(chunk.text)
+                out.append(chunk)
+            elif type(chunk) is ReasoningDelta:
+                self._reasoning.append(chunk.text)
+                out.append(chunk)
+            elif isinstance(chunk, (BlockStart, ToolCallDelta, BlockEnd)):
+                out += self._sift(chunk)
+        return out
+
+    def upstream_blocks(self) -> tuple[Block, ...]:
+        return tuple(self._ends[index] for index in sorted(self._ends))
+
+    def is_as_sent(self, reply: Reply) -> bool:
+        """Whether the client has seen all that the model wrote, and nothing else."""
+        whole = self.rounds == 1 and not self._hidden and reply.content == self.upstream_blocks()
+        return whole and join_text(self._reasoning) == reply.reasoning
+
+    def shown_digest(self, more: str = "") -> str:
+        """Of the streamed reply as the client will send it back."""
+        calls = [(call.id, call.name, call.arguments) for call in self._calls]
+        return reply_digest(join_text([*self._text, more]), calls)
+
+    def _sift(self, chunk: BlockStart | ToolCallDelta | BlockEnd) -> list[Chunk]:
+        index = chunk.index
+        out: list[Chunk] = [chunk]
+        if isinstance(chunk, BlockStart) and chunk.block_type == "tool-call":
+            self._unnamed[index] = []
+        if index in self._unnamed:
+            self._unnamed[index].append(chunk)
+            name = getattr(chunk, "name", None)
+            if not name and not isinstance(chunk, BlockEnd):
+                return []
+            out = self._unnamed.pop(index)
+            if name in self._own_tools:
+                self._hidden.add(index)
+        if index in self._hidden:
+            return []
+        if isinstance(chunk, BlockEnd) and isinstance(chunk.block, ToolCall):
+            self._calls.append(chunk.block)
+        return out
+
+
+def add_usage(earlier: Any, usage: Any) -> Any:
+    """Sum two usage reports, counter by counter and at any depth."""
+    if isinstance(earlier, dict) and isinstance(usage, dict):
+        return earlier | {key: add_usage(earlier.get(key), value) for key, value in usage.items()}
+    if type(earlier) in (int, float) and type(usage) in (int, float):
+        return earlier + usage
+    return earlier if usage is None else usage
+
+
+def error_body(message: str) -> Json:
+    """In a form that the clients of both protocols read."""
+    return {"type": "error", "error": {"type": "api_error", "message": f"dsh-plugins: {message}"}}

@@ -1,0 +1,88 @@
+"""The one server that the gateway talks to."""
+
+import re
+import urllib.request
+from collections.abc import Mapping
+
+import aiohttp
+from yarl import URL
+
+from dsh_core.model.errors import InputError
+from dsh_core.panel.origin import LOOPBACK
+
+TOKEN_HEADER = "x-dsh-plugins-token"
+CONNECT_SECONDS = 30
+# Those that describe one connection or one encoding of the body, which aiohttp writes anew.
+_NOT_FORWARDED = frozenset(
+    {
+        *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect"),
+        *("host", "content-length", "content-encoding", "accept-encoding"),
+        *("proxy-authenticate", "proxy-authorization", "proxy-connection", TOKEN_HEADER),
+    }
+)
+_VERSIONED = re.compile(r"/v\d\w*(?:/openai)?$")
+
+
+class Upstream:
+    def __init__(self, url: str, idle_seconds: float) -> None:
+        try:
+            parsed = URL(url)
+            if parsed.scheme not in ("http", "https") or not parsed.host:
+                raise ValueError("it must begin with http:// or https:// and a host")
+        except ValueError as error:
+            raise InputError(f"--upstream is not a usable URL: {error}") from None
+        if parsed.user or parsed.password or parsed.query_string or parsed.fragment:
+            raise InputError("--upstream takes no key or query: each client sends its own")
+        self.host = parsed.host
+        self.base = str(parsed).rstrip("/")
+        self._versioned = bool(_VERSIONED.search(parsed.raw_path.rstrip("/")))
+        direct = self.host in LOOPBACK or urllib.request.proxy_bypass(self.host)
+        self._proxy = None if direct else urllib.request.getproxies().get(parsed.scheme)
+        self._timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=idle_seconds)
+
+    async def open(self) -> None:
+        self._client = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=self._timeout,
+            cookie_jar=aiohttp.DummyCookieJar(),  # One client's cookies are not another's.
+            skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"),
+        )
+        # aiohttp would otherwise repeat an idempotent request whose connection broke.
+        self._client._retry_connection = False
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def target(self, requested: URL) -> str:
+        """Raises `InputError` for a path that could lead out of the configured one."""
+        if ".." in re.split(r"[/\\]", requested.path) or not requested.raw_path.startswith("/"):
+            raise InputError("the path must begin with / and may not contain ..")
+        path = requested.raw_path_qs
+        return self.base + (path[3:] if self._versioned and path.startswith("/v1/") else path)
+
+    async def send(
+        self, method: str, target: str, headers: Mapping[str, str], body: bytes
+    ) -> aiohttp.ClientResponse:
+        return await self._client.request(
+            method,
+            URL(target, encoded=True),
+            headers=[*end_to_end(headers), ("accept-encoding", "identity")],
+            data=body or None,
+            allow_redirects=False,
+            proxy=self._proxy,
+        )
+
+
+def end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:
+    named = {name.strip() for name in headers.get("connection", "").lower().split(",")}
+    dropped = _NOT_FORWARDED | named
+    return [(name, value) for name, value in headers.items() if name.lower() not in dropped]
+
+
+def describe_failure(error: BaseException) -> str:
+    """Without the error's own text where that may hold the URL, and so a key."""
+    if isinstance(error, TimeoutError):
+        return "the upstream did not answer in time"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return f"cannot reach the upstream: {error}"
+    return f"the connection to the upstream broke ({type(error).__name__})"
