@@ -136,6 +136,10 @@ class DshLog:
     def _event(self, raw: Json) -> Event:
         if (seq := _number(raw, "seq", None)) <= self._seq:
             raise InputError(f"seq {seq} is out of order: it comes after {self._seq}")
+        if (operation := raw.get("surfaceOp")) != "append" and not isinstance(
+            operation, dict | None
+        ):
+            raise InputError(f'"surfaceOp" must be "append" or a range, not {operation!r:.40}')
         # Ranges are expanded, so a short line could otherwise ask for any amount of memory.
         ranges = (item for item in raw.get("sourceEventSeqs") or () if isinstance(item, list))
         if sum(abs(last - first) for first, last in ranges) > self._events:

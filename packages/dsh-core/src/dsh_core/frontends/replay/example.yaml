@@ -128,9 +128,15 @@ messages:
   - role: assistant
     content: "Fixed: totals now follow each currency, and the failed batch exports."
   - role: user
-    content: "Which test showed the bug?"
+    content: "Run the test that showed the bug once more."
   - role: assistant
-    content: "It was `test_yen_has_no_cents` in tests/test_totals.py."
+    content: "<summary>Running the test that failed at first.</summary>"
+    tool_calls:
+      - id: c20
+        function: {name: run, arguments: {command: pytest tests/test_totals.py -k test_yen_has_no_cents}}
+  - {role: tool, tool_call_id: c20, content: "1 passed"}
+  - role: assistant
+    content: "It passes."
 compactions:
   - at: 40
     kept_from: 39

@@ -33,6 +33,8 @@ def open_recording(path: Path) -> Recording:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError("not a regular file; a recording is read twice, so save a pipe to a file")
+    if not status.st_size:
+        raise InputError("the file is empty")
     if looks_like_log(path):
         return LogRecording(path)
     if status.st_size > MAX_TRANSCRIPT_BYTES:

@@ -1,8 +1,10 @@
 """One replay, from a recording to its outcome."""
 
+import gc
 import hashlib
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -41,6 +43,18 @@ def is_request(activity: Activity) -> bool:
     return activity.kind == "request" and activity.plugin == CORE
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Nearly everything that a replay makes stays alive, so looking for cycles is wasted time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_rare_collections()
 def replay(
     host: Host,
     recording: Recording,
@@ -98,6 +112,7 @@ def _vacate(host: Host, wanted: str) -> str:
 
 
 def _save(host: Host, session: Session) -> None:
-    host.store.sessions.delete(session.id)  # Another process may have saved this replay meanwhile.
-    if not (session.around.memory.stored and session.save()):
-        raise InputError(f"the replay could not be saved in {host.store.path}")
+    with host.store.database.transaction():
+        host.store.sessions.delete(session.id)  # Another process may have saved it meanwhile.
+        if not (session.around.memory.stored and session.save()):
+            raise InputError(f"the replay could not be saved in {host.store.path}")

@@ -19,11 +19,13 @@ from dsh_core.model.jsonio import Json
 from dsh_core.model.text import clip
 from dsh_core.runtime.host import Host
 
+_TEXT_CHARS, _TEXTS_PER_KIND = 56, 6
+_OTHERS = Words("others", "其他")
 _ROUTE = Words("Sessions: {sessions}   Steps: {steps}", "会话：{sessions}   步骤：{steps}")
 _HEADINGS = (
     Words("Plugin", "插件"),
     Words("Kind", "类别"),
-    Words("For example", "示例"),
+    Words("What", "内容"),
     Words("Times", "次数"),
 )
 _CLEAN = Words("No fault found.", "未发现问题。")
@@ -35,15 +37,14 @@ _NO_STEPS = Words("The sessions hold no step yet.", "这些会话还没有任何
 class RouteScan:
     sessions: int = 0
     bill: Bill = field(default_factory=Bill)
-    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """Activities by plugin and kind."""
-    examples: dict[tuple[str, str], str] = field(default_factory=dict)
+    texts: dict[tuple[str, str], Counter[str]] = field(default_factory=dict)
+    """What was reported and how often, by plugin and kind."""
     suggestions: dict[Suggestion, str] = field(default_factory=dict)
     """Each with the first finding that led to it."""
 
 
 class Scan:
-    """Keeps only sums, so that memory does not grow with the sessions."""
+    """Lets go of each session once it is summed up."""
 
     def __init__(self, host: Host) -> None:
         self.routes: dict[str, RouteScan] = {}
@@ -74,8 +75,8 @@ class Scan:
                 "sessions": route.sessions,
                 "steps": route.bill.steps,
                 "effects": [
-                    {"plugin": plugin, "kind": kind, "count": count}
-                    for (plugin, kind), count in route.counts.items()
+                    {"plugin": plugin, "kind": kind, "count": texts.total()}
+                    for (plugin, kind), texts in route.texts.items()
                 ],
                 "input": bill_to_json(route.bill),
                 "commands": [suggestion.command() for suggestion in route.suggestions],
@@ -107,8 +108,8 @@ class Scan:
             if is_request(activity):
                 route = self.routes[activity.text]
             elif activity.kind not in ("inject", "show"):  # Remedies, not what called for them.
-                route.counts[activity.plugin, activity.kind] += 1
-                route.examples.setdefault((activity.plugin, activity.kind), activity.text)
+                texts = route.texts.setdefault((activity.plugin, activity.kind), Counter())
+                texts[clip(one_line(activity.text), _TEXT_CHARS)] += 1
         for plugin, finding in outcome.findings:
             for suggestion in self._suggestions.add(outcome.session, plugin, finding):
                 route.suggestions.setdefault(suggestion, f"{finding.title}\n{finding.text}")
@@ -116,10 +117,12 @@ class Scan:
 
 def _route_lines(route: RouteScan, language: str) -> Iterator[str]:
     yield "  " + _ROUTE.say(language, sessions=route.sessions, steps=route.bill.steps)
-    rows = [
-        [*key, clip(one_line(route.examples[key]), 52), f"{count:,}"]
-        for key, count in sorted(route.counts.items())
-    ]
+    rows = []
+    for key, texts in sorted(route.texts.items()):
+        common = texts.most_common(_TEXTS_PER_KIND)
+        if others := texts.total() - sum(count for _, count in common):
+            common.append((_OTHERS.say(language), others))
+        rows += [[*key, text, f"{count:,}"] for text, count in common]
     headings = [heading.say(language) for heading in _HEADINGS]
     yield ""
     for line in table([headings, *rows], numeric_from=3) if rows else [_CLEAN.say(language)]:
