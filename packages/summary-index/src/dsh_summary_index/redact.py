@@ -1,0 +1,127 @@
+"""Finds credentials, so that they stay out of cards, anchors and snippets.
+
+Every pattern starts with a fixed string, which `re` finds many times faster than a choice of
+strings, and every repeat is possessive or bounded, so the time is linear.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+MASK = "[REDACTED]"
+_PEM_START = "-----BEGIN "
+_PEM_CHARS = 16_000
+_LOOK_BACK, _LOOK_AHEAD = 2_000, 300
+
+
+def _token(prefix: str, rest: str) -> re.Pattern[str]:
+    return re.compile(rf"({prefix}(?<![A-Za-z0-9]{prefix}){rest})")
+
+
+_SELF_EVIDENT = (
+    _token("sk", r"(?:-(?=[\w-]{0,60}[\dA-Z])|_live_|_test_)[\w-]{16,}+"),
+    _token("gh", r"[pousr]_\w{16,}+"),
+    _token("github_pat_", r"\w{16,}+"),
+    _token("glpat-", r"[\w-]{16,}+"),
+    _token("xox", r"[a-z]-[\w-]{10,}+"),
+    _token("hf_", r"[A-Za-z0-9]{30,}+"),
+    _token("npm_", r"[A-Za-z0-9]{30,}+"),
+    _token("A", r"(?:[KS]IA[A-Z0-9]{16}|Iza[\w-]{30,}+)"),
+    re.compile(r"(eyJ(?<![\w-]eyJ)[\w-]{6,}+\.[\w-]{4,}+\.[\w-]*+)"),
+)
+_ANY_TOKEN = re.compile("|".join(pattern.pattern for pattern in _SELF_EVIDENT))
+_BY_SURROUNDINGS = (
+    re.compile(rf"({_PEM_START}[A-Z ]{{0,30}}PRIVATE KEY[A-Z ]{{0,9}}-----(?:[^-]|-(?!----))*+)"),
+    re.compile(r"://[^\s/:@]{0,128}+:([^\s/]{1,256})@"),
+)
+# These run on lower-case text.
+_SCHEME = r"(?:bearer|basic|token) ++"
+_HEADERS = (
+    re.compile(r"bearer ++(?=[a-z]{0,64}+[\d._~+/-]\w)([\w.~+/=-]{8,}+)"),
+    re.compile(rf"authorization\\?[\"']?[:=] *+\\?[\"']?{_SCHEME}([\w.~+/=-]{{8,}}+)"),
+)
+_VALUE = (
+    r"""\\?["']?(?P<sign>[ \t]{0,8}+(?::=|=>|[:=：])[ \t]{0,8}+| (?=\S))"""
+    r"""(?:\\?["'](?P<quoted>[^"'\n]{1,4096}+)|(?P<bare>[^\s"'`,;&<>(){}\[\]]++))"""
+)
+_KEY_KINDS = ("api", "access", "secret", "private", "auth", "signing", "encryption", "account")
+_KEY = "|".join(rf"(?<={kind}key)|(?<={kind}[_ -]key)" for kind in _KEY_KINDS)
+_NAMES = ("token", "secret", "pass(?:word|wd|phrase|(?<=_pass))", "pwd(?<=_pwd)", f"key(?:{_KEY})")
+_PAIRS = tuple(re.compile(name + _VALUE) for name in (*_NAMES, "credentials?", "密[码钥]"))
+_OPTION = re.compile(r"--[a-z-]*\Z")
+_REFERENCE = re.compile(r"[$%*=]|[a-z_]+(?:\.[a-z_]\w*)+[.!?]?\Z")
+_TYPE_OR_BLANK = frozenset(
+    {"str", "string", "bytes", "bool", "boolean", "number", "none", "null", "true", "false"}
+    | {"undefined", "await", "password", "secret", "token"}
+)
+
+
+def is_token(word: str) -> bool:
+    """Whether a word holds a credential that its form alone gives away."""
+    return len(word) >= 15 and _ANY_TOKEN.search(word) is not None
+
+
+def labelled_secrets(text: str) -> Iterator[tuple[int, int]]:
+    """The spans that the text around them marks as secret."""
+    for pattern in _BY_SURROUNDINGS:
+        for match in pattern.finditer(text):
+            yield match.span(1)
+    # Lowering only ASCII keeps every offset.
+    lower = text.encode("utf-8", "surrogatepass").lower().decode("utf-8", "surrogatepass")
+    for pattern in _HEADERS:
+        for match in pattern.finditer(lower):
+            yield match.span(1)
+    for pattern in _PAIRS:
+        at = 0
+        while pair := pattern.search(lower, at):
+            at = pair.end()
+            if _holds_secret(pair):
+                yield pair.span("quoted" if pair["quoted"] else "bare")
+            elif at - pair.start() < 200:  # The value may be the next name: "token token=…".
+                at = pair.end("sign")
+
+
+def _holds_secret(pair: re.Match[str]) -> bool:
+    """Tells `password=hunter2` from code such as `token = next_token()` or `secret: string`."""
+    text, sign, value = pair.string, pair["sign"], pair["quoted"] or pair["bare"]
+    if sign == " " and not _OPTION.search(text, max(0, pair.start() - 24), pair.start()):
+        return False
+    if pair["quoted"]:
+        return not value.startswith(("${", "{{"))
+    following = text[pair.end() : pair.end() + 1]
+    if following in ("(", "[", "{", "<") or value in _TYPE_OR_BLANK or _REFERENCE.match(value):
+        return False
+    if not value.replace("_", "").isalpha():
+        return len(value) >= 4
+    if sign in ("=", " "):
+        return following not in (",", ")")
+    is_password = text.startswith(("pass", "pwd", "secret", "密"), pair.start())
+    return (is_password or len(value) >= 32) and following in ("", "\r", "\n")
+
+
+def redact(text: str, start: int = 0, end: int | None = None) -> str:
+    """`text[start:end]` with its secrets masked, including any that the slice cuts through."""
+    end = len(text) if end is None else min(end, len(text))
+    base = max(0, start - _LOOK_BACK)
+    if (pem := text.rfind(_PEM_START, max(0, start - _PEM_CHARS), base + len(_PEM_START))) >= 0:
+        base = pem
+    window = text[base : end + _LOOK_AHEAD]
+    spans = [match.span(1) for pattern in _SELF_EVIDENT for match in pattern.finditer(window)]
+    spans += labelled_secrets(window)
+    return mask(window, spans, start - base, end - base)
+
+
+def mask(text: str, spans: Iterable[tuple[int, int]], start: int, end: int) -> str:
+    """`text[start:end]` with `MASK` for each span."""
+    pieces: list[str] = []
+    for first, last in sorted(spans):
+        if last > start and first < end:
+            if first > start or not pieces:
+                pieces += [text[start:first], MASK]
+            start = last
+    return "".join(pieces) + text[start:end]
+
+
+def excerpt(text: str, start: int, end: int) -> str:
+    """`text[start:end]` without secrets, on one line, with `…` where it was cut."""
+    body = " ".join(redact(text, max(0, start), end).split())
+    return "…" * (start > 0) + body + "…" * (end < len(text))

@@ -1,0 +1,84 @@
+"""Decides when the work is done: next to none before a compaction, and little at one.
+
+The modules that extract are imported on first use. Their patterns take longer to compile than a
+short session spends in this plugin altogether.
+"""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from dsh_core import Event, Inject
+from dsh_summary_index.entries import NAME, IndexContext, stored_entries
+
+LEFT_FOR_COMPACTION = 1_000_000
+"""Characters that a compaction can scan without a noticeable delay."""
+_PER_STEP = 200_000
+_MOST_AHEAD = 4_000_000
+"""Per compaction. A session that grows past this without one probably has no compactor."""
+
+
+@dataclass
+class _Backlog:
+    seen: int = 0
+    events: deque[tuple[Event, int]] = field(default_factory=deque)
+    chars: int = 0
+    scanned: int = 0
+
+
+def catch_up(ctx: IndexContext, *, newest_is_live: bool = False) -> None:
+    """Index the compactions that have no entry. Hooks miss those in a resumed session's past."""
+    compactions, progress = ctx.session.compactions, ctx.state
+    if progress.indexed_seq >= ctx.session.next_seq or newest_is_live:
+        # DSH reuses the seqs of events that it lost in a crash.
+        before = compactions[-1].event.seq - 1
+        progress.indexed_seq = min(progress.indexed_seq, before)
+        progress.carded_seq = min(progress.carded_seq, before)
+    missed = [c for c in compactions if c.event.seq > progress.indexed_seq]
+    if not missed:
+        return
+    from dsh_summary_index.indexer import index_compaction
+
+    for compaction in missed[max(0, len(missed) - ctx.settings.backfill_limit - newest_is_live) :]:
+        index_compaction(ctx, compaction)
+    progress.indexed_seq = missed[-1].event.seq
+    ctx.cache["backlog"] = _Backlog(len(ctx.session.events))
+
+
+def due_card(ctx: IndexContext) -> list[Inject]:
+    """The newest entry's card, unless the model has had it."""
+    progress, history = ctx.state, ctx.session
+    if progress.carded_seq == progress.indexed_seq:
+        return []
+    carded, progress.carded_seq = progress.carded_seq, progress.indexed_seq
+    entries = stored_entries(ctx)
+    if not (ctx.settings.inject and entries and (entry := entries[-1])["summarySeq"] > carded):
+        return []
+    # The log remembers a card even where the store was lost.
+    shown = zip(history.surface, history.messages, strict=True)
+    if any(seq > entry["summarySeq"] and message.plugin == NAME for seq, message in shown):
+        return []
+    return [Inject(entry["card"])]
+
+
+def scan_ahead(ctx: IndexContext) -> None:
+    """In a long session, extract a little at each step from the messages that will go first."""
+    backlog: _Backlog = ctx.cache.get("backlog") or ctx.cache.setdefault("backlog", _Backlog())
+    if backlog.scanned >= _MOST_AHEAD:
+        return
+    history = ctx.session
+    new = history.events[backlog.seen :]
+    if not backlog.seen:
+        new = [history.original(e) for e in map(history.event, history.surface) if e]
+    backlog.seen = len(history.events)
+    for event in new:
+        if event.message and not event.replaces:
+            backlog.events.append((event, size := event.message.size))
+            backlog.chars += size
+    stop = backlog.scanned + _PER_STEP
+    while backlog.chars > LEFT_FOR_COMPACTION and backlog.scanned < stop:
+        from dsh_summary_index.scanner import Scanner
+
+        event, size = backlog.events.popleft()
+        Scanner.of(ctx).scan(event)
+        backlog.chars -= size
+        backlog.scanned += size
