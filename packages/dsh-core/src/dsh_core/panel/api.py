@@ -91,7 +91,12 @@ class Api:
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._read_only = {t.name: t for p in host.plugins for t in p.spec.tools if t.read_only}
+        self._read_only = {
+            tool.name: (plugin.name, tool)
+            for plugin in host.plugins
+            for tool in plugin.spec.tools
+            if tool.read_only
+        }
         self._lock = threading.Lock()
         self._copy: tuple[object, Session] | None = None
         self._routes: dict[str, dict[str, Callable[[Call], Json]]] = {
@@ -101,7 +106,7 @@ class Api:
             "/api/session": {"GET": self._session},
             "/api/revision": {"GET": self._revision},
             "/api/turns": {"GET": self._turns},
-            "/api/file": {"GET": self._file},
+            "/api/files": {"GET": self._files},
             "/api/export": {"GET": self._export},
             "/api/tool": {"POST": self._tool},
         }
@@ -170,18 +175,21 @@ class Api:
     def _session(self, call: Call) -> Json:
         revision, session = self._revision(call), self._open(call)
         page = session_page(session, self._host.activities(session.id))
-        return page | revision | {"tools": [tool_form(t) for t in self._read_only.values()]}
+        return (
+            page | revision | {"tools": [tool_form(*owned) for owned in self._read_only.values()]}
+        )
 
     def _export(self, call: Call) -> Json:
         session = self._open(call)
         return {"html": session_html(self._host, session, self._host.activities(session.id))}
 
-    def _file(self, call: Call) -> Json:
-        session, index = self._open(call), _need(call.query, "index")
+    def _files(self, call: Call) -> Json:
+        session, indexes = self._open(call), _need(call.query, "indexes").split(",")
         files = {str(at): file for at, file in enumerate(kept_files(session))}
-        if index not in files:
-            raise NotFoundError(f"the session has no file number {index}")
-        return file_content(session, files[index])
+        if missing := [index for index in indexes if index not in files]:
+            raise NotFoundError(f"the session has no file number {missing[0]}")
+        preview = call.query.get("preview") == "true"
+        return {"files": [file_content(session, files[at], preview=preview) for at in indexes]}
 
     def _tool(self, call: Call) -> Json:
         body = call.json()

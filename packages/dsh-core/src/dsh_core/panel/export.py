@@ -18,7 +18,7 @@ def session_html(host: Host, session: Session, activities: Sequence[Activity]) -
     room = MAX_EMBEDDED_CHARS
     for heading, file in zip(data["files"][::-1], kept_files(session)[::-1], strict=True):
         content = file_content(session, file)
-        if (size := len(content.get("text", ""))) <= room:
+        if (size := content.get("size", 0)) <= room:
             heading.update(content)
             room -= size
     language = session.settings.values[CORE].language

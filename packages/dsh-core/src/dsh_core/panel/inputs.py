@@ -25,7 +25,7 @@ def inputs_of(model: type[BaseModel]) -> dict[str, Json]:
     }
 
 
-def tool_form(tool: Tool) -> Json:
+def tool_form(plugin: str, tool: Tool) -> Json:
     inputs = inputs_of(tool.arguments)
     arguments = [
         {
@@ -36,7 +36,12 @@ def tool_form(tool: Tool) -> Json:
         }
         for name, info in tool.arguments.model_fields.items()
     ]
-    return {"name": tool.name, "description": tool.description, "arguments": arguments}
+    return {
+        "plugin": plugin,
+        "name": tool.name,
+        "description": tool.description,
+        "arguments": arguments,
+    }
 
 
 def _holds_routes(annotation: Any) -> bool:

@@ -12,6 +12,8 @@ from dsh_core.runtime.discovery import CORE
 from dsh_core.runtime.session import Session
 from dsh_core.storage.sessions import FILE_RECORD, SessionInfo
 
+PREVIEW_CHARS = 300
+
 
 class KeptFile(NamedTuple):
     plugin: str
@@ -25,7 +27,6 @@ def session_heading(info: SessionInfo) -> Json:
         "route": info.route and str(info.route),
         "frontend": info.frontend,
         "parent": info.header.parent,
-        "time": info.created * 1000,
     }
 
 
@@ -99,8 +100,9 @@ def _file_heading(file: KeptFile) -> Json:
     return {"plugin": file.plugin, "folder": path.parent.name, "name": path.name}
 
 
-def file_content(session: Session, file: KeptFile) -> Json:
+def file_content(session: Session, file: KeptFile, *, preview: bool = False) -> Json:
     try:
-        return {"text": session.around.archive.read(Path(file.path))}
+        text = session.around.archive.read(Path(file.path))
     except OSError as error:
         return {"error": f"{Path(file.path).name}: {error.strerror}"}
+    return {"text": text[:PREVIEW_CHARS] if preview else text, "size": len(text)}

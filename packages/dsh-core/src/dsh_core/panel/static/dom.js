@@ -32,13 +32,17 @@ export function fill(element, ...children) {
 export const button = (selector, label, onclick, attributes) =>
   h(`button${selector}`, { type: "button", onclick, ...attributes }, label);
 
+export const NOT_BLANK = ".*\\S.*";
+/** `text` as a regular expression that matches only itself. */
+export const literally = (text) => text.replace(/[^\w]/g, "\\$&");
+
 export const empty = (text) => h("p.empty", null, text);
 export const problem = (text) => h("p.problem", { role: "alert" }, text);
 export const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 1));
 
 /** Help text, with what stands in backticks as code. */
-export const withCode = (text) =>
-  text.split("`").map((part, at) => (at % 2 ? h("code", null, part) : part));
+export const withCode = (text, rename = String) =>
+  text.split("`").map((part, at) => (at % 2 ? h("code", null, rename(part)) : part));
 
 /** A `<details>` whose content is made when it is first opened. */
 export function folded(selector, summary, content, open = false) {

@@ -4,6 +4,7 @@ import { sessionPage } from "./session.js";
 import { t } from "./words.js";
 
 const embeddedFile = (file) => ("text" in file || "error" in file ? file : { error: t("notEmbedded") });
+const embeddedSource = { read: async (files) => files.map(embeddedFile) };
 const openPlace = {};
 
-startPage(() => sessionPage(pageData.page, { read: embeddedFile }, openPlace));
+startPage(() => sessionPage(pageData.page, embeddedSource, openPlace));

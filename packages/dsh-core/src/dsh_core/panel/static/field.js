@@ -53,15 +53,17 @@ export function fieldParts(form, section, field, greyed, label = say(field.label
 }
 
 export function fieldRow(form, section, field, greyed) {
+  const asOnButtons = (code) => (field.input.options?.map(String).includes(code) ? named("value", code) : code);
   const { name, helpId, control, origin, error } = fieldParts(form, section, field, greyed);
+  const help = field.help && h("p.help", { id: helpId }, withCode(say(field.help), asOnButtons));
   return h(
     "div.field",
     { "data-name": name, "data-greyed": greyed, "data-wide": control.matches("textarea, .routes") },
     h(
       "div.field-words",
-      null,
+      { title: form.compact ? help?.textContent : null },
       h("div.field-title", null, h("span.label", null, say(field.label)), origin),
-      field.help && h("p.help", { id: helpId }, withCode(say(field.help))),
+      help,
     ),
     control,
     error,

@@ -16,8 +16,9 @@ function selectInput({ input: { options }, value, change, attributes }) {
 }
 
 function choiceInput({ input, value, change, attributes }) {
-  const { options } = input;
-  if (options.length > MAX_SEGMENTS) return selectInput({ input, value, change, attributes });
+  if (input.options.length > MAX_SEGMENTS) return selectInput({ input, value, change, attributes });
+  const rank = (option) => (option === true) - (option === false); // Off, then the rest, then On.
+  const options = input.options.toSorted((a, b) => rank(a) - rank(b));
   const segment = (option) =>
     button("", named("value", option), () => change(option), {
       "aria-pressed": option === value,

@@ -31,7 +31,8 @@ export function liveSession(call, session, { linkTo, onSaved, place = {} }) {
     const failure = h("div");
     const save = () => fill(failure, awaited(download));
     const source = {
-      read: ({ index }) => call("GET", "file", { session, index }),
+      read: async (files, preview = false) =>
+        (await call("GET", "files", { session, preview, indexes: files.map((file) => file.index) })).files,
       run: (name, values) => call("POST", "tool", { session }, { name, arguments: values }),
       actions: [
         refresh,

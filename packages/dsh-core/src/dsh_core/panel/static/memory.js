@@ -1,18 +1,13 @@
 // What was kept when text left the context: compactions and files.
 import { awaited, empty, folded, h, paged, problem, shown } from "./dom.js";
-import { t } from "./words.js";
+import { named, t } from "./words.js";
 
-const TONES = [
-  [/fail|bad|lost|reject|invalid/i, "fault"],
-  [/warn|partial|degrad|incomplete|un/i, "warning"],
-  [/pass|ok|good|complete|verif|valid/i, "repair"],
-];
 const preformatted = (text) => () => h("pre.text", { tabindex: 0 }, text);
 
 export function compactionCard({ number, checks, summary, replaced, step }, open) {
   const verdict = ({ data }) =>
     data.verdict &&
-    h("span.kind", { "data-kind": TONES.find(([words]) => words.test(data.verdict))?.[1] }, shown(data.verdict));
+    h("span.kind", { "data-verdict": data.verdict }, named("verdict", data.verdict));
   const reasons = ({ data }) => [data.reasons ?? []].flat().map((reason) => h("li", null, shown(reason)));
   return h(
     "li.card.padded.compaction",
@@ -41,17 +36,32 @@ export function compactionsView(compactions) {
 /** `{text}` or `{error}`, from a file or a tool. */
 export const outcome = ({ text, error }) => (error === undefined ? preformatted(text)() : problem(error));
 
-export function fileEntry(file, read) {
-  const heading = [h("code.what", null, file.name), h("span.by", null, file.plugin)];
-  return h("li", null, folded(".entry", heading, () => awaited(async () => outcome(await read(file)))));
+/** Returns a function that draws a file. Names are digests, so a row also shows how the text begins. */
+export function fileEntries(read) {
+  let waiting = [];
+  async function showBeginnings() {
+    const rows = waiting;
+    waiting = [];
+    const previews = await read(rows.map((row) => row.file), true).catch(() => []);
+    previews.forEach(({ text, size, error }, at) => {
+      rows[at].start.textContent = error ?? text.slice(0, 300);
+      rows[at].length.textContent = error ? "" : t("size", { size });
+    });
+  }
+  return (file) => {
+    const [start, length] = [h("span.what"), h("span.by")];
+    if (waiting.push({ file, start, length }) === 1) queueMicrotask(showBeginnings);
+    const content = () => awaited(async () => outcome((await read([file]))[0]));
+    return h("li", null, folded(".entry", [h("code.file-name", null, file.name), start, length], content));
+  };
 }
 
 export function filesView(files, read) {
   if (!files.length) return empty(t("noFiles"));
   // A few handoffs would be lost below hundreds of archives.
-  const folders = [...Map.groupBy(files, (file) => file.folder)].sort((a, b) => a[1].length - b[1].length);
+  const folders = [...Map.groupBy(files, (file) => `${file.plugin} · ${file.folder}/`)].sort((a, b) => a[1].length - b[1].length);
   return folders.map(([folder, inside]) => [
-    h("h2.folder", null, `${folder}/`, h("span.count", null, inside.length)),
-    paged("ol.card.rows", inside.toReversed(), (file) => fileEntry(file, read)),
+    h("h2.folder", null, folder, h("span.count", null, inside.length)),
+    paged("ol.card.rows", inside.toReversed(), fileEntries(read)),
   ]);
 }

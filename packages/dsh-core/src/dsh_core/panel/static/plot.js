@@ -21,9 +21,9 @@ function drawing({ sent, plain, compactions, timeline }, width) {
   const top = Math.ceil(peak / yTick) * yTick;
   const span = width - MARGIN.left - MARGIN.right;
   const floor = HEIGHT - MARGIN.bottom;
-  const x = (at) => Math.round((MARGIN.left + span * (last ? Math.min(Math.max(at, 0), last) / last : 0.5)) * 10) / 10;
+  const x = (at) => Math.round((MARGIN.left + (span * Math.min(Math.max(at, 0), last)) / last) * 10) / 10;
   const y = (size) => Math.round((floor - ((floor - MARGIN.top) * size) / top) * 10) / 10;
-  const line = (sizes) => `M${sizes.map((size, at) => `${x(at)} ${y(size)}`).join("L")}h0`;
+  const line = (sizes) => `M${sizes.map((size, at) => `${x(at)} ${y(size)}`).join("L")}`;
   const short = new Intl.NumberFormat(locale(), { notation: "compact" });
   const repairs = timeline.filter(({ activity }) => activity.kind === "repair");
   const repaired = new Set(repairs.map(({ step }) => step - 1));

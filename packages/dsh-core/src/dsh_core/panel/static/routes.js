@@ -1,5 +1,5 @@
 // The list of routes to tick.
-import { h } from "./dom.js";
+import { NOT_BLANK, h, literally } from "./dom.js";
 import { t } from "./words.js";
 
 const sameRoute = (a, b) => a.provider === b.provider && a.model === b.model;
@@ -7,13 +7,19 @@ const isPattern = (route) => `${route.provider}${route.model}`.includes("*");
 
 function covers(pattern, route) {
   const matches = (part) => {
-    const pieces = pattern[part].split("*").map((piece) => piece.replace(/[^\w]/g, "\\$&"));
+    const pieces = pattern[part].split("*").map(literally);
     return new RegExp(`^${pieces.join(".*")}$`, "s").test(route[part]);
   };
   return matches("provider") && matches("model");
 }
 
-export function routesInput({ value: ticked, change, attributes }, { routes, routesAreLive }) {
+export function routesInput({ value, change, attributes }, { routes, routesAreLive }) {
+  let ticked = value;
+  // Kept here too, as a second tick may come before the first has been saved.
+  function set(route, on) {
+    ticked = [...ticked.filter((other) => !sameRoute(other, route)), ...(on ? [route] : [])];
+    change(ticked);
+  }
   const { disabled } = attributes;
   const focusKey = (name) => `${attributes["data-focus"]} ${name}`;
 
@@ -25,7 +31,7 @@ export function routesInput({ value: ticked, change, attributes }, { routes, rou
       checked: Boolean(own || pattern),
       disabled: disabled || Boolean(pattern),
       "data-focus": focusKey(JSON.stringify(route)),
-      onchange: () => change(own ? ticked.filter((other) => !sameRoute(other, route)) : [...ticked, route]),
+      onchange: () => set(route, box.checked),
     });
     return h("label.route", { title: pattern ? `${pattern.provider}/${pattern.model}` : null }, box, label);
   }
@@ -37,12 +43,18 @@ export function routesInput({ value: ticked, change, attributes }, { routes, rou
   const apart = ticked.filter((route) => !routes.some((other) => sameRoute(other, route)));
 
   const parts = ["provider", "model"].map((name) =>
-    h("input", { required: true, pattern: ".*\\S.*", disabled, placeholder: t(name), "aria-label": t(name) }),
+    h("input", {
+      required: true,
+      pattern: NOT_BLANK,
+      disabled,
+      placeholder: t(name),
+      "aria-label": t(name),
+      "data-focus": focusKey(name),
+    }),
   );
   function onsubmit(event) {
     event.preventDefault();
-    const route = { provider: parts[0].value.trim(), model: parts[1].value.trim() };
-    change([...ticked.filter((other) => !sameRoute(other, route)), route]);
+    set({ provider: parts[0].value.trim(), model: parts[1].value.trim() }, true);
   }
 
   return h(

@@ -1,11 +1,11 @@
-// A session's page. `source` gives `read(file)` and, where there is a server, `run`, `actions`
+// A session's page. `source` gives `read(files, preview)` and, where there is a server, `run`, `actions`
 // and `settings`.
 import { h, tabs } from "./dom.js";
 import { compactionsView, filesView } from "./memory.js";
 import { plot } from "./plot.js";
 import { timelineView } from "./timeline.js";
-import { isSearchTool, searchInPage, searchView, searchWithTools, toolsView } from "./tools.js";
-import { dateAndTime, locale, t } from "./words.js";
+import { searchInPage, searchToolsOf, searchView, searchWithTools, toolsView } from "./tools.js";
+import { locale, t } from "./words.js";
 
 export const sessionFacts = ({ route, frontend, parent }) =>
   [route, frontend, parent && t("subagent")].filter(Boolean).map((fact) => h("span.fact", null, fact));
@@ -39,7 +39,7 @@ export function sessionPage(data, source, place) {
     files: data.files.map((file, index) => ({ ...file, index })),
   };
   const { heading, timeline, compactions, files, findings, tools = [] } = page;
-  const searchTools = tools.filter(isSearchTool);
+  const searchTools = searchToolsOf(tools);
   const find = searchTools.length ? searchWithTools(searchTools, source.run) : searchInPage(page, source.read);
   const tab = (key, draw, count) => ({ key, label: t(key), draw, count });
   const entries = [
@@ -59,12 +59,12 @@ export function sessionPage(data, source, place) {
         "div.grow",
         null,
         h("h1", null, heading.title || t("untitled")),
-        h("p.facts", null, sessionFacts(heading), h("span", null, dateAndTime(heading.time)), h("code", null, heading.id)),
+        h("p.facts", null, sessionFacts(heading), h("code", null, heading.id)),
       ),
       h("div.actions", null, source.actions),
     ),
     figures(page),
-    page.sent.length > 0 && plot(page),
+    page.sent.length > 1 && plot(page),
     tabs(entries.filter(Boolean), place.tab, (key) => (place.tab = key)),
   ];
 }

@@ -6,10 +6,10 @@ import { say, t } from "./words.js";
 const FIRST_FIELDS = 3;
 
 /** Keeps a form in step with the server. `layout(form)` draws it. */
-function settingsForm(call, scope, layout, onSaved) {
+function settingsForm(call, scope, layout, { compact, onSaved } = {}) {
   const element = h("div.settings");
   const status = h("span.status", { role: "status" });
-  const form = { scope, status, errors: new Map(), opened: new Set(), main: new Map() };
+  const form = { scope, compact, status, errors: new Map(), opened: new Set(), main: new Map() };
   let queue = Promise.resolve();
   let pressed = false;
   let stale = false;
@@ -25,7 +25,7 @@ function settingsForm(call, scope, layout, onSaved) {
     fill(element, layout(form));
     delete draft?.dataset.moving;
     if (!key) return;
-    const enabled = [...element.querySelectorAll("[data-focus]:enabled")];
+    const enabled = [...element.querySelectorAll("[data-focus]:not(:disabled)")];
     const target =
       enabled.find((other) => other.dataset.focus === key) ??
       enabled.find((other) => other.dataset.focus.split(" ")[0] === key.split(" ")[0]) ??
@@ -56,9 +56,17 @@ function settingsForm(call, scope, layout, onSaved) {
     else send(name, "PUT", {}, { [namespace]: { [key]: value } });
   };
   element.addEventListener("pointerdown", (event) => {
-    pressed = !event.target.matches("select");
-    const release = () => setTimeout(() => ((pressed = false), stale && draw()));
-    addEventListener("pointerup", release, { once: true, capture: true });
+    if (event.button || event.target.closest("select")) return;
+    pressed = true;
+    const released = new AbortController();
+    function release() {
+      released.abort();
+      pressed = false;
+      if (stale) setTimeout(draw);
+    }
+    for (const type of ["pointerup", "pointercancel"]) {
+      addEventListener(type, release, { capture: true, signal: released.signal });
+    }
   });
   return awaited(async () => {
     form.view = await call("GET", "settings", scope);
@@ -67,17 +75,22 @@ function settingsForm(call, scope, layout, onSaved) {
   });
 }
 
+/** The capsule has room under a rule for switches only. */
+const isNested = (form, field) => !form.compact || ["switch", "choice"].includes(field.input.kind);
+
 function fieldTree(form, section, field, greyed) {
-  const children = section.fields.filter((other) => other.parent === field.key);
+  const children = section.fields.filter((other) => other.parent === field.key && isNested(form, other));
   const below = children.map((child) => fieldTree(form, section, child, greyed || !isOn(field.value)));
   return [fieldRow(form, section, field, greyed), below.length > 0 && h("div.children", null, below)];
 }
 
 /** Rules, the first fields and what is saved here show at once, and the rest on request. */
-function sectionCard(form, section, compact) {
+function sectionCard(form, section) {
+  const { compact } = form;
   const enabled = section.fields.find((field) => field.key === "enabled");
   const greyed = Boolean(enabled) && !enabled.value;
-  const isChild = (field) => section.fields.some((other) => other !== enabled && other.key === field.parent);
+  const parentOf = (field) => section.fields.find((other) => other !== enabled && other.key === field.parent);
+  const isChild = (field) => parentOf(field) && isNested(form, field);
   const top = section.fields.filter((field) => field !== enabled && !isChild(field));
   const isMain = (field, at) =>
     field.rule || field.saved || (!compact && (field.perProvider || at < FIRST_FIELDS || top.length <= FIRST_FIELDS + 1));
@@ -85,7 +98,8 @@ function sectionCard(form, section, compact) {
   if (!form.main.has(section.name)) form.main.set(section.name, top.filter(isMain).map((field) => field.key));
   const main = top.filter((field) => form.main.get(section.name).includes(field.key));
   const rest = top.filter((field) => !main.includes(field));
-  const trees = (fields) => fields.map((field) => fieldTree(form, section, field, greyed));
+  const parentIsOff = (field) => Boolean(parentOf(field)) && !isOn(parentOf(field).value);
+  const trees = (fields) => fields.map((field) => fieldTree(form, section, field, greyed || parentIsOff(field)));
   const head = enabled && fieldParts(form, section, enabled, false, `${section.name}: ${say(enabled.label)}`);
   const ontoggle = (event) => form.opened[event.target.open ? "add" : "delete"](section.name);
   return h(
@@ -114,13 +128,13 @@ function sectionCard(form, section, compact) {
       h(
         "details.rest",
         { open: form.opened.has(section.name), ontoggle },
-        h("summary", null, t("moreSettings"), h("span.count", null, rest.length)),
+        h("summary", { "data-focus": `${section.name} more` }, t("moreSettings"), h("span.count", null, rest.length)),
         trees(rest),
       ),
   );
 }
 
-function wholeForm(form, compact, chooser) {
+function wholeForm(form, chooser) {
   const { sections, problems, inactive } = form.view;
   const anySaved = sections.some((section) => section.fields.some((field) => field.saved));
   const unloaded = ({ name, reason }) => h("p.help", null, h("strong", null, name), ` ${reason}`);
@@ -134,13 +148,12 @@ function wholeForm(form, compact, chooser) {
       anySaved && button(".link", t("resetAll"), form.resetAll, { "data-focus": "all" }),
     ),
     [...problems, form.errors.get("")].filter(Boolean).map(problem),
-    sections.map((section) => sectionCard(form, section, compact)),
+    sections.map((section) => sectionCard(form, section)),
     inactive.length > 0 && h("section.card.padded", null, h("h2", null, t("inactive")), inactive.map(unloaded)),
   ];
 }
 
-export const sessionSettings = (call, session, { compact, onSaved } = {}) =>
-  settingsForm(call, { session }, (form) => wholeForm(form, compact), onSaved);
+export const sessionSettings = (call, session, options) => settingsForm(call, { session }, wholeForm, options);
 
 /** For everyone, or for the provider that is picked. */
 export function sharedSettings(call) {
@@ -155,7 +168,7 @@ export function sharedSettings(call) {
       refocus = false;
       return h("label.scope", null, t("appliesTo"), select);
     };
-    fill(element, settingsForm(call, provider ? { provider } : {}, (form) => wholeForm(form, false, chooser)));
+    fill(element, settingsForm(call, provider ? { provider } : {}, (form) => wholeForm(form, chooser)));
   }
   show("");
   return element;

@@ -41,11 +41,11 @@ function detailsOf({ text, data }) {
   const { before, after, brief, ...rest } = data;
   const compared = before !== undefined && after !== undefined;
   const [old, now] = compared ? [asBlocks(before), asBlocks(after)] : [];
-  const fact = ([name, value]) => [h("dt", null, name), h("dd", null, h("pre", null, shown(value)))];
+  const fact = ([name, value]) => h("div", null, h("dt", null, name), h("dd", null, h("pre", null, shown(value))));
   return [
     isLong(text) && h("pre.text", null, text),
     compared && h("div.sides", null, side(t("before"), old, now, "del"), side(t("after"), now, old, "ins")),
-    Object.keys(rest).length > 0 && h("dl", null, Object.entries(rest).map(fact)),
+    Object.keys(rest).length > 0 && h("dl.data", null, Object.entries(rest).map(fact)),
   ];
 }
 

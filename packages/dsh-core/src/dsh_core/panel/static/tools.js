@@ -1,14 +1,14 @@
 // Search, and the plugins' other read-only tools.
-import { awaited, empty, fill, folded, h, paged } from "./dom.js";
+import { NOT_BLANK, awaited, empty, fill, folded, h, literally, paged, problem } from "./dom.js";
 import { inputFor } from "./inputs.js";
-import { compactionCard, fileEntry, outcome } from "./memory.js";
+import { compactionCard, fileEntries, outcome } from "./memory.js";
 import { entryHolds, searchable, timelineEntry } from "./timeline.js";
 import { t } from "./words.js";
 
 /** A search box over `find(query)`, which resolves to what to show. */
 export function searchView(find) {
   const results = h("div", { "aria-live": "polite" });
-  const box = h("input.grow", { type: "search", required: true, placeholder: t("searchHint"), "aria-label": t("search") });
+  const box = h("input.grow", { type: "search", required: true, pattern: NOT_BLANK, placeholder: t("searchHint"), "aria-label": t("search") });
   function onsubmit(event) {
     event.preventDefault();
     fill(results, awaited(async () => find(box.value.trim())));
@@ -16,14 +16,25 @@ export function searchView(find) {
   return [h("form.toolbar", { onsubmit, role: "search" }, box, h("button.primary", null, t("search"))), results];
 }
 
-export const isSearchTool = (tool) =>
+const takesQuery = (tool) =>
   tool.arguments.some(({ name }) => name === "query") &&
   tool.arguments.every(({ name, required }) => name === "query" || !required);
 
+/** Each plugin's first tool that needs nothing but a query. */
+export const searchToolsOf = (tools) =>
+  [...Map.groupBy(tools.filter(takesQuery), (tool) => tool.plugin).values()].map(([first]) => first);
+
+function hits({ text, error }, query) {
+  if (error !== undefined) return problem(error);
+  const words = new RegExp(`(${query.split(/\s+/).map(literally).join("|")})`, "i");
+  const marked = (line) => line.split(words).map((part, at) => (at % 2 ? h("mark", null, part) : part));
+  return h("pre.text.hits", null, text.split("\n").map((line) => h("span", null, marked(line))));
+}
+
 export const searchWithTools = (tools, run) => (query) =>
   Promise.all(
-    tools.map(async ({ name }) =>
-      h("section.card.padded", null, h("h2", null, h("code", null, name)), outcome(await run(name, { query }))),
+    tools.map(async ({ name, plugin }) =>
+      h("section.card.padded", null, h("h2", null, plugin), hits(await run(name, { query }), query)),
     ),
   );
 
@@ -33,7 +44,7 @@ export const searchInPage = (page, read) => (typed) => {
   const holds = (value) => searchable(value).includes(query);
   const found = [
     ["ol", page.compactions.filter(({ summary, checks }) => holds([summary, checks.map(({ data }) => data)])), (one) => compactionCard(one)],
-    ["ol.card.rows", page.files.filter(({ name, text }) => holds([name, text ?? ""])), (one) => fileEntry(one, read)],
+    ["ol.card.rows", page.files.filter(({ name, text }) => holds([name, text ?? ""])), fileEntries(read)],
     ["ol.card.rows", page.timeline.filter((entry) => entryHolds(entry, query)), (one) => timelineEntry(one)],
   ].filter(([, items]) => items.length);
   return found.length ? found.map((group) => paged(...group)) : empty(t("noMatch"));

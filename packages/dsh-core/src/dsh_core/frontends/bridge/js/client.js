@@ -39,6 +39,7 @@ window.__ModuleLoader__.load({ id: 'dsh-plugins-bridge', factory(require) {
       .dsh-plugins-popover { box-sizing: border-box; width: min(440px, 100vw - 16px); margin: 0; padding: 0;
         border: 1px solid var(--dsw-alias-border-l2); border-radius: 14px; white-space: normal; cursor: auto;
         background: var(--dsw-alias-bg-layer-2); box-shadow: 0 8px 32px #0003; overscroll-behavior: contain }
+      .dsh-plugins-title { margin: 0 0 12px; font-size: 16px; font-weight: 500 }
       .dsh-plugins-line { margin: 0; color: ${SOFT}; font-size: 12px; line-height: 20px; overflow-wrap: anywhere }
       .dsh-plugins-line[data-trouble] { color: ${WARN} }
       .dsh-plugins-line[role] { padding: 12px 14px; font-size: 13px }`
@@ -154,7 +155,7 @@ window.__ModuleLoader__.load({ id: 'dsh-plugins-bridge', factory(require) {
       // The turn's last reports may still be on their way to Python.
       const line = useAnswer('turns', sessionId, (update) => setTimeout(update, SETTLE_MS))?.[turn.turn]
       if (!line) return null
-      return h('p', { className: 'dsh-plugins-line', 'data-trouble': line.trouble ? '' : undefined }, line.text)
+      return h('p', { className: 'dsh-plugins-line', 'data-trouble': line.trouble ? '' : undefined }, `${say('tab')} · ${line.text}`)
     }
 
     function place(name, options, component) {
@@ -167,7 +168,10 @@ window.__ModuleLoader__.load({ id: 'dsh-plugins-bridge', factory(require) {
     place('conversation.chat.turnTail', { id }, TurnLine)
     place('conversation.view', { id, label: () => say('tab') },
       ({ sessionId }) => h(View, { view: 'session', id: sessionId }))
-    place('settings.section', { id, label: () => say('settings') }, () => h(View, { view: 'settings' }))
+    place('settings.section', { id, label: () => say('settings') }, () => [
+      h('h2', { key: 'title', className: 'dsh-plugins-title' }, say('settings')),
+      h(View, { key: 'view', view: 'settings' }),
+    ])
     for (const key of ['llm-deepseek', 'llm-deepseek-account', 'llm-pi-ai']) {
       place('settings.models.provider-card', { key },
         ({ provider }) => h(View, { view: 'provider', id: provider.provider }))
