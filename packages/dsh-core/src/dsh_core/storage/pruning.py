@@ -1,0 +1,164 @@
+"""Removes old sessions, and the files that no other session names."""
+
+import stat
+from collections import Counter
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import dump_json, load_json
+from dsh_core.storage.archive import private_folder
+from dsh_core.storage.database import StoreError, from_key
+from dsh_core.storage.overrides import scope_of
+from dsh_core.storage.sessions import FILE_RECORD, SessionInfo
+from dsh_core.storage.store import Store
+
+_UNDELETED = "prune.undeleted"
+"""Files whose sessions are gone. They are noted with the removal, so a crash orphans none."""
+_CLOCK_SLACK_SECONDS = 60
+
+
+class OldSession(NamedTuple):
+    info: SessionInfo
+    updated: float
+    size: int
+
+
+@dataclass
+class Plan:
+    sessions: list[OldSession] = field(default_factory=list)
+    needed: dict[str, str] = field(default_factory=dict)
+    """Sessions that were chosen but stay, each with a kept session that builds on it."""
+    files: dict[Path, int] = field(default_factory=dict)
+    """With their sizes."""
+    shared_files: list[Path] = field(default_factory=list)
+    changed_files: list[Path] = field(default_factory=list)
+    """Edited or replaced since their sessions last ran, so no longer only ours."""
+    problems: list[str] = field(default_factory=list)
+
+
+def plan_pruning(store: Store, before: float, only: Collection[str] = ()) -> Plan:
+    """What `prune` would remove: sessions last saved `before` then, and in `only` if given."""
+    return _plan(store, before, only)[0]
+
+
+def prune(store: Store, before: float, only: Collection[str] = ()) -> Plan:
+    """Returns what was removed. What could not be is in `problems`, and the next run tries it."""
+    # One transaction, so that no session is resumed or forked between the choice and the removal.
+    with store.database.transaction():
+        plan, last_used = _plan(store, before, only)
+        for session in plan.sessions:
+            store.sessions.delete(session.info.header.id)
+            store.overrides.remove(scope_of(session=session.info.header.id))
+        _note_undeleted(store, last_used)
+    private = private_folder(store.path.parent, "").parent
+    for path in list(plan.files):
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            plan.problems.append(f"{path}: {error.strerror}")
+            del plan.files[path]
+        else:
+            del last_used[path]
+    for folder in {path.parent for path in plan.files}:
+        with suppress(OSError):  # It is not empty.
+            while private in folder.parents:
+                folder.rmdir()
+                folder = folder.parent
+    try:
+        _note_undeleted(store, last_used)
+        _give_space_back(store)
+    except StoreError as error:
+        plan.problems.append(f"the store keeps its size for now: {error}")
+    return plan
+
+
+def _plan(store: Store, before: float, only: Collection[str]) -> tuple[Plan, dict[Path, float]]:
+    """Also returns when each file that is to go was last in use."""
+    stored = {info.header.id: (info, updated) for info, updated in store.sessions.recent()}
+    if unknown := [name for name in only if name not in stored]:
+        raise InputError(f"no session {unknown[0]} is stored; `dsh-plugins sessions` lists them")
+    chosen = {name for name in only or stored if stored[name][1] < before}
+    plan = Plan(needed=_needed({name: info for name, (info, _) in stored.items()}, chosen))
+    going, sizes = chosen - plan.needed.keys(), _sizes(store)
+    plan.sessions = [OldSession(*row, sizes[name]) for name, row in stored.items() if name in going]
+    last_used, kept = _undeleted(store), set()
+    sql = "SELECT session, body FROM records WHERE kind = ?"
+    for key, body in store.database.query(sql, (FILE_RECORD,)):
+        path, name = Path(load_json(body)), from_key(key)
+        if name in going:
+            last_used[path] = max(stored[name][1], last_used.get(path, 0))
+        else:
+            kept.add(path)
+    return plan, _sort_files(plan, last_used, kept)
+
+
+def _needed(stored: Mapping[str, SessionInfo], chosen: set[str]) -> dict[str, str]:
+    """A fork reads its base's rows; forks and subagents inherit their forebears' settings."""
+    needed: dict[str, str] = {}
+    waiting = [(name, name) for name in stored if name not in chosen]
+    while waiting:
+        name, kept = waiting.pop()
+        info = stored[name]
+        for forebear in (info.base and info.base.session, info.family, info.header.parent):
+            if forebear and forebear in chosen and forebear not in needed:
+                needed[forebear] = kept
+                waiting.append((forebear, kept))
+    return needed
+
+
+def _sort_files(plan: Plan, last_used: Mapping[Path, float], kept: set[Path]) -> dict[Path, float]:
+    # One file has many paths (through links, `..` or letter case), so compare what they lead to.
+    names, shared = {path.name for path in last_used}, set()
+    for path in (path for path in kept if path.name in names):
+        with suppress(OSError):
+            status = path.lstat()
+            shared.add((status.st_dev, status.st_ino))
+    going, sorted_already = {}, set()
+    for path, used in sorted(last_used.items(), key=lambda item: -item[1]):
+        try:
+            status = path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            plan.problems.append(f"{path}: {error.strerror}")
+            going[path] = used
+            continue
+        if (identity := (status.st_dev, status.st_ino)) in sorted_already:
+            continue
+        sorted_already.add(identity)
+        if identity in shared:
+            plan.shared_files.append(path)
+        elif not stat.S_ISREG(status.st_mode) or status.st_mtime > used + _CLOCK_SLACK_SECONDS:
+            plan.changed_files.append(path)
+        else:
+            plan.files[path], going[path] = status.st_size, used
+    return going
+
+
+def _sizes(store: Store) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for table in ("events", "states", "records", "activities", "links"):
+        sql = f"SELECT session, sum(length(body)) FROM {table} GROUP BY session"
+        sizes.update({from_key(key): size for key, size in store.database.query(sql)})
+    return sizes
+
+
+def _undeleted(store: Store) -> dict[Path, float]:
+    rows = store.database.query("SELECT body FROM meta WHERE key = ?", (_UNDELETED,))
+    return {Path(path): used for (body,) in rows for path, used in load_json(body).items()}
+
+
+def _note_undeleted(store: Store, last_used: Mapping[Path, float]) -> None:
+    body = dump_json({str(path): used for path, used in last_used.items()})
+    store.database.query("INSERT OR REPLACE INTO meta VALUES (?, ?)", (_UNDELETED, body))
+
+
+def _give_space_back(store: Store) -> None:
+    if store.database.query("PRAGMA freelist_count")[0][0]:
+        store.database.query("VACUUM")
+    # In WAL mode the file shrinks only when the log is written back.
+    store.database.query("PRAGMA wal_checkpoint(TRUNCATE)")
