@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dsh_core import Continue, Reasoning, hookimpl
+from dsh_core import Continue, Opaque, Reasoning, hookimpl
 from dsh_core.testing import ScriptedSession, call
 from dsh_longtask_guard import plugin
 
@@ -33,6 +33,7 @@ def test_an_empty_turn_shows_its_conclusion_and_the_path(task):
         [Reasoning(THOUGHT), "Yes."],
         [Reasoning(THOUGHT), "4"],
         [Reasoning(THOUGHT), call("read")],
+        [Reasoning(THOUGHT), Opaque("image")],
         [Reasoning(" \n")],
         [],
     ],

@@ -130,6 +130,7 @@ def test_a_manual_batch_ignores_the_threshold_and_force_the_cooldown(task):
     assert len(t.stubs()) == 5
     t.read(15)
     assert len(t.stubs()) == 5
+    assert "next step" in t.run.tool("longtask_externalize")
 
 
 def test_a_manual_batch_respects_signatures(task):

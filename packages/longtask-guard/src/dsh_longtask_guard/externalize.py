@@ -1,5 +1,7 @@
 """Decides when old messages give way to stubs, and keeps the accounts."""
 
+from collections.abc import Sequence
+
 from dsh_core import Message, Request, RequestMeter, replace
 from dsh_longtask_guard import texts
 from dsh_longtask_guard.mirror import Backlog, Mirror
@@ -37,7 +39,7 @@ def _due(ctx: GuardContext, request: Request, mirror: Mirror) -> Backlog | None:
     settings, state, allowed = ctx.settings, ctx.state, request.allowed_tools
     if not state.asked and mirror.size < settings.externalize_at_chars:
         return None
-    if _cooling_down(ctx, request.messages):
+    if cooling_down(ctx, request.messages):
         return None
     asked, state.asked = state.asked, False
     stop = min(len(request.messages) - settings.keep_recent_messages, mirror.seen)
@@ -57,7 +59,7 @@ def _due(ctx: GuardContext, request: Request, mirror: Mirror) -> Backlog | None:
     return backlog if backlog.carried * settings.cached_price >= backlog.resent else None
 
 
-def _cooling_down(ctx: GuardContext, messages: tuple[Message, ...]) -> bool:
+def cooling_down(ctx: GuardContext, messages: Sequence[Message]) -> bool:
     since, count = ctx.state.cooldown_from, ctx.settings.cooldown_messages
     return count > 0 and any(message.id == since for message in messages[-count:])
 

@@ -8,15 +8,14 @@ from dsh_longtask_guard import texts
 from dsh_longtask_guard.shelf import write_entry
 from dsh_longtask_guard.state import GuardContext
 
+_NO_ANSWER = ("text", "reasoning", "redacted_thinking")
 _SENTENCE_END = re.compile(r"\n|[.!?] |[。！？]")
 _FENCE = re.compile(r"^ {0,3}```", re.MULTILINE)
 
 
 def rescue(ctx: GuardContext, reply: Reply) -> list[Show]:
     settings, finish = ctx.settings, reply.finish
-    # A reply that failed or was cut off ends the turn, whatever calls it had begun.
-    calls_run = bool(reply.tool_calls) and not finish.failed and finish.kind != "max-tokens"
-    if reply.continuing or calls_run or len(reply.text.strip()) >= settings.min_text_chars:
+    if reply.continuing or _answers(reply, settings.min_text_chars):
         return []
     if not (reasoning := _unanswered_reasoning(ctx.session, reply)):
         return []
@@ -32,6 +31,15 @@ def rescue(ctx: GuardContext, reply: Reply) -> list[Show]:
         rescued = texts.RESCUED.say(ctx.language)
         ctx.report("rescue", rescued, brief=True, path=path and str(path), size=len(reasoning))
     return [Show(_note(ctx, reasoning, path, finish.kind))] if shown else []
+
+
+def _answers(reply: Reply, min_chars: int) -> bool:
+    """With text, a call that will run, or something else, such as an image."""
+    if len(reply.text.strip()) >= min_chars:
+        return True
+    if reply.finish.failed or reply.finish.kind == "max-tokens":
+        return False  # The turn ends here, whatever calls the reply had begun.
+    return any(block.type not in _NO_ANSWER for block in reply.content)
 
 
 def _unanswered_reasoning(history: History, reply: Reply) -> str:

@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 
 from dsh_core import Tool, ToolError, clip
 from dsh_longtask_guard import texts
+from dsh_longtask_guard.externalize import cooling_down
 from dsh_longtask_guard.shelf import timestamp, write_entry
 from dsh_longtask_guard.state import GuardContext
 
@@ -25,7 +26,7 @@ def ask_for_batch(ctx: GuardContext, arguments: ExternalizeArguments) -> str:
     if arguments.force:
         state.cooldown_from = None
     when = "From the next step"
-    if state.cooldown_from is not None:
+    if cooling_down(ctx, ctx.session.messages):
         when = f"Once {settings.cooldown_messages} messages have followed the last batch"
     answer = (
         f"{when}, replies and tool results of {settings.min_message_chars} characters or more, "

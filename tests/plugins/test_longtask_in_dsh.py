@@ -1,0 +1,45 @@
+"""longtask-guard inside stock DSH."""
+
+import json
+import re
+
+from dsh_core import Reasoning
+from dsh_core.testing import call
+from dsh_core.testing.dsh import StockDsh
+from dsh_core.testing.provider import Answer, ScriptedProvider
+
+THOUGHT = " ".join(f"Check {n} finds nothing." for n in range(150)) + " The disk is full."
+SETTINGS = {
+    "longtask-guard": {"externalizeAtChars": 0, "keepRecentMessages": 4, "cooldownMessages": 0}
+}
+
+
+def test_stubs_survive_a_restart_and_empty_turns_are_rescued(tmp_path, dsh_home):
+    signed = Reasoning("Next.", replay={"signature": "signed"})
+    reads = [[signed, call("read", file_path=f"{n}.log")] for n in range(4)]
+    with (
+        ScriptedProvider([*reads, Reasoning(THOUGHT)]) as model,
+        StockDsh(tmp_path, model, settings=SETTINGS, only=["longtask-guard"]) as dsh,
+    ):
+        for n in range(4):
+            (dsh.cwd / f"{n}.log").write_text("ok\n" * 200 + f"fault {n}\n")
+        assert dsh.run("Read the logs.").text.endswith("The disk is full.")
+        before = model.steps[-1].body["messages"]
+        assert [f"fault {n}" in json.dumps(before) for n in range(4)] == [False, False, True, True]
+        assert json.dumps(before).count('"signature": "signed"') == 4
+
+        dsh.stop()
+        dsh.configure({})
+        first = re.search(r"longtask_read id=(\w+)", json.dumps(before))[1]
+        broken = Answer([Reasoning("Or the quota. " * 50)], cut=50, stop_after=12)
+        model.add(call("longtask_read", id=first), broken)
+        assert dsh.run("And the first?").finish == "error"
+        after = model.steps[-1].body["messages"]
+        assert after[: len(before)] == before
+        assert "fault 0" in json.dumps(after[-1])
+
+        model.add("Yes.")
+        assert dsh.run("Still there?").text == "Yes."
+        assert "The reply failed" in json.dumps(model.steps[-1].body["messages"][len(after) - 1 :])
+        assert len(list(dsh.cwd.glob(".dsh-task/reasoning/*.md"))) == 2
+        dsh.assert_loadable()
