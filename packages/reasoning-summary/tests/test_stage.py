@@ -63,6 +63,12 @@ def test_an_answer_keeps_its_literal_tag(plugins, answer, hide):
     assert check_any_cut(plugins, answer, **options(hideToolStepText=hide)).text == answer
 
 
+def test_a_tag_after_a_call_is_hidden_unless_it_is_the_only_one(plugins):
+    blocks = READ, f"{TAG}\n", READ, f"Then. {TAG}"
+    assert check_any_cut(plugins, TAG, *blocks, **options()).text == "Then. "
+    assert check_any_cut(plugins, *blocks, **options()).text == f"{TAG}\nThen. {TAG}"
+
+
 def test_hide_tool_step_text_removes_all_text_and_no_reasoning(plugins):
     blocks = Reasoning("Hm."), f"Before {TAG} after", READ, "And later."
     reply = check_any_cut(plugins, *blocks, **options(hideToolStepText=True))

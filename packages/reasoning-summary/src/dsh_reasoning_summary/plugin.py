@@ -5,7 +5,6 @@ from typing import TypeAlias
 from dsh_core import (
     Context,
     Effect,
-    Event,
     Inject,
     Original,
     PluginSpec,
@@ -45,7 +44,7 @@ def plugin_spec() -> PluginSpec:
 
 @hookimpl
 def agent_pre_step(ctx: Ctx, step: StepInfo) -> list[Effect]:
-    admitted = warmup.admit(ctx.state, ctx.settings, step.route, ctx.now)
+    admitted = warmup.admit(ctx, step.route)
     return [Inject(texts.INSTRUCTION, once=True)] if admitted else []
 
 
@@ -71,11 +70,3 @@ def llm_reply(ctx: Ctx, reply: Reply) -> list[Effect]:
     if ctx.settings.selects(reply.request.route):
         return relay.continue_turn(ctx.state, reply, ctx.session.turn)
     return []
-
-
-@hookimpl
-def session_event(ctx: Ctx, event: Event) -> None:
-    if event.type == "step/end":
-        warmup.note_step_end(ctx.state, ctx.session)
-    elif event.type == "turn/end":
-        warmup.note_turn_end(ctx.state, event)

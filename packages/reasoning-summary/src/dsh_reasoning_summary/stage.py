@@ -47,10 +47,11 @@ class SummaryStage:
                 self._parser.skip(chunk.text)
                 return None
             return self._text(chunk)
-        if type(chunk) is ToolCallDelta:
-            return None if self._called else [*self._first_call(), chunk]
+        if type(chunk) is ToolCallDelta or (self._called and type(chunk) is Finish):
+            return None if self._called and not self.held else [*self._take_tags(), chunk]
         if type(chunk) is Reclassify:
-            return [*self._start_over(), chunk]
+            # The text so far was reasoning, where a tag does not count.
+            return [*self._start_over()[1].release(), chunk]
         backlog = self._backlog
         if not backlog.size:
             return None
@@ -59,10 +60,11 @@ class SummaryStage:
         return backlog.release() if type(chunk) is Finish or backlog.other_size > limit else ()
 
     def _text(self, delta: TextDelta) -> Output:
-        if self._called:
-            if self._hide_text:
-                self._note_hiding()
-            return () if self._hide_text else None
+        if self._called and self._hide_text:
+            self._note_hiding()
+            return ()
+        if self._called and not self.summary:
+            return None  # A tag that came too late is not relayed, so it stays.
         if not delta.text:
             return ()
         parser, backlog = self._parser, self._backlog
@@ -87,12 +89,14 @@ class SummaryStage:
         opened = parser.opened_at
         return opened if opened is not None and now - opened <= MAX_TAG_CHARS else parser.settled
 
-    def _first_call(self) -> list[Chunk]:
-        parser, backlog = self._parser, self._backlog
-        self._called, self._flowing = True, None
-        unclosed = parser.unclosed()
-        tags = parser.tags or ([unclosed] if unclosed else [])
-        self.summary = tags[0] if tags else None
+    def _take_tags(self) -> list[Chunk]:
+        """Now that this is known to be a tool step: what was held, without its tags."""
+        parser, backlog = self._start_over()
+        tags = parser.tags
+        if not self._called:
+            if not tags and (unclosed := parser.unclosed()):
+                tags = [unclosed]
+            self._called, self.summary = True, tags[0] if tags else None
         if self._hide_text:
             spans = [(backlog.start, parser.position)] if backlog.size else []
         else:
@@ -102,11 +106,11 @@ class SummaryStage:
         self._note_hiding()
         return backlog.release_without(spans)
 
-    def _start_over(self) -> list[Chunk]:
-        """The text so far was reasoning, where a tag does not count."""
-        out = self._backlog.release()
+    def _start_over(self) -> tuple[TagParser, Backlog]:
+        """Returns the parser and backlog of the text so far."""
+        old = self._parser, self._backlog
         self._parser, self._backlog, self._flowing = TagParser(), Backlog(), None
-        return out
+        return old
 
     def _note_hiding(self) -> None:
         if not self._hid:

@@ -10,7 +10,7 @@ class State:
     admitted: bool = False
     """The newest step is asked for a summary."""
     calls: list[str] = field(default_factory=list)
-    """The ids of the calls that the step in progress has made."""
+    """The ids of the calls that the newest step made."""
     proven_at: int | None = None
     """When `route` last completed a tool step, in milliseconds."""
     suppressed: bool = False

@@ -1,0 +1,79 @@
+"""Finds the session that a `message_history` carries on.
+
+A history can be run again after a failure, or be the start of many conversations. So each run ends
+with a mark, and a run that does not begin at its session's end forks from the last mark it holds.
+"""
+
+import threading
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from os import PathLike
+
+import msgspec
+from pydantic_ai.messages import ModelMessage, ModelResponse
+
+from dsh_core.model.jsonio import dump_json, load_json
+from dsh_core.runtime.discovery import CORE
+from dsh_core.runtime.frontend import Frontend
+from dsh_core.runtime.host import Host
+from dsh_core.runtime.inbox import CORE_FORMAT
+from dsh_core.runtime.memory import Mark
+from dsh_core.runtime.session import Session
+from dsh_core.storage.sessions import Stored
+
+_SESSION_KEY = "dsh_session"
+"""In each response's `metadata`."""
+_RUN_END = ".run-end"
+_FRONTEND = Frontend("pydantic-ai")
+
+
+class Branches:
+    def __init__(self, host: Host, cwd: str | PathLike[str] | None) -> None:
+        self._host = host
+        self._cwd = cwd
+        self._running: set[str] = set()
+        self._lock = threading.Lock()
+
+    def open(
+        self, conversation_id: str | None, history: Sequence[ModelMessage], ids: Collection[str]
+    ) -> Session:
+        """`ids` are those of the history's entries."""
+        with self._lock:
+            session = self._session(_named_in(history) or conversation_id)
+            busy, end = session.id in self._running, session.history.next_seq
+            if (mark := _last_mark(session, ids)) is None:
+                session = self._session(None) if busy or end else session
+            elif busy or (mark.base.session, mark.base.events) != (session.id, end):
+                session = self._host.fork(mark, frontend=_FRONTEND)
+            self._running.add(session.id)
+            return session
+
+    def close(self, session: Session, last_id: str | None) -> None:
+        if last_id:
+            body = dump_json((last_id, session.mark()))
+            session.around.memory.append(Stored(CORE, _RUN_END, CORE_FORMAT, body))
+        session.save()
+        self._running.discard(session.id)
+
+    def _session(self, id: str | None) -> Session:
+        return self._host.session(id, cwd=self._cwd, frontend=_FRONTEND)
+
+
+def stamped(response: ModelResponse, session_id: str) -> ModelResponse:
+    return replace(response, metadata=(response.metadata or {}) | {_SESSION_KEY: session_id})
+
+
+def _named_in(history: Sequence[ModelMessage]) -> str | None:
+    for message in reversed(history):
+        if isinstance(message, ModelResponse) and _SESSION_KEY in (message.metadata or ()):
+            return str((message.metadata or {})[_SESSION_KEY])
+    return None
+
+
+def _last_mark(session: Session, ids: Collection[str]) -> Mark | None:
+    for row in reversed(session.around.memory.records):
+        if row.kind == _RUN_END and row.plugin == CORE:
+            last_id, mark = load_json(row.body)
+            if last_id in ids:
+                return msgspec.convert(mark, Mark)
+    return None

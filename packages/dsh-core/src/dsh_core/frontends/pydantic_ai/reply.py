@@ -1,0 +1,139 @@
+"""Takes one model response through the pipeline, from its events."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from msgspec import structs
+from pydantic_ai.messages import (
+    ModelResponse,
+    ModelResponsePart,
+    ModelResponseStreamEvent,
+    PartDeltaEvent,
+    PartEndEvent,
+    PartStartEvent,
+    TextPartDelta,
+    ThinkingPartDelta,
+    ToolCallPart,
+    ToolCallPartDelta,
+)
+
+from dsh_core.frontends.pydantic_ai.parts import to_block, to_parts
+from dsh_core.model.chunks import (
+    BlockEnd,
+    BlockStart,
+    Chunk,
+    Finish,
+    ReasoningDelta,
+    TextDelta,
+    ToolCallDelta,
+)
+from dsh_core.model.messages import Block, Reasoning, Text, ToolCall
+from dsh_core.model.text import join_text
+from dsh_core.runtime.pipeline import Pipeline
+
+_FINISH_KINDS = {"length": "max-tokens", "error": "error"}
+
+
+class ReplyReader:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.parts: dict[int, ModelResponsePart] = {}
+        """Upstream's, by its index, as last seen."""
+        self._pipeline = pipeline
+        self._count = 0
+        self._ended: dict[int, Block] = {}
+        # Calls stay open to the end, since the deltas of parallel ones may alternate.
+        self._calls: dict[int, tuple[int, str]] = {}
+        self._open_part: int | None = None
+        self._open_block = 0
+        self._pieces: list[str] = []
+
+    def feed(self, event: ModelResponseStreamEvent) -> Sequence[Chunk]:
+        if isinstance(event, PartDeltaEvent):
+            delta = event.delta
+            if isinstance(delta, TextPartDelta):
+                return self._prose(event.index, TextDelta, delta.content_delta)
+            if isinstance(delta, ThinkingPartDelta):
+                return self._prose(event.index, ReasoningDelta, delta.content_delta)
+            if isinstance(delta, ToolCallPartDelta) and event.index in self._calls:
+                return self._arguments(event.index, delta.args_delta)
+        elif isinstance(event, PartStartEvent | PartEndEvent):
+            new = event.index not in self.parts
+            self.parts[event.index] = event.part
+            if new:
+                return self._start(event.index, event.part)
+        return ()
+
+    def finish(self, response: ModelResponse) -> list[Chunk]:
+        """`response` is upstream's, whole. It may do I/O."""
+        if len(response.parts) == len(self.parts):
+            self.parts = dict(zip(sorted(self.parts), response.parts, strict=True))
+        out = self._end_open()
+        for part, (block, _) in self._calls.items():
+            out += self._end(block, to_block(self.parts[part], part))
+        kind = "tool-calls" if self._calls else "stop"
+        kind = _FINISH_KINDS.get(response.finish_reason or "", kind)
+        if response.state in ("suspended", "interrupted"):
+            kind = "aborted"  # Like any failed attempt, it is forgotten if another follows.
+        return [*out, *self._pipeline.feed(Finish(kind))]
+
+    def break_off(self) -> list[Chunk]:
+        return self._pipeline.close("error")
+
+    def repaired(self, response: ModelResponse) -> ModelResponse:
+        """After `finish`: `response` as the plugins left it."""
+        reply = self._pipeline.reply
+        assert reply is not None
+        if list(reply.content) == [block for _, block in sorted(self._ended.items())]:
+            return response
+        reason = response.finish_reason
+        if reason in ("stop", "tool_call"):
+            reason = "tool_call" if reply.tool_calls else "stop"
+        return replace(response, parts=to_parts(reply.content, self.parts), finish_reason=reason)
+
+    def _start(self, index: int, part: ModelResponsePart) -> list[Chunk]:
+        block = to_block(part, index)
+        out = self._begin(index, block.type)
+        if isinstance(block, ToolCall):
+            assert isinstance(part, ToolCallPart)
+            self._calls[index], self._open_part = (self._open_block, block.id), None
+            out += self._arguments(index, part.args, block.name)
+        elif isinstance(block, Text | Reasoning):
+            out += self._prose(
+                index, TextDelta if type(block) is Text else ReasoningDelta, block.text
+            )
+        return out
+
+    def _begin(self, part: int, kind: str) -> list[Chunk]:
+        out = self._end_open()
+        self._open_part, self._open_block, self._pieces = part, self._count, []
+        self._count += 1
+        return [*out, *self._pipeline.feed(BlockStart(self._open_block, kind))]
+
+    def _prose(
+        self, part: int, delta: type[TextDelta | ReasoningDelta], text: str | None
+    ) -> Sequence[Chunk]:
+        if not text:
+            return ()
+        if part != self._open_part:  # An earlier part goes on, which takes a new block.
+            return [*self._begin(part, delta.kind), *self._prose(part, delta, text)]
+        self._pieces.append(text)
+        return self._pipeline.feed(delta(self._open_block, text))
+
+    def _arguments(self, part: int, arguments: object, name: str | None = None) -> Sequence[Chunk]:
+        """Arguments that come as a mapping are carried by the block's end."""
+        block, call_id = self._calls[part]
+        text = arguments if isinstance(arguments, str) else ""
+        return self._pipeline.feed(ToolCallDelta(block, call_id, text, name))
+
+    def _end_open(self) -> list[Chunk]:
+        part, self._open_part = self._open_part, None
+        if part is None:
+            return []
+        block = to_block(self.parts[part], part)
+        if isinstance(block, Text | Reasoning):
+            block = structs.replace(block, text=join_text(self._pieces))
+        return self._end(self._open_block, block)
+
+    def _end(self, index: int, block: Block) -> list[Chunk]:
+        self._ended[index] = block
+        return list(self._pipeline.feed(BlockEnd(index, block)))

@@ -1,0 +1,445 @@
+"""The capability, with pydantic-ai's own OpenAI and Anthropic models."""
+
+import asyncio
+import json
+from contextvars import copy_context
+from dataclasses import replace
+
+import pytest
+from pydantic import BaseModel
+from pydantic_ai import (
+    Agent,
+    BinaryImage,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ModelRetry,
+    capture_run_messages,
+)
+from pydantic_ai import messages as m
+from pydantic_ai.capabilities import ModelFallback, ProcessHistory
+from pydantic_ai.exceptions import AgentRunError, ModelHTTPError
+from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.anthropic import AnthropicProvider
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from dsh_core import Reasoning
+from dsh_core.frontends.pydantic_ai import DshPlugins
+from dsh_core.testing import call
+from dsh_core.testing.provider import Answer
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+THOUGHT = "Cause by cause. " * 60 + "So the lock is stale."
+
+
+class Agents:
+    def __init__(self, protocol, way, provider, contents):
+        self.way, self.contents, self.read, self.notices = way, contents, [], []
+        self.runner = asyncio.Runner()
+        if protocol == "openai":
+            via = OpenAIProvider(base_url=provider.url + "/v1", api_key="k")
+            self.model = OpenAIChatModel("deepseek-test", provider=via)
+        else:
+            via = AnthropicProvider(base_url=provider.url, api_key="k")
+            self.model = AnthropicModel("deepseek-test", provider=via, settings={"max_tokens": 999})
+
+    def open(self, host, *more, **options):
+        def read(path: str):
+            self.read.append(path)
+            return self.contents(path)
+
+        plugins = DshPlugins(host, on_notice=self.notices.append)
+        options = {"tools": [read], "capabilities": [*more, plugins]} | options
+        self.agent = Agent(self.model, **options)
+
+    def run(self, prompt, history=None):
+        """The output and the history."""
+        if self.way == "run_sync":
+            result = self.agent.run_sync(prompt, message_history=history)
+            return result.output, result.all_messages()
+        return self.runner.run(self.arun(prompt, history))
+
+    async def arun(self, prompt, history=None):
+        if self.way == "run_stream":
+            async with self.agent.run_stream(prompt, message_history=history) as result:
+                return await result.get_output(), result.all_messages()
+        self.events = []
+
+        async def keep(ctx, events):
+            self.events += [event async for event in events]
+
+        handler = keep if self.way == "events" else None
+        result = await self.agent.run(prompt, message_history=history, event_stream_handler=handler)
+        return result.output, result.all_messages()
+
+
+@pytest.fixture
+def agents(request, provider, contents):
+    agents = Agents(*getattr(request, "param", "openai run").split(), provider, contents)
+    yield agents
+    if agents.way != "run_sync":
+        agents.runner.run(agents.model.client.close())
+    agents.runner.close()
+
+
+def ways(*names):
+    return pytest.mark.parametrize("agents", names, indirect=True)
+
+
+STREAMED = ["openai run_stream", "anthropic run_stream", "openai events", "anthropic events"]
+every_way = ways("openai run", "anthropic run_sync", *STREAMED)
+two_ways = ways("openai run", "anthropic run_stream")
+
+
+def sent(provider, step=-1):
+    return json.dumps(provider.steps[step].body["messages"])
+
+
+def stored(history):
+    return m.ModelMessagesTypeAdapter.validate_json(m.ModelMessagesTypeAdapter.dump_json(history))
+
+
+def session_of(history):
+    return history[-1].metadata["dsh_session"]
+
+
+def signed(text):
+    return Reasoning(text, replay={"signature": f"sig-{len(text)}"})
+
+
+@every_way
+def test_a_task_with_repair_summary_and_continuation(agents, provider, open_host, leaked):
+    provider.binds_history = True
+    provider.add(
+        [signed("First a."), "\n\n" + leaked("a")],
+        [signed("Now b."), "<summary>a is fine; next b.</summary>\n", call("read", path="b")],
+        *[signed(THOUGHT + "!" * n) for n in range(3)],  # More than the agent's own retries.
+        "Both are fine.",
+    )
+    host = open_host(summaries="warm")
+    agents.open(host)
+    output, history = agents.run("Check them.")
+    assert (output, agents.read) == ("Both are fine.", ["a", "b"])
+    assert "<tool_call>" not in sent(provider)
+    assert "First a." in sent(provider)
+    assert "<summary>" not in sent(provider, 0)
+    assert "[Action summary]\\na is fine; next b." in sent(provider, 2)
+    assert sent(provider).count("[Continue after reasoning-only response]") == 3
+    assert history[-1].usage.output_tokens > 0
+    seen = host.find_session(session_of(history)).history
+    assert (seen.turn, seen.step, seen.compactions) == (1, 6, [])
+
+
+@two_ways
+def test_a_stored_history_carries_on_in_a_new_process(agents, provider, open_host):
+    provider.add(*([Reasoning("Next."), call("read", path=name)] for name in "abcd"), "Read.")
+    host = open_host(summaries=True, shrinks=True)
+    agents.open(host)
+    _, history = agents.run("Read them.")
+    before = provider.steps[-1].body["messages"]
+    assert "[ctx-externalized]" in sent(provider)
+    assert "batch_a.json" not in sent(provider)
+    assert "batch_a.json" in repr(history)
+    host.close()
+    provider.add(call("longtask_read", query="batch_a"), "Found.")
+    agents.open(open_host(summaries=True, shrinks=True))
+    output, later = agents.run("What failed in a?", stored(history))
+    assert (output, session_of(later)) == ("Found.", session_of(history))
+    assert provider.steps[-2].body["messages"][:6] == before[:6]
+    assert "batch_a.json" in sent(provider)
+    assert sent(provider).count("Your reasoning may not be available") == 1
+
+
+@ways("openai events", "anthropic events")
+def test_events_show_the_repaired_reply_as_it_streams(agents, provider, open_host, leaked):
+    provider.add([signed("Hm."), f"Reading it now.\n{leaked('a')}"], "It is fine, all of it.")
+    agents.open(open_host())
+    _, history = agents.run("Go.")
+    ended = [event.part for event in agents.events if isinstance(event, m.PartEndEvent)]
+    assert [type(part) for part in ended] == [
+        m.ThinkingPart,
+        m.TextPart,
+        m.ToolCallPart,
+        m.TextPart,
+    ]
+    assert ended == [*history[1].parts, *history[-1].parts]
+    assert "tool_call>" not in repr(agents.events)
+    assert sum(isinstance(event, m.PartDeltaEvent) for event in agents.events) > 5
+
+
+@ways("openai run_stream")
+def test_run_stream_runs_a_call_restored_after_prose(agents, provider, open_host, leaked):
+    provider.add(f"Reading it now.\n{leaked('a')}")
+    agents.open(open_host())
+    output, _ = agents.run("Go.")
+    assert (output.strip(), agents.read) == ("Reading it now.", ["a"])
+
+
+@ways("openai run", *STREAMED[:2])
+def test_a_clean_run_is_the_same_as_without_the_plugins(agents, provider, open_host):
+    def shape(history):
+        parts = [part for message in history[1::2] for part in message.parts]
+        return parts, [message.finish_reason for message in history[1::2]]
+
+    calls = [replace_id(call("read", path=name), name) for name in "ab"]
+    results = []
+    for options in ({}, {"capabilities": []}):
+        provider.add([signed("Hm."), *calls], [signed("Sure."), "If a < b, 😀."])
+        agents.open(open_host(), **options)
+        results.append((shape(agents.run("Go.")[1]), provider.steps[-1].body["messages"]))
+    assert results[0] == results[1]
+
+
+def replace_id(block, call_id):
+    return type(block)(call_id, block.name, block.arguments)
+
+
+@two_ways
+def test_a_turn_never_ends_empty(agents, provider, open_host):
+    provider.add(Reasoning(THOUGHT))
+    agents.open(open_host())
+    assert "So the lock is stale." in agents.run("Why?")[0]
+
+
+@ways("openai events", "anthropic run_stream")
+def test_the_reasoning_of_a_failed_reply_becomes_a_notice(agents, provider, open_host):
+    provider.add(Answer([Reasoning(THOUGHT), "Never."], cut=None, stop_after=1, ending="drop"))
+    agents.open(open_host())
+    with pytest.raises(AgentRunError):
+        agents.run("Why?")
+    assert ["So the lock is stale." in notice for notice in agents.notices] == [True]
+
+
+@ways("openai run_stream")
+def test_a_cancelled_stream_reaches_the_provider(agents, provider, open_host):
+    provider.add(Answer(["A long answer that never ends."], stop_after=3, ending="stall"))
+    agents.open(open_host())
+
+    async def cancel():
+        async with agents.agent.run_stream("Go.") as result:
+            await result.cancel()
+        return result.response
+
+    response = agents.runner.run(cancel())
+    assert (response.state, response.text[:4]) == ("interrupted", "A lo")
+    assert provider.steps[0].left.wait(10)
+
+
+@two_ways
+def test_a_spin_is_answered_in_the_same_run_unless_it_was_streamed(agents, provider, open_host):
+    provider.add("<summary>a</summary><summary>b</summary>", "Done.")
+    agents.open(open_host(summaries=True))
+    output, history = agents.run("Go.")
+    if agents.way == "run_stream":
+        output, _ = agents.run("Well?", history)
+    assert output == "Done."
+    assert "[No tool call received]" in sent(provider)
+
+
+@two_ways
+def test_an_output_tool_written_as_text_ends_the_run(agents, provider, open_host):
+    class Verdict(BaseModel):
+        fine: bool
+
+    provider.add('<tool_call>\n{"name": "final_result", "arguments": {"fine": true}}\n</tool_call>')
+    agents.open(open_host(), output_type=Verdict)
+    assert agents.run("Go.")[0] == Verdict(fine=True)
+
+
+def test_tool_choice_none_restores_nothing(agents, provider, open_host, leaked):
+    provider.add(leaked("a"))
+    agents.open(open_host(), model_settings={"tool_choice": "none"})
+    assert (agents.run("Go.")[0], agents.read) == (leaked("a"), [])
+
+
+def test_an_agent_without_tools_is_given_none(agents, provider, open_host):
+    provider.add("Yes.")
+    agents.open(open_host(), tools=[])
+    agents.run("Go.")
+    assert "tools" not in provider.steps[0].body
+
+
+def test_a_plugin_tools_error_goes_to_the_model(agents, provider, open_host):
+    provider.add(*[call("longtask_read", offset="far")] * 3, "No luck.")
+    agents.open(open_host())
+    assert agents.run("Go.")[0] == "No luck."
+    assert "wrong arguments" in sent(provider)
+
+
+def test_an_output_retry_stays_in_its_turn(agents, provider, open_host):
+    provider.add("Bad.", "Good.")
+    host = open_host()
+    agents.open(host)
+
+    @agents.agent.output_validator
+    def check(output: str):
+        if output == "Bad.":
+            raise ModelRetry("Try again.")
+        return output
+
+    _, history = agents.run("Go.")
+    seen = host.find_session(session_of(history)).history
+    assert (seen.turn, len(seen.messages)) == (1, 4)
+
+
+def test_images_survive_shrinking(agents, provider, open_host, contents):
+    provider.add(*(call("read", path=name) for name in "abc"), "Seen.")
+    image = BinaryImage(b"pixels", media_type="image/png")
+    agents.contents = lambda path: [contents(path), image]
+    agents.open(open_host(shrinks=True))
+    agents.run(["Look.", image])
+    assert sent(provider).count("cGl4ZWxz") == 4
+
+
+SUMMARIES = {
+    "prompt": lambda kept: [m.ModelRequest([m.UserPromptPart("I read three files.")]), *kept],
+    "part": lambda kept: [m.ModelRequest([m.CompactionPart("I read three files.")]), *kept],
+}
+
+
+@pytest.mark.parametrize("keep", [1, 2])
+@pytest.mark.parametrize("kind", SUMMARIES)
+def test_a_processor_that_compacts_is_indexed(agents, provider, open_host, kind, keep):
+    def compact(history):
+        return SUMMARIES[kind](history[-keep:]) if len(history) == 9 else history
+
+    provider.add(*(call("read", path=name) for name in "abc"), "Read.")
+    host = open_host()
+    agents.open(host, ProcessHistory(compact))
+    _, history = agents.run("Read them.")
+    provider.add(call("sumidx_search", query="batch_a.json"), "Found.", "Yes.")
+    _, history = agents.run("What failed in a?", history)
+    assert "[sumidx]" in sent(provider, -2)
+    assert "/srv/cache/batch_a.json" in provider.steps[-1].body["messages"][-1]["content"]
+    _, history = agents.run("Sure?", stored(history))
+    (compaction,) = host.find_session(session_of(history)).history.compactions
+    assert compaction.summary == "I read three files."
+
+
+def test_a_sliding_window_is_no_compaction_and_what_it_drops_is_found(agents, provider, open_host):
+    def slide(history):
+        return history if len(history) < 5 else [history[0], *history[-2:]]
+
+    provider.add(*(call("read", path=name) for name in "abc"))
+    provider.add(call("sumidx_search", query="batch_a.json"), "Found.")
+    agents.open(open_host(), ProcessHistory(slide))
+    agents.run("Read them.")
+    assert "[sumidx] " not in sent(provider, -2)
+    assert "/srv/cache/batch_a.json" in provider.steps[-1].body["messages"][-1]["content"]
+
+
+def test_the_frameworks_own_stream_of_events_carries_a_whole_tool_loop(
+    agents, provider, open_host, leaked
+):
+    provider.add(f"Reading.\n{leaked('a')}", "Fine.")
+    agents.open(open_host())
+
+    async def last_event():
+        async with agents.agent.run_stream_events("Go.") as events:
+            return [event async for event in events][-1]
+
+    assert (agents.runner.run(last_event()).result.output, agents.read) == ("Fine.", ["a"])
+
+
+def test_a_fallback_model_takes_over_the_step(agents, provider, open_host, leaked):
+    def fail(messages, info):
+        raise ModelHTTPError(503, "down")
+
+    provider.add(leaked("a"), "Fine.")
+    agents.open(open_host(), ModelFallback(agents.model))
+    result = agents.runner.run(agents.agent.run("Go.", model=FunctionModel(fail)))
+    assert (result.output, agents.read) == ("Fine.", ["a"])
+
+
+def test_a_run_that_waits_for_approval_goes_on_in_its_session(agents, provider, open_host):
+    provider.add(["<summary>Removing it.</summary>", call("remove")], "Removed.")
+    agents.open(open_host(summaries=True), output_type=[str, DeferredToolRequests])
+
+    @agents.agent.tool_plain(requires_approval=True)
+    def remove():
+        return "Gone."
+
+    waiting, history = agents.run("Go.")
+    answers = DeferredToolResults(approvals={waiting.approvals[0].tool_call_id: True})
+    run = agents.agent.run(message_history=stored(history), deferred_tool_results=answers)
+    assert session_of(agents.runner.run(run).all_messages()) == session_of(history)
+    assert "[Action summary]\\nRemoving it." in sent(provider)
+
+
+def test_what_a_processor_redacts_does_not_come_back_in_a_stub(agents, provider, open_host):
+    def redact(history):
+        def part(old):
+            return replace(old, content="[gone]") if isinstance(old, m.ToolReturnPart) else old
+
+        return [replace(old, parts=list(map(part, old.parts))) for old in history[:-1]] + history[
+            -1:
+        ]
+
+    provider.add(*(call("read", path=name) for name in "abc"), "Read.")
+    agents.open(open_host(shrinks=True), ProcessHistory(redact))
+    agents.run("Read them.")
+    results = [x["content"] for x in provider.steps[-1].body["messages"] if x["role"] == "tool"]
+    assert results[:2] == ["[gone]", "[gone]"]
+
+
+def test_branches_share_their_past_and_nothing_else(agents, provider, open_host):
+    provider.add(*(call("read", path=name) for name in "abc"), "Read.")
+    agents.open(open_host(shrinks=True))
+    _, trunk = agents.run("Read them.")
+    provider.add(*(call("read", path=name) for name in "xyz"), "Read.")
+    _, first = agents.run("Read mine.", trunk)
+    provider.add([call("longtask_read", query=f"batch_{name}") for name in "ax"], "Found.", "Yes.")
+    _, second = agents.run("Search.", trunk)
+    shared, other = (x["content"] for x in provider.steps[-1].body["messages"][-2:])
+    assert "/srv/cache/batch_a.json" in shared
+    assert "/srv/cache/batch_x.json" not in other
+    assert session_of(first) == session_of(trunk) != session_of(second)
+    assert session_of(agents.run("Sure?", second)[1]) == session_of(second)
+
+
+def test_runs_at_once_on_one_history_get_a_session_each(agents, provider, open_host):
+    provider.add("Hello.", *[Answer(["Yes."], wait=0.05)] * 3)
+    host = open_host()
+    agents.open(host)
+    _, trunk = agents.run("Hi.")
+
+    async def at_once():
+        return await asyncio.gather(*(agents.arun(f"Ask {n}.", trunk) for n in range(3)))
+
+    for n, (_, history) in enumerate(agents.runner.run(at_once())):
+        texts = [
+            message.text for message in host.find_session(session_of(history)).history.messages
+        ]
+        assert texts == ["Hi.", "Hello.", f"Ask {n}.", "Yes."]
+
+
+def test_a_failed_run_can_be_repeated_or_resumed(agents, provider, open_host):
+    provider.add("Hello.", call("read", path="a"), Answer(status=400), "Resumed.", "Repeated.")
+    host = open_host()
+    agents.open(host)
+    _, trunk = agents.run("Hi.")
+    with capture_run_messages() as so_far, pytest.raises(AgentRunError):
+        agents.runner.run(agents.arun("Read a.", trunk), context=copy_context())
+    _, resumed = agents.run(None, so_far)
+    _, repeated = agents.run("Read a.", trunk)
+    assert session_of(resumed) == session_of(trunk)
+    assert len(host.find_session(session_of(resumed)).history.messages) == 6
+    assert len(host.find_session(session_of(repeated)).history.messages) == 4
+
+
+def test_parts_that_plugins_cannot_read_stay_in_a_repaired_reply(open_host, leaked):
+    native = [
+        m.ThinkingPart("", id="rs_1", signature="opaque", provider_name="function"),
+        m.NativeToolCallPart("web_search", {"query": "a"}, "n1"),
+        m.NativeToolReturnPart("web_search", "Nothing.", "n1"),
+    ]
+    replies = iter([[*native, m.TextPart(leaked("a"))], [m.TextPart("Done.")]])
+    model = FunctionModel(lambda messages, info: m.ModelResponse(next(replies)))
+
+    def read(path: str):
+        return "Fine."
+
+    agent = Agent(model, tools=[read], capabilities=[DshPlugins(open_host())])
+    *kept, restored = asyncio.run(agent.run("Go.")).all_messages()[1].parts
+    assert (kept, restored.args_as_dict()) == (native, {"path": "a"})
