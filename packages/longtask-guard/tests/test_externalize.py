@@ -57,6 +57,16 @@ def test_cheaper_cached_input_makes_batches_rarer(task):
     assert counts == sorted(set(counts))
 
 
+def test_restarts_do_not_change_when_batches_happen(task):
+    steady, restarted = task(), task()
+    for size in [9000, 500, 20_000, 100, 3000] * 14:
+        for t in (steady, restarted):
+            t.read(1, size)
+        restarted.run.restart()
+    assert len(steady.breaks()) > 2
+    assert steady.requests == restarted.requests
+
+
 def test_a_large_backlog_does_not_wait_to_pay(task):
     t = task(cachedPrice=0)
     t.read(30, 9000)
@@ -182,7 +192,9 @@ def test_a_copy_that_dsh_pruned_keeps_the_stub_of_the_whole(eager):
     seq, pruned = history.surface[2], history.messages[2].with_text("log 0 [pruned] " * 40)
     t.run.session.record(Event(history.next_seq, 0, "tool/result", {}, pruned, (seq, seq), (seq,)))
     assert history.messages[2] is pruned
+    net_cost = t.finding().data["netCost"]
     assert t.sent() == before
+    assert t.finding().data["netCost"] < 0.75 * net_cost  # Without the stub, the cache breaks.
     t.run.restart()
     assert t.sent() == before
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dsh_core import Message, Request, RequestMeter, replace
+from dsh_core import Message, Request, replace
 from dsh_longtask_guard import texts
 from dsh_longtask_guard.mirror import Backlog, Mirror
 from dsh_longtask_guard.shelf import text_of, write_entry
@@ -12,18 +12,22 @@ from dsh_longtask_guard.stubs import Stubs
 
 
 def externalize(ctx: GuardContext, request: Request) -> Request | None:
-    mirror = _mirror(ctx)
-    mirror.follow(request.messages)
+    mirror, state = _mirror(ctx), ctx.state
     if request.purpose != "step":
         # The same stubs as the steps had, so that it finds their prefix in the cache.
-        return replace(request, messages=tuple(mirror.shrunk)) if ctx.state.offered else None
-    meters = _meters(ctx, mirror)
-    ctx.state.offered = request.offers(texts.READ_TOOL)
+        shrunk = map(mirror.stubs.apply, request.messages)
+        return replace(request, messages=tuple(shrunk)) if state.offered else None
+    plain_cached, cached = _follow(ctx, mirror, request)
     if backlog := _due(ctx, request, mirror):
-        _move_out(ctx, mirror, backlog)
-    sent = tuple(mirror.shrunk) if ctx.state.offered else request.messages
-    _account(ctx, meters, request.messages, sent)
-    return replace(request, messages=sent)
+        untouched = _move_out(ctx, mirror, backlog)
+        state.cache_breaks += untouched < cached
+        cached = min(cached, untouched)
+    sizes = mirror.shrunk_sizes if state.offered else mirror.sizes
+    state.plain.add(mirror.sizes[-1], mirror.sizes[plain_cached])
+    state.actual.add(sizes[-1], sizes[cached])
+    state.last_size, state.last_saving = mirror.sizes[-1], mirror.sizes[-1] - sizes[-1]
+    shrunk_any = state.offered and state.batches
+    return replace(request, messages=tuple(mirror.shrunk)) if shrunk_any else None
 
 
 def _mirror(ctx: GuardContext) -> Mirror:
@@ -34,10 +38,23 @@ def _mirror(ctx: GuardContext) -> Mirror:
     return mirror
 
 
+def _follow(ctx: GuardContext, mirror: Mirror, request: Request) -> tuple[int, int]:
+    """How many leading messages a provider's cache would hold: without stubs, and with them."""
+    state, messages, offered = ctx.state, request.messages, request.offers(texts.READ_TOOL)
+    restarted, shared, length = not mirror.messages, mirror.follow(messages), state.last_length
+    if restarted and 0 < length <= len(messages) and messages[length - 1].id == state.last_message:
+        shared = length, length
+    if offered != state.offered:
+        shared = 0, 0  # The tools come first in a prompt.
+    state.offered, state.last_length = offered, len(messages)
+    state.last_message = messages[-1].id if messages else ""
+    return shared
+
+
 def _due(ctx: GuardContext, request: Request, mirror: Mirror) -> Backlog | None:
     """The batch to move out in this step. Notes in the state what stands in the way of one."""
     settings, state, allowed = ctx.settings, ctx.state, request.allowed_tools
-    if not state.asked and mirror.size < settings.externalize_at_chars:
+    if not state.asked and mirror.sizes[-1] < settings.externalize_at_chars:
         return None
     if cooling_down(ctx, request.messages):
         return None
@@ -64,10 +81,11 @@ def cooling_down(ctx: GuardContext, messages: Sequence[Message]) -> bool:
     return count > 0 and any(message.id == since for message in messages[-count:])
 
 
-def _move_out(ctx: GuardContext, mirror: Mirror, backlog: Backlog) -> None:
+def _move_out(ctx: GuardContext, mirror: Mirror, backlog: Backlog) -> int:
+    """Returns how many leading messages it left as they were: all, if a write failed."""
     state, folder = ctx.state, ctx.settings.archive_dir
     state.cooldown_from = mirror.messages[-1].id
-    batch = mirror.candidates[backlog.span.start : backlog.span.stop]
+    batch = mirror.candidates(backlog)
     written = []
     try:
         for candidate in batch:
@@ -81,39 +99,14 @@ def _move_out(ctx: GuardContext, mirror: Mirror, backlog: Backlog) -> None:
                 "warning", texts.ARCHIVE_FAILED.say(ctx.language, folder=place, reason=reason)
             )
         state.obstacle = "unwritable"
-        return
-    for entry, message in written:
-        ctx.records.append("archive", mirror.stubs.issue(entry, message))
-    mirror.read_from(batch[0].position)
+        return len(mirror.messages)
+    stubs = [mirror.stubs.issue(entry, message) for entry, message in written]
+    for stub in stubs:
+        ctx.records.append("archive", stub)
+    mirror.shrink(backlog, stubs)
     state.obstacle = ""
     state.batches += 1
     state.last_batch_time, state.last_batch_size = ctx.now, len(batch)
     moved = texts.MOVED.say(ctx.language, count=len(batch), saved=backlog.saving)
     ctx.report("archive", moved, messages=len(batch), characters=backlog.saving)
-
-
-def _meters(ctx: GuardContext, mirror: Mirror) -> tuple[RequestMeter, RequestMeter]:
-    """For the requests as they come, and as they are sent."""
-    meters: tuple[RequestMeter, RequestMeter] | None = ctx.cache.get("meters")
-    if meters is None:
-        meters = ctx.cache["meters"] = RequestMeter(), RequestMeter()
-        # Our restart does not empty the provider's cache.
-        length = ctx.state.last_length
-        meters[0].measure(mirror.messages[:length])
-        meters[1].measure(tuple((mirror.shrunk if ctx.state.offered else mirror.messages)[:length]))
-    return meters
-
-
-def _account(
-    ctx: GuardContext,
-    meters: tuple[RequestMeter, RequestMeter],
-    messages: tuple[Message, ...],
-    sent: tuple[Message, ...],
-) -> None:
-    state, (plain, actual) = ctx.state, meters
-    whole, shrunk = plain.measure(messages), actual.measure(sent)
-    state.plain.add(*whole)
-    state.actual.add(*shrunk)
-    state.cache_breaks += actual.shared < plain.shared
-    state.last_length, state.last_size = len(messages), whole[0]
-    state.last_saving = whole[0] - shrunk[0]
+    return batch[0].position

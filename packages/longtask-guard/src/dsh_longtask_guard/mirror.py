@@ -1,14 +1,14 @@
 """The last request and its shrunk form, kept so that a step looks only at what is new."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
 from dsh_core import Message, Route, shared_prefix
 from dsh_longtask_guard.shelf import text_of
 from dsh_longtask_guard.signatures import author_of, is_signed
-from dsh_longtask_guard.stubs import Stubs, describe, stub_size
+from dsh_longtask_guard.stubs import Stub, Stubs, describe, stub_size
 from dsh_longtask_guard.texts import READ_TOOL, REASONING_TOOL
 
 # The model asked for these texts again; moving them out would start a loop.
@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
 class Backlog(NamedTuple):
     """Candidates that could be moved out now."""
 
-    span: range
+    span: slice
     saving: int
     carried: int
     """Characters that they have added to requests since they could first have gone."""
@@ -46,35 +46,31 @@ class Mirror:
         self.min_chars = min_chars
         self.messages: tuple[Message, ...] = ()
         self.shrunk: list[Message] = []
-        self.candidates = [_NO_CANDIDATE]
-        self._sizes = [0]
-        self._shrunk_sizes = [0]
+        self.sizes = [0]
+        """Entry N is the size of the first N messages."""
+        self.shrunk_sizes = [0]
+        self._candidates = [_NO_CANDIDATE]
         self._replies: list[int] = []
         self._signed: dict[Route | None, list[int]] = {}
         self._tools: dict[str | None, str] = {}
-
-    @property
-    def size(self) -> int:
-        """Of the request as it came."""
-        return self._sizes[-1]
 
     @property
     def seen(self) -> int:
         """How many messages come before the newest reply. The model has seen those."""
         return self._replies[-1] if self._replies else 0
 
-    def follow(self, messages: tuple[Message, ...]) -> None:
+    def follow(self, messages: tuple[Message, ...]) -> tuple[int, int]:
+        """How many leading messages are unchanged: as they come, and with their stubs."""
         start = shared_prefix(self.messages, messages)
+        if replaced := self.shrunk[start:]:
+            del self.shrunk[start:], self.sizes[start + 1 :], self.shrunk_sizes[start + 1 :]
+            del self._candidates[bisect_left(self._candidates, start, key=_position) :]
+            for positions in (self._replies, *self._signed.values()):
+                del positions[bisect_left(positions, start) :]
         self.messages = messages
-        self.read_from(start)
-
-    def read_from(self, start: int) -> None:
-        del self.shrunk[start:], self._sizes[start + 1 :], self._shrunk_sizes[start + 1 :]
-        del self.candidates[bisect_left(self.candidates, start, key=_position) :]
-        for positions in (self._replies, *self._signed.values()):
-            del positions[bisect_left(positions, start) :]
-        for message in self.messages[start:]:
+        for message in messages[start:]:
             self._add(message)
+        return start, start + shared_prefix(replaced, self.shrunk[start:])
 
     def after_signed(self, binds: Callable[[Route | None], bool]) -> int:
         """The first position after all thinking signed by an author that `binds`."""
@@ -83,32 +79,49 @@ class Mirror:
 
     def backlog(self, start: int, stop: int) -> Backlog | None:
         """The candidates among `messages[start:stop]`."""
-        low, high = (bisect_left(self.candidates, at, lo=1, key=_position) for at in (start, stop))
+        low, high = (bisect_left(self._candidates, at, lo=1, key=_position) for at in (start, stop))
         if low >= high:
             return None
-        before, last = self.candidates[low - 1], self.candidates[high - 1]
+        before, last = self._candidates[low - 1], self._candidates[high - 1]
         saving = last.saving_sum - before.saving_sum
         steps = bisect_left(self._replies, stop) + 1
         carried = saving * steps - (last.weighted_sum - before.weighted_sum)
-        sizes = self._shrunk_sizes
-        resent = sizes[self.seen] - sizes[self.candidates[low].position] - saving
-        return Backlog(range(low, high), saving, carried, resent)
+        sizes = self.shrunk_sizes
+        resent = sizes[self.seen] - sizes[self._candidates[low].position] - saving
+        return Backlog(slice(low, high), saving, carried, resent)
+
+    def candidates(self, backlog: Backlog) -> list[Candidate]:
+        return self._candidates[backlog.span]
+
+    def shrink(self, backlog: Backlog, stubs: Sequence[Stub]) -> None:
+        """Put a stub in the place of each of the backlog's candidates."""
+        batch, sizes = self.candidates(backlog), self.shrunk_sizes
+        for candidate, stub in zip(batch, stubs, strict=True):
+            at = candidate.position
+            self.shrunk[at] = self.messages[at].with_text(stub["text"])
+        for at in range(batch[0].position, len(self.shrunk)):
+            sizes[at + 1] = sizes[at] + self.shrunk[at].size
+        weight = batch[-1].weighted_sum - self._candidates[backlog.span.start - 1].weighted_sum
+        self._candidates[backlog.span.start :] = [
+            Candidate(position, about, saving_sum - backlog.saving, weighted_sum - weight)
+            for position, about, saving_sum, weighted_sum in self._candidates[backlog.span.stop :]
+        ]
 
     def _add(self, message: Message) -> None:
-        position, shrunk = len(self.shrunk), message
+        position, shrunk = len(self.shrunk), self.stubs.apply(message)
         if message.role == "assistant":
             self._replies.append(position)
             self._tools.update((call.id, call.name) for call in message.tool_calls)
             if is_signed(message):
                 self._signed.setdefault(author_of(message), []).append(position)
-        if message.role in ("assistant", "tool") and message.id:
-            if stub := self.stubs.find(message):
-                shrunk = message.with_text(stub["text"])
-            else:
-                self._consider(message, position)
+        if shrunk is message and message.role in ("assistant", "tool") and message.id:
+            self._consider(message, position)
+        size = message.size
         self.shrunk.append(shrunk)
-        self._sizes.append(self._sizes[-1] + message.size)
-        self._shrunk_sizes.append(self._shrunk_sizes[-1] + shrunk.size)
+        self.sizes.append(self.sizes[-1] + size)
+        self.shrunk_sizes.append(
+            self.shrunk_sizes[-1] + (size if shrunk is message else shrunk.size)
+        )
 
     def _consider(self, message: Message, position: int) -> None:
         text, tool = text_of(message), self._tools.get(message.tool_call_id, "")
@@ -119,6 +132,6 @@ class Mirror:
         about = describe(message, tool, text)
         saving = len(text) - stub_size(about, len(text))
         if saving > 0:
-            last = self.candidates[-1]
+            last = self._candidates[-1]
             weighted = last.weighted_sum + saving * len(self._replies)
-            self.candidates.append(Candidate(position, about, last.saving_sum + saving, weighted))
+            self._candidates.append(Candidate(position, about, last.saving_sum + saving, weighted))

@@ -30,6 +30,8 @@ class GuardState:
     cache_breaks: int = 0
     last_length: int = 0
     """Messages in the last step's request."""
+    last_message: str = ""
+    """The id of the newest of them."""
     last_size: int = 0
     last_saving: int = 0
     batches: int = 0

@@ -23,7 +23,7 @@ def describe(message: Message, tool: str, text: str) -> str:
         label = f"{clip(tool or 'tool', _LABEL_CHARS)} {'error' if message.is_error else 'result'}"
     # A short message is not worth a long stub.
     room = min(STUB_CHARS - stub_size(f"{label}: …", len(text)), len(text) // 12)
-    start = " ".join(text[: 10 * STUB_CHARS].split())[:room]
+    start = " ".join(text[: 4 * STUB_CHARS].split())[:room]
     return f"{label}: {start}…" if start else label
 
 
@@ -58,14 +58,11 @@ class Stubs:
         self.add(stub)
         return stub
 
-    def find(self, message: Message) -> Stub | None:
-        """The stub of this message, or of the longer one that DSH pruned into it."""
-        if not (stubs := self._by_message.get(message.id)):
-            return None
-        text = text_of(message)
-        digest = digest_of(text)
-        for stub in stubs:
+    def apply(self, message: Message) -> Message:
+        """With its own stub, or that of the longer result which DSH pruned into it."""
+        for stub in self._by_message.get(message.id, ()):
+            text = text_of(message)
             same_call = stub["call"] is not None and stub["call"] == message.tool_call_id
-            if stub["digest"] == digest or (same_call and len(text) < stub["size"]):
-                return stub
-        return None
+            if (same_call and len(text) < stub["size"]) or stub["digest"] == digest_of(text):
+                return message.with_text(stub["text"])
+        return message
