@@ -80,10 +80,10 @@ class HasBlocks(Struct, frozen=True):
         """Characters of text, reasoning and call arguments."""
         total = 0
         for block in self.content:
-            if isinstance(block, ToolCall):
-                total += len(block.arguments)
-            elif not isinstance(block, Opaque):
+            if type(block) is Text or type(block) is Reasoning:
                 total += len(block.text)
+            elif type(block) is ToolCall:
+                total += len(block.arguments)
         return total
 
 

@@ -16,4 +16,6 @@ class Frontend:
     """It takes another step when a plugin asks for one."""
     autosave: bool = True
     """Save at every boundary. Without it the frontend calls `Session.save` itself."""
+    live_settings: bool = True
+    """Read the settings at every step. A replay sees one set throughout."""
     clock: Callable[[], float] = time.time

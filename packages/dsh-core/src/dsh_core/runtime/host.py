@@ -4,6 +4,7 @@ import threading
 import uuid
 from collections import OrderedDict
 from collections.abc import Mapping
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -244,6 +245,8 @@ class Host:
         def resolve(provider: str | None) -> Resolved:
             return layers.resolve(provider=provider, sessions=own, parents=parents, given=top)
 
+        if not frontend.live_settings:
+            resolve = cache(resolve)
         private = private_folder(self.home, own[0])
         workspace = Path(header.cwd).absolute() if info.workspace and header.cwd else None
         around = Surroundings(
