@@ -68,7 +68,7 @@ def test_the_recorded_logs(dsh_home):
             outcome = replay(host, open_recording(recording_file(LOGS / name)))
             assert outcome.counts == Counts(*map(int, counts))
             repaired |= {name[:2] for effect in outcome.effects if effect.kind == "repair"}
-    assert repaired == {"03", "04"}
+    assert repaired == {"03", "04", "08"}  # The last holds a split thought.
 
 
 def test_replayed_requests_are_those_that_dsh_sent(dsh_home, tmp_path):

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from dsh_core.api.words import Words
-from dsh_core.frontends.replay.playback import ToolSize
 from dsh_core.frontends.replay.run import Outcome, is_request
 from dsh_core.frontends.replay.terminal import table
 from dsh_core.model.meter import input_cost
@@ -35,31 +34,13 @@ class Bill:
 
 
 def bills_by_route(outcome: Outcome) -> dict[str, Bill]:
-    """What the plugins add never enters a replayed history, but it would be paid for."""
     bills: dict[str, Bill] = defaultdict(Bill)
-    tool_sizes = iter(outcome.tool_sizes)
-    cuts = [compaction.checkpoint.seq for compaction in outcome.session.history.compactions][::-1]
-    notes = cached_notes = 0
-    last_step = last_tools = None
-    for activity in outcome.activities:
-        while cuts and cuts[-1] <= activity.seq:
-            cuts.pop()
-            notes = cached_notes = 0
-        if activity.kind in ("inject", "show"):
-            notes += len(activity.text)
-        elif is_request(activity):
-            sizes, tools, step = activity.data, next(tool_sizes), (activity.turn, activity.step)
-            cached_tools = tools if tools == last_tools else ToolSize(0, 0)
-            request = Bill(
-                steps=int(step != last_step),
-                sent=sizes["sent"] + sum(tools) + notes,
-                cached=sizes["cached"] + sum(cached_tools) + cached_notes,
-                plain=sizes["plain"] + tools.recorded,
-                plain_cached=sizes["plainCached"] + cached_tools.recorded,
-                added=tools.added + notes,
-            )
-            bills[activity.text].add(request)
-            cached_notes, last_step, last_tools = notes, step, tools
+    last_step = None
+    for request in filter(is_request, outcome.activities):
+        step = request.turn, request.step
+        sizes = (request.data[key] for key in ("sent", "cached", "plain", "plainCached", "added"))
+        bills[request.text].add(Bill(int(step != last_step), *sizes))  # A retry is no new step.
+        last_step = step
     return bills
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from dsh_core.formats.dsh_messages import replay_state_for
 from dsh_core.model.chunks import BlockEnd, BlockStart, Chunk, Finish
 from dsh_core.model.events import Activity, Header
-from dsh_core.model.jsonio import dump_json
 from dsh_core.model.messages import Message
 from dsh_core.model.requests import Request, ToolSchema
 from dsh_core.runtime.session import Session
@@ -33,13 +32,6 @@ class Clock:
         return self.now
 
 
-class ToolSize(NamedTuple):
-    """Characters of the tool schemas in a request."""
-
-    recorded: int
-    added: int
-
-
 class Playback:
     def __init__(
         self, session: Session, clock: Clock, on_request: Callable[[Request], None]
@@ -51,23 +43,12 @@ class Playback:
         self.activities: list[Activity] = []
         self.notes: list[str] = []
         """What was wrong with the recording."""
-        self.tool_sizes: list[ToolSize] = []
-        """One for each request."""
-        self._offered: object = None
-        self._tools: tuple[ToolSchema, ...] = ()
-        self._size = ToolSize(0, 0)
         session.listen(self.activities.append)
 
     def tools(self, recorded: Sequence[ToolSchema]) -> tuple[ToolSchema, ...]:
-        """For the next request: the recorded tools, and those that the plugins would add."""
-        own = self.session.tools()
-        if (recorded, own) != self._offered:
-            names = {tool.name for tool in own}
-            others = [tool for tool in recorded if tool.name not in names]
-            self._offered, self._tools = (recorded, own), (*others, *own)
-            self._size = ToolSize(_characters(others), _characters(own))
-        self.tool_sizes.append(self._size)
-        return self._tools
+        """The recorded tools, and those that the plugins would add."""
+        own = {tool.name: tool for tool in self.session.tools()}
+        return (*(tool for tool in recorded if tool.name not in own), *own.values())
 
     def stream(self, request: Request, chunks: Iterable[Chunk]) -> None:
         pipeline = self.session.pipeline(request)
@@ -99,7 +80,3 @@ def whole_reply(message: Message) -> Iterator[Chunk]:
         yield BlockEnd(index, block)
     kind = "tool-calls" if message.tool_calls else "stop"
     yield Finish(kind, None, replay_state_for(None, message.content))
-
-
-def _characters(tools: Sequence[ToolSchema]) -> int:
-    return sum(len(dump_json(tool).decode()) for tool in tools)

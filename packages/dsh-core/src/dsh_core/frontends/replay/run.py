@@ -10,7 +10,7 @@ from itertools import count
 from typing import Any
 
 from dsh_core.api.spec import Finding
-from dsh_core.frontends.replay.playback import Clock, Counts, Playback, Recording, ToolSize
+from dsh_core.frontends.replay.playback import Clock, Counts, Playback, Recording
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import dump_json
@@ -31,7 +31,6 @@ class Outcome:
     activities: list[Activity]
     findings: list[tuple[str, Finding]]
     notes: list[str]
-    tool_sizes: list[ToolSize]
 
     @property
     def effects(self) -> list[Activity]:
@@ -73,7 +72,12 @@ def replay(
         cwd=recording.header.cwd,
         parent=recording.header.parent,
         frontend=Frontend(
-            _FRONTEND_NAME, workspace=False, injects=False, autosave=False, clock=clock
+            _FRONTEND_NAME,
+            workspace=False,
+            injects=False,
+            autosave=False,
+            live_settings=False,
+            clock=clock,
         ),
         settings=settings,
         stored=save,
@@ -92,9 +96,7 @@ def replay(
             session.around.memory.stored = False
             shutil.rmtree(private_folder(host.home, session.id), ignore_errors=True)
         raise
-    return Outcome(
-        session, playback.counts, playback.activities, findings, playback.notes, playback.tool_sizes
-    )
+    return Outcome(session, playback.counts, playback.activities, findings, playback.notes)
 
 
 def _vacate(host: Host, wanted: str) -> str:

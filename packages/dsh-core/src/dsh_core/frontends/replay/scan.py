@@ -1,5 +1,6 @@
 """Replays many sessions and sums them up by route."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -61,12 +62,10 @@ class Scan:
         for log in logs:
             try:
                 with blamed_on(log):
-                    outcome = replay(self._host, open_recording(log), on_progress=progress)
+                    self._add(log, replay(self._host, open_recording(log), on_progress=progress))
             except (InputError, OSError) as error:
                 self.skipped.append(str(error))
-            else:
-                self._add(outcome)
-                self.notes += [f"{log}: {note}" for note in outcome.notes]
+            gc.collect()  # A session refers to itself, so nothing else frees it soon.
 
     def to_json(self) -> Json:
         routes = [
@@ -94,7 +93,8 @@ class Scan:
             yield style(one_line(name), bold=True)
             yield from _route_lines(route, language)
 
-    def _add(self, outcome: Outcome) -> None:
+    def _add(self, log: Path, outcome: Outcome) -> None:
+        self.notes += [f"{log}: {note}" for note in outcome.notes]
         self.sessions += 1
         bills = bills_by_route(outcome)
         for name, bill in bills.items():
