@@ -1,5 +1,6 @@
 """`nox` tests each package alone on each Python. `nox -l` lists the other sessions."""
 
+import shutil
 from pathlib import Path
 
 import nox
@@ -59,6 +60,27 @@ def wheels(session: nox.Session) -> None:
     session.install("--constraint=constraints.txt", "tox", "uv")
     session.run("uv", "build", "--all-packages", "--clear")
     session.run("tox", *session.posargs)
+
+
+@nox.session
+def installs(session: nox.Session) -> None:
+    """Install from wheels and from git, with pip and uv, and follow the tutorial."""
+    install_everything(session, "unit", "peers")
+    session.install("--constraint=constraints.txt", "uv")
+    session.run("uv", "build", "--all-packages", "--clear")
+    tests = "tests/manual/test_clean_installs.py"
+    session.run("pytest", "-q", tests, *session.posargs, env={"TEST_INSTALLS": "1"})
+
+
+@nox.session
+def real_model(session: nox.Session) -> None:
+    """Stream from llama.cpp through the gateway. It downloads a small model."""
+    server = shutil.which("llama-server")
+    if server is None:
+        session.error("put llama.cpp's llama-server on PATH; conda-forge has it as llama.cpp")
+    install_everything(session, "unit", "peers")
+    session.install("gguf", "huggingface_hub", "numpy")
+    session.run("pytest", "-q", "tests/real_model", env={"DSH_TEST_LLAMA_SERVER": server})
 
 
 @nox.session

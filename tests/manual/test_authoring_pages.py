@@ -1,0 +1,88 @@
+"""Runs the code in the pages for plugin authors."""
+
+import re
+import runpy
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+import yaml
+
+from dsh_core import Host
+from dsh_core.testing import check_any_cut, check_any_fault
+from dsh_core.testing.dsh import StockDsh
+from dsh_core.testing.provider import ScriptedProvider
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(page, language="python"):
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def as_plugin(source):
+    module = ModuleType("example")
+    exec(source, vars(module))
+    return {"example": module}
+
+
+def run_python(*arguments, cwd):
+    done = subprocess.run([sys.executable, "-m", *arguments], cwd=cwd, capture_output=True)
+    assert done.returncode == 0, done.stdout.decode() + done.stderr.decode()
+
+
+def test_the_shortest_edit(dsh_home):
+    source = blocks("writing-a-plugin.md")[0]
+    assert len(source.splitlines()) <= 10
+    assert check_any_cut(as_plugin(source), "A colour.").text == "A color."
+
+
+def test_the_stage_in_the_reference(dsh_home):
+    plugins = as_plugin(*blocks("hooks.md"))
+    assert check_any_cut(plugins, "...", "..and so...").text == "..and so..."
+    check_any_fault(plugins, "..and so...", cut=1)
+
+
+def test_the_tutorial_ends_with_a_plugin_acting_in_dsh(tmp_path, dsh_home, monkeypatch):
+    run_python("dsh_core", "new", "tidy", cwd=tmp_path)
+    package = tmp_path / "dsh-tidy"
+    project = tomllib.loads((package / "pyproject.toml").read_text("utf-8"))["project"]
+    assert project["entry-points"] == {"dsh_core.plugins": {"tidy": "dsh_tidy"}}
+    _, module, test = blocks("writing-a-plugin.md")
+    (package / "src/dsh_tidy/__init__.py").write_text(module, "utf-8")
+    with (package / "tests/test_plugin.py").open("a", encoding="utf-8") as file:
+        file.write(f"\n\n{test}")
+    monkeypatch.setenv("PYTHONPATH", str(package / "src"))
+    run_python("pytest", "-q", cwd=package)
+    with (
+        ScriptedProvider(["A fine colour."]) as model,
+        StockDsh(tmp_path, model, plugins={"tidy": module}, only=["tidy"]) as dsh,
+    ):
+        assert dsh.run("Say it.").text == "A fine color."
+
+
+def test_the_example_plugin_passes_its_tests(monkeypatch):
+    example = ROOT / "examples/dsh-pinned-notes"
+    monkeypatch.setenv("PYTHONPATH", str(example / "src"))
+    run_python("pytest", "-q", "-p", "no:cacheprovider", "tests", cwd=example)
+
+
+def test_the_settings_page_is_current_and_its_example_is_valid(dsh_home):
+    script = runpy.run_path(str(ROOT / "scripts/settings_page.py"))
+    assert script["page"]() == script["PAGE"].read_text("utf-8"), "run: nox -s docs"
+    resolved = Host(settings=yaml.safe_load(*blocks("settings.md", "yaml"))).resolve().checked()
+    assert (resolved.language, resolved.warnings) == ("zh", [])
+
+
+@pytest.mark.parametrize(
+    "page",
+    [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("[pe]*/*/README.md")],
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
+)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
