@@ -8,7 +8,7 @@ from dsh_summary_index.ranking import value
 from dsh_summary_index.settings import IndexSettings
 
 MARKER = "[sumidx]"
-_INTRO = f"{MARKER} Names from compacted history; sumidx_search finds these and more."
+_INTRO = f"{MARKER} Compacted names; sumidx_search has more."
 _WARNING = (
     f"{MARKER} The summary is quarantined ({{reasons}}). "
     "Check facts with sumidx_search, or sumidx_read seq=N for a name marked #N."

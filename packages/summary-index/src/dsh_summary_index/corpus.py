@@ -12,6 +12,7 @@ from dsh_summary_index.word_index import WordIndex
 
 PASSAGE_CHARS = 16_000
 """Bounds the work on one hit. Passages overlap by the longest query."""
+_SAMPLE = 100
 
 
 class Passage(NamedTuple):
@@ -56,18 +57,23 @@ class Corpus:
         corpus: Corpus = ctx.cache.setdefault("corpus", Corpus())
         # Indexing costs as much as many plain scans, so a lone search goes without.
         if corpus._seen:
-            corpus.words.add(passage.folded for passage in corpus.passages[corpus.words.size :])
+            corpus.words.add(passage.folded for passage in corpus.passages[len(corpus.words) :])
         corpus._update(ctx.session)
         return corpus
 
-    def holding(self, text: str) -> Iterator[int]:
-        """The passages that hold the folded `text`, latest first."""
+    def holding(self, text: str, *, roughly: bool = False) -> Iterator[int]:
+        """The passages that hold the folded `text`, latest first.
+
+        `roughly` takes the rest on trust once most of a sample of the likely ones hold it.
+        """
         passages = self.passages
         likely, certain = self.words.candidates(text)
-        for number in range(len(passages) - 1, self.words.size - 1, -1):
-            if text in passages[number].folded:
-                yield number
-        yield from likely if certain else (n for n in likely if text in passages[n].folded)
+        unindexed = range(len(passages) - 1, len(self.words) - 1, -1)
+        yield from (n for n in unindexed if text in passages[n].folded)
+        sample, rest = likely[:_SAMPLE], likely[_SAMPLE:]
+        yield from (held := [n for n in sample if text in passages[n].folded])
+        trusted = certain or (roughly and 2 * len(held) > len(sample))
+        yield from rest if trusted else (n for n in rest if text in passages[n].folded)
 
     def _update(self, history: History) -> None:
         for event in history.events[self._seen :]:

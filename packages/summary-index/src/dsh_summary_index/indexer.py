@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import chain
 
 from dsh_core import Compaction, Event, Words
 from dsh_summary_index import ranking
@@ -46,7 +47,8 @@ def index_compaction(ctx: IndexContext, compaction: Compaction) -> None:
     earlier = stored_entries(ctx)
     events, cut_short = _raw_events(compaction, settings)
     scans = [scanner.scan(event) for event in events]
-    files = (file for scan in scans for file in scan.files)
+    kept = filter(None, map(history.event, history.surface))
+    files = (file for scan in chain(scans, map(scanner.scan, kept)) for file in scan.files)
     root = find_root(history.header.cwd, files) or (earlier[-1]["root"] if earlier else "")
     spellings = Spellings(root, inferred=not history.header.cwd)
     now = events[0].seq if events else compaction.event.seq
@@ -70,7 +72,7 @@ def index_compaction(ctx: IndexContext, compaction: Compaction) -> None:
         shown = spellings.shown(scanner.visible(history))
 
         def is_shown(short: str) -> bool:
-            return short in shown or f"/{short}/" in root or contains(compaction.summary, short)
+            return short in shown or contains(root, short) or contains(compaction.summary, short)
 
         candidates = ranking.merge([*carried, *fresh.values()], spellings)
         entry["card"] = write_card(entry, candidates, is_shown, settings, now)

@@ -74,7 +74,9 @@ _PROSE_AROUND = re.compile(
     rf"^[{UNSPACED}]++(?=[A-Za-z.~]++[\w.-]*+[/\\:]|[A-Za-z][\w-]*+\.)"
     rf"|(?<=[A-Za-z\d])[{UNSPACED}][^/\\.]*+$"
 )
-_NUMERIC = re.compile(rb"\d++[-:/][\d:.+/TZ-]*+|[-+]?\d++\.?\d*+[a-z]{0,2}[.:]?")
+_PLAIN = re.compile(rb"[A-Za-z][a-z]*+[.:]?|\d++[-:/][\d:.+/TZ-]{0,28}+|[-+]?\d++(?:\.\d++)?[.:]?")
+"""Words, times and amounts, which are most of any text."""
+_HAS_ASCII = re.compile(r"[A-Za-z\d]")
 _ROOTED = re.compile(r"[A-Za-z]:[\\/]+\w|\\\\\w[\w.-]+\\+\w\w|(?:~|\.\.?)[/\\]\.?\w\w")
 _BACKSLASHED = re.compile(r"[\w.-]{2,}+(?:\\{1,2}[\w.-]{2,}+)++")
 _SLASHED = re.compile(r"/?(?:[\w.@~+-]++/)*+[\w.@~+-]++")
@@ -122,7 +124,7 @@ def kind_of(literal: str) -> str:
 
 def _in_piece(piece: str) -> list[str]:
     """The literals in a piece of at most `MAX_CHARS` characters with no prose attached."""
-    if piece.isidentifier():
+    if piece.isidentifier() or piece.isalnum():
         return [piece] if _WORD.fullmatch(piece) else []
     piece = piece.rstrip(".:/\\-").lstrip("+:")
     if _COMPOUND.fullmatch(piece):
@@ -131,7 +133,8 @@ def _in_piece(piece: str) -> list[str]:
         return []
     if ":" in piece and len(parts := _COLON.split(piece)) > 1:
         return [literal for part in parts if len(part) > 3 for literal in _in_piece(part)]
-    if is_path(piece := piece.lstrip("-")):
+    piece = piece.lstrip("-")
+    if ("/" in piece or "\\" in piece or has_extension(piece)) and is_path(piece):
         return [piece]
     if "\\" in piece:
         return [literal for part in _ESCAPE.split(piece) for literal in _in_piece(part)]
@@ -139,7 +142,9 @@ def _in_piece(piece: str) -> list[str]:
 
 
 def _in_unicode(chunk: str) -> Iterator[str]:
-    for piece in _PIECES.findall(chunk):
+    for piece in filter(_HAS_ASCII.search, _PIECES.findall(chunk)):
+        if is_token(piece):
+            continue
         if len(piece) <= MAX_CHARS and not piece.isascii():
             trimmed = _PROSE_AROUND.sub("", piece).rstrip(".:")
             if has_extension(trimmed.partition(":")[0]) or _ROOTED.match(trimmed):
@@ -166,17 +171,15 @@ class Extractor(dict[bytes, tuple[str, ...]]):
 
     def __missing__(self, chunk: bytes) -> tuple[str, ...]:
         found: tuple[str, ...] = ()
-        if chunk.isdigit():
-            return found
-        if len(chunk) > 3 and not (chunk.isalpha() and chunk[1:].islower()):
+        size = len(chunk)
+        if size > 3 and not _PLAIN.fullmatch(chunk):
             text = chunk.decode("utf-8", "surrogatepass")
-            if is_token(text) or _NUMERIC.fullmatch(chunk):
-                pass
-            elif len(text) != len(chunk):
+            if len(text) != size:
                 found = tuple(_in_unicode(text))
-            elif len(text) <= MAX_CHARS:
+            elif size <= MAX_CHARS and not is_token(text):
                 found = tuple(_in_piece(text))
-        self[chunk] = found
+        if size <= MAX_CHARS:
+            self[chunk] = found
         return found
 
     def find(self, text: str, *, prose: bool = False) -> set[str]:

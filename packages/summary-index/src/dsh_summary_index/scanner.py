@@ -13,6 +13,7 @@ _COMMAND_KEYS = ("command", "cmd")
 _COMMAND = re.compile(r"[\w./-]++(?: [\w./&|>*+,-]++){1,12}", re.ASCII)
 _COMMAND_CHARS = 80
 _MAY_TAKE_PASSWORD = re.compile(r" -[apPuw]|login|auth|pass")
+_PARTS = re.compile(r"\w+"), re.compile(r"[^\s/\\?&=:@]+")
 
 
 class Scan(NamedTuple):
@@ -60,9 +61,9 @@ class Scanner:
 
     def is_secret(self, literal: str) -> bool:
         """Whether any message so far marked it, or a part of it, as a credential."""
-        return bool(self._secrets) and not self._secrets.isdisjoint(
-            {literal, *literal.split(), *self._extractor.find(literal)}
-        )
+        if not self._secrets or literal in self._secrets:
+            return bool(self._secrets)
+        return not all(self._secrets.isdisjoint(part.findall(literal)) for part in _PARTS)
 
     def _scan(self, message: Message) -> Scan:
         text = message.text
@@ -100,7 +101,10 @@ class Scanner:
         return self._extractor.find(text, prose=prose)
 
     def _note_secret(self, secret: str) -> None:
-        self._secrets.update(self._extractor.find(secret), [secret])
+        self._secrets.update(self._extractor.find(secret))
+        # A test's password, such as "admin", must not take every path with that word off the card.
+        if len(secret) >= 6 and not (secret.isalpha() and secret.islower()):
+            self._secrets.add(secret)
 
 
 def _is_plain(command: str) -> bool:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from dsh_core import Event, Inject
 from dsh_summary_index.entries import NAME, IndexContext, stored_entries
 
-LEFT_FOR_COMPACTION = 1_000_000
-"""Characters that a compaction can scan without a noticeable delay."""
+_LONG_SESSION = 1_000_000
+"""Characters. A compaction can scan fewer than this without a noticeable delay."""
 _PER_STEP = 200_000
 _MOST_AHEAD = 4_000_000
 """Per compaction. A session that grows past this without one probably has no compactor."""
@@ -75,10 +75,9 @@ def scan_ahead(ctx: IndexContext) -> None:
             backlog.events.append((event, size := event.message.size))
             backlog.chars += size
     stop = backlog.scanned + _PER_STEP
-    while backlog.chars > LEFT_FOR_COMPACTION and backlog.scanned < stop:
+    while backlog.chars > _LONG_SESSION and backlog.events and backlog.scanned < stop:
         from dsh_summary_index.scanner import Scanner
 
         event, size = backlog.events.popleft()
         Scanner.of(ctx).scan(event)
-        backlog.chars -= size
         backlog.scanned += size

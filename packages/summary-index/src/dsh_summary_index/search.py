@@ -15,6 +15,7 @@ from dsh_summary_index.redact import excerpt
 _AROUND = 100
 _PASSAGES_COMPARED, _PLACES_COMPARED = 200, 8
 _NEAR = 120
+_SLIGHT = 0.5
 _WORD_REST = re.compile(r"\w{0,80}", re.ASCII)
 
 
@@ -68,23 +69,28 @@ def find_terms(corpus: Corpus, query: Query, limit: int, known: Sequence[Hit]) -
     weights: dict[str, float] = {}
     scores: dict[int, float] = {}
     for term in query.terms:
-        if numbers := list(corpus.holding(term)):
+        # Terms come longest first. One like "=" or "if" is not worth a pass over the text.
+        if weights and len(term) < 3 and term.isascii():
+            weights[term] = _SLIGHT
+        elif numbers := list(corpus.holding(term, roughly=True)):
             weight = weights[term] = math.log(1 + len(corpus.passages) / len(numbers))
             for number in numbers:
                 scores[number] = scores.get(number, 0) + weight
     taken = {hit.passage.seq for hit in known}
     ranked = []
     for number in heapq.nlargest(_PASSAGES_COMPARED // 2, scores, key=lambda n: (scores[n], n)):
-        if (passage := corpus.passages[number]).seq not in taken:
-            closeness, hit = _densest(passage, weights)
-            ranked.append((scores[number] + closeness, passage.seq, hit))
+        passage = corpus.passages[number]
+        held = {term: weight for term, weight in weights.items() if term in passage.folded}
+        if held and passage.seq not in taken:
+            closeness, hit = _densest(passage, held)
+            ranked.append((sum(held.values()) + closeness, passage.seq, hit))
     ranked.sort(key=lambda row: row[:2], reverse=True)
     return _one_per_message((hit for *_, hit in ranked), limit)
 
 
 def _densest(passage: Passage, weights: dict[str, float]) -> tuple[float, Hit]:
     folded = passage.folded
-    rarest = max((term for term in weights if term in folded), key=weights.__getitem__)
+    rarest = max(weights, key=weights.__getitem__)
 
     def nearby(hit: Hit) -> float:
         start, end = max(0, hit.start - _NEAR), hit.end + _NEAR
