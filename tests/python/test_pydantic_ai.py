@@ -16,7 +16,12 @@ from pydantic_ai import (
     capture_run_messages,
 )
 from pydantic_ai import messages as m
-from pydantic_ai.capabilities import ModelFallback, ProcessHistory
+from pydantic_ai.capabilities import (
+    AbstractCapability,
+    CompactionResult,
+    ModelFallback,
+    ProcessHistory,
+)
 from pydantic_ai.exceptions import AgentRunError, ModelHTTPError
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.function import FunctionModel
@@ -317,6 +322,36 @@ def test_a_processor_that_compacts_is_indexed(agents, provider, open_host, kind,
     assert compaction.summary == "I read three files."
 
 
+@two_ways
+@pytest.mark.parametrize("between_runs", [False, True])
+def test_the_frameworks_own_compaction_is_indexed(agents, provider, open_host, between_runs):
+    class Compacts(AbstractCapability):
+        async def process_history(self, ctx, messages):
+            if len(messages) == 9 and not between_runs:
+                ctx.request_compaction()
+            return messages
+
+        async def compact_history(self, ctx, request):
+            part = m.CompactionPart("I read three files.")
+            messages = [m.ModelRequest([part]), request.messages[-1]]
+            return CompactionResult(messages=messages, part=part, handler="test")
+
+    provider.add(*(call("read", path=name) for name in "abc"), "Read.")
+    host = open_host()
+    agents.open(host, Compacts())
+    _, history = agents.run("Read them.")
+    session = session_of(history)
+    if between_runs:
+        history = agents.runner.run(agents.agent.compact_history(history)).all_messages()
+    provider.add(call("sumidx_search", query="batch_a.json"), "Found.")
+    _, history = agents.run("What failed in a?", stored(history))
+    assert "[sumidx]" in sent(provider)
+    assert "/srv/cache/batch_a.json" in str(provider.steps[-1].body["messages"][-3:])
+    seen = host.find_session(session).history
+    assert [compaction.summary for compaction in seen.compactions] == ["I read three files."]
+    assert [message.text for message in seen.messages].count("I read three files.") == 1
+
+
 def test_a_sliding_window_is_no_compaction_and_what_it_drops_is_found(agents, provider, open_host):
     def slide(history):
         return history if len(history) < 5 else [history[0], *history[-2:]]
@@ -404,8 +439,12 @@ def test_runs_at_once_on_one_history_get_a_session_each(agents, provider, open_h
     agents.open(host)
     _, trunk = agents.run("Hi.")
 
+    async def ask(n):
+        agents.open(host)
+        return await agents.arun(f"Ask {n}.", trunk)
+
     async def at_once():
-        return await asyncio.gather(*(agents.arun(f"Ask {n}.", trunk) for n in range(3)))
+        return await asyncio.gather(*map(ask, range(3)))
 
     for n, (_, history) in enumerate(agents.runner.run(at_once())):
         texts = [

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from os import PathLike
+from weakref import WeakSet
 
 import msgspec
 from pydantic_ai.messages import ModelMessage, ModelResponse
@@ -25,35 +26,38 @@ _SESSION_KEY = "dsh_session"
 """In each response's `metadata`."""
 _RUN_END = ".run-end"
 _FRONTEND = Frontend("pydantic-ai")
+# Not per capability: a server may build an agent for each request, on one host.
+_running: WeakSet[Session] = WeakSet()
+_lock = threading.Lock()
 
 
 class Branches:
     def __init__(self, host: Host, cwd: str | PathLike[str] | None) -> None:
         self._host = host
         self._cwd = cwd
-        self._running: set[str] = set()
-        self._lock = threading.Lock()
 
     def open(
         self, conversation_id: str | None, history: Sequence[ModelMessage], ids: Collection[str]
     ) -> Session:
         """`ids` are those of the history's entries."""
-        with self._lock:
+        with _lock:
             session = self._session(_named_in(history) or conversation_id)
-            busy, end = session.id in self._running, session.history.next_seq
+            busy, end = session in _running, session.history.next_seq
             if (mark := _last_mark(session, ids)) is None:
                 session = self._session(None) if busy or end else session
             elif busy or (mark.base.session, mark.base.events) != (session.id, end):
                 session = self._host.fork(mark, frontend=_FRONTEND)
-            self._running.add(session.id)
+            _running.add(session)
             return session
 
-    def close(self, session: Session, last_id: str | None) -> None:
+    def close(self, session: Session, history: Sequence[ModelMessage], last_id: str | None) -> None:
+        if history and _named_in(history) is None:  # A compaction has taken every response.
+            history[-1].metadata = (history[-1].metadata or {}) | {_SESSION_KEY: session.id}
         if last_id:
             body = dump_json((last_id, session.mark()))
             session.around.memory.append(Stored(CORE, _RUN_END, CORE_FORMAT, body))
         session.save()
-        self._running.discard(session.id)
+        _running.discard(session)
 
     def _session(self, id: str | None) -> Session:
         return self._host.session(id, cwd=self._cwd, frontend=_FRONTEND)
@@ -65,7 +69,7 @@ def stamped(response: ModelResponse, session_id: str) -> ModelResponse:
 
 def _named_in(history: Sequence[ModelMessage]) -> str | None:
     for message in reversed(history):
-        if isinstance(message, ModelResponse) and _SESSION_KEY in (message.metadata or ()):
+        if _SESSION_KEY in (message.metadata or ()):
             return str((message.metadata or {})[_SESSION_KEY])
     return None
 

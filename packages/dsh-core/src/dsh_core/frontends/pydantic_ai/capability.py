@@ -105,6 +105,7 @@ class _Run(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, node: AgentNode[Any], result: NodeResult[Any]
     ) -> NodeResult[Any]:
         """Continue a turn here, where it spends none of the agent's output retries."""
+        self._history = ctx.messages
         stopped = isinstance(result, CallToolsNode) and not result.model_response.tool_calls
         replied = stopped and isinstance(node, ModelRequestNode)
         if replied and await self._worker.run(self._wants_step):
@@ -155,7 +156,7 @@ class _Run(AbstractCapability[Any]):
             self._mirror.catch_up(self._history)
             return self._conversation.end_turn(reason)
         finally:
-            self._branches.close(self._session, self._mirror.last_id)
+            self._branches.close(self._session, self._history, self._mirror.last_id)
 
 
 def _allowed_tools(context: ModelRequestContext) -> frozenset[str] | None:

@@ -33,12 +33,7 @@ class Mirror:
             if not start and messages and _may_be_summary(messages):
                 start = 1
             new = (m for m in messages[:start] if m.id not in known and m.id not in earlier)
-            summary = "\n\n".join(message.text for message in new if message.role == "user")
-            for span in reversed(gone):
-                if summary.strip():
-                    self._conversation.compact(summary, *span)
-                else:
-                    self._drop(*span)
+            self._remove(gone, [m for m in new if m.role == "user" and m.text.strip()])
         # What a run was given happened before it, and only its own prompt is news.
         answered = max((at for at, m in enumerate(messages) if m.role == "assistant"), default=-1)
         for at, message in enumerate(messages[start:], start):
@@ -54,6 +49,13 @@ class Mirror:
             for old, new in zip(self._history.messages, request.messages, strict=True)
             if new is not old and (entry := self._by_id.get(old.id))
         }
+
+    def _remove(self, spans: list[tuple[int, int]], summaries: list[Message]) -> None:
+        for span in reversed(spans[1:] if summaries else spans):
+            self._drop(*span)
+        if summaries:
+            summary = "\n\n".join(message.text for message in summaries)
+            self._conversation.compact(summary, *spans[0], summaries[-1])
 
     def _drop(self, start: int, stop: int) -> None:
         """A sliding window drops messages at every step, and that is no compaction."""
