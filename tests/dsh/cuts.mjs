@@ -19,7 +19,7 @@ export async function apply(_, { module, input, output }) {
         if (fed === death) throw new Error('dead')
         return answers[fed++]
       }
-      runs.push(await Array.fromAsync(relay(oneByOne(), feed)))
+      runs.push((await Array.fromAsync(relay(oneByOne(), feed))).flat())
     }
     results.push(runs)
   }

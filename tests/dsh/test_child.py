@@ -79,6 +79,29 @@ def test_a_child_that_is_frozen_is_replaced(dsh):
     assert gone(frozen)
 
 
+@posix
+def test_stalls_that_no_plugin_caused_end_in_a_pause(rig):
+    with rig(patches=deadlines(hookSeconds=1, hookSecond=1)) as dsh:
+        for _ in range(3):
+            assert dsh.play("main", "A cat.").text == "A dog."
+            os.kill(dsh.pid(), signal.SIGSTOP)
+        assert dsh.play("main", "A cat.").text == "A cat."
+        problems = (dsh.home / "bridge" / "loads" / "sdk.json").read_text()
+        assert "keeps stalling" in problems
+        assert "config hookSecond: 1 is ignored" in problems
+
+
+def test_with_a_damaged_store_the_plugins_still_work_and_the_user_is_told(rig):
+    with rig() as dsh:
+        store = dsh.home / "store.sqlite3"
+        store.write_bytes(damage := b"not a database" * 100)
+        dsh.scripts["*"].extend([call("puppet_echo", text="x"), "A cat."])
+        done = dsh.headless("Go.")
+        assert done.stdout.strip() == "A dog."
+        assert "this session is kept in memory only" in done.stderr
+        assert store.read_bytes() == damage
+
+
 @pytest.mark.parametrize(("how", "verb"), [("!spin", "hung"), ("!segv", "crashed Python")])
 def test_a_plugin_that_hangs_or_crashes_is_named_and_set_aside(rig, how, verb):
     with rig(plugins={"upper": UPPER}, patches=deadlines(hookSeconds=2)) as dsh:

@@ -51,9 +51,8 @@ class Server:
         if method == "open":
             return self._open(params)
         if method == "close":
-            self.host.close_session(params["session"])
             self._mirrors.pop(params["session"], None)
-            return None
+            return self.host.close_session(params["session"])
         if method in ("panel", "command"):
             from dsh_core.panel.in_dsh import handle  # Only DSH's web interface needs it.
 

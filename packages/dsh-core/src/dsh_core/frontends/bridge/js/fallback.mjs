@@ -3,7 +3,11 @@
 // Stages may have split, dropped or renumbered blocks by then, so the provider's chunks are led
 // into the blocks that are still open, and each block's end is made to match what it received.
 
-const KINDS = { 'text-delta': 'text', 'reasoning-delta': 'reasoning', 'tool-call-delta': 'tool-call' }
+const KINDS = {
+  'text-delta': 'text',
+  'reasoning-delta': 'reasoning',
+  'tool-call-delta': 'tool-call',
+}
 
 export class Fallback {
   #upstream
@@ -54,7 +58,9 @@ export class Fallback {
     const source = this.#sources().get(index)
     // Some providers put a block's content in its end alone.
     if (!source?.streamed) this.#openBlock(index, block.type)
-    for (const open of this.#open()) if ((open.origin ?? open.index) === index) this.#end(open, source)
+    for (const open of this.#open()) {
+      if ((open.origin ?? open.index) === index) this.#end(open, source)
+    }
   }
 
   #finish(finish) {
@@ -79,7 +85,7 @@ export class Fallback {
   #end(open, source) {
     const { index, kind, text, id, name = '' } = open
     const original = source?.kind === kind && source.ended
-    let block = kind === 'tool-call' ? { type: kind, id, name, arguments: text } : { type: kind, text }
+    let block = { type: kind, ...kind === 'tool-call' ? { id, name, arguments: text } : { text } }
     // Reasoning may be signed, and a call is whole only as it came. Text keeps its edits.
     if (original && (kind !== 'text' || original.text.startsWith(text))) block = original
     if (kind === 'tool-call') block = { ...block, id: id ?? this.#unusedId(block.id) }

@@ -60,8 +60,8 @@ function serveSteps(ctx, mirrors, tools) {
     const mirror = mirrors.of(agent.session)
     await unless(signal, mirror.beginStep(decision.messages))
     if (signal.aborted) return decision
-    const before = mirror.notices.splice(0)
-    return { ...decision, messages: [...before, ...decision.messages, ...mirror.injected.splice(0)] }
+    const [before, after] = [mirror.notices.splice(0), mirror.injected.splice(0)]
+    return { ...decision, messages: [...before, ...decision.messages, ...after] }
   }, outermost)
 
   ctx.on('agent/turn-stopping', async ({ agent, signal }) => {
@@ -92,7 +92,10 @@ function serveStreams(ctx, mirrors) {
     } else {
       upstream = next()
     }
-    yield* prepared && !options.purpose ? relay(upstream, prepared.feed, options.signal) : upstream
+    if (!prepared || options.purpose) return yield* upstream
+    for await (const chunks of relay(upstream, prepared.feed, options.signal)) {
+      for (const chunk of chunks) yield chunk
+    }
   }
 
   ctx.on('llm/stream', (options, next) => {

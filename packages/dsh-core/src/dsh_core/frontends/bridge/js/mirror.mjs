@@ -83,7 +83,7 @@ class Mirror {
     }
   }
 
-  /** Call a session's method, after the events that the child lacks. Starts the child if need be. */
+  /** Call a method, after the events that the child lacks. Starts the child if need be. */
   async ask(method, params, seconds) {
     return this.#call(await this.#open(), method, params, seconds)
   }

@@ -5,7 +5,7 @@ import { ignore, unless } from './waiting.mjs'
 
 const BATCH_CHUNKS = 2000
 
-/** `feed(batch)` calls the child. If it fails, the reply is finished without it. */
+/** Yields lists of chunks. `feed` calls the child; if it fails, the reply goes on without it. */
 export async function* relay(upstream, feed, signal) {
   const source = new ReadAhead(upstream)
   const shown = []
@@ -32,7 +32,7 @@ export async function* relay(upstream, feed, signal) {
         fallback = new Fallback(source.chunks, shown, known.open)
         out = fallback.feed(known.held.concat(source.chunks.slice(known.taken, source.taken)))
       }
-      for (const chunk of out) yield chunk
+      yield out
     }
     if (source.failure) throw source.failure.error
   } finally {

@@ -10,6 +10,8 @@ const MAX_SECONDS = 86_400
 const KEPT_DEATHS = 16
 const STALLS_BEFORE_PAUSE = 3
 const PAUSE_MINUTES = 5
+const QUICK_RETRIES = 3
+const RETRY_MS = 30_000
 
 export class Supervisor {
   /** The newest host's tools, and what every session should be told. */
@@ -23,6 +25,8 @@ export class Supervisor {
   #setAside = {}
   #stalls = 0
   #pausedUntil = 0
+  /** Starts that have failed in a row. */
+  #failed = { python: undefined, count: 0, at: 0 }
 
   constructor(config, status) {
     this.status = status
@@ -63,17 +67,31 @@ export class Supervisor {
   async #launch() {
     if (Date.now() < this.#pausedUntil) throw new Error('the Python host is paused')
     this.#ready = false
+    const python = this.#linkedPython()
+    const count = this.#failed.python === python ? this.#failed.count : 0
+    if (count >= QUICK_RETRIES && Date.now() < this.#failed.at + RETRY_MS) {
+      throw new Error('the Python host does not start; run `dsh-plugins doctor`')
+    }
     let child
     try {
-      // Read at every start, so that `link` also mends a DSH that is running.
-      const { python } = JSON.parse(readFileSync(new URL('link.json', import.meta.url), 'utf8'))
       child = this.#child = new Child(python, HOME, (death) => this.#died(death))
       const params = { protocol: PROTOCOL, setAside: this.#setAside, deaths: this.#deaths }
       this.#greeted(await child.call('hello', params, this.seconds.startSeconds))
       return child
     } catch (error) {
+      this.#failed = { python, count: count + 1, at: Date.now() }
       if (child?.alive !== false) this.status.problem(error.message)
       if (child?.alive) await child.stop()
+      throw error
+    }
+  }
+
+  /** Read at every start, so that `link` also mends a DSH that is running. */
+  #linkedPython() {
+    try {
+      return JSON.parse(readFileSync(new URL('link.json', import.meta.url), 'utf8')).python
+    } catch (error) {
+      this.status.problem(`the link cannot be read: ${error.message}`)
       throw error
     }
   }
@@ -87,6 +105,7 @@ export class Supervisor {
     this.tools = tools
     this.#setAside = setAside
     this.#deaths = []
+    this.#failed.count = 0
     this.#ready = true
     this.status.started()
   }
