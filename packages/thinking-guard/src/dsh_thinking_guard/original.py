@@ -4,6 +4,8 @@ from dsh_core import Json, Original
 
 _RULES = ("dsmlSplit", "dedupeText", "wrapThinking", "seamRepair", "letmeRewrite")
 _DEFAULTS = dict.fromkeys(_RULES, False) | {"fillerStrip": True, "intentPrune": True}
+# The original files all of DeepSeek's own provider ids under the first.
+_DEEPSEEK_IDS = ("deepseek", "deepseek-official", "deepseek-account")
 
 
 def _entries(value: object) -> Json:
@@ -15,10 +17,9 @@ def _read_state_file(state: Json) -> dict[str, Json]:
     for session, rules in _entries(state.get("sessions")).items():
         scopes[f"session:{session}"] = _entries(rules)
     for provider, value in _entries(state.get("providers")).items():
-        # A provider has one switch, stored bare or under a key.
-        for switch in _entries(value).values() or [value]:
-            if isinstance(switch, bool):
-                scopes[f"provider:{provider}"] = {"passReasoning": switch}
+        if isinstance(switch := _entries(value).get("replayThinking"), bool):
+            for name in _DEEPSEEK_IDS if provider == "deepseek" else (provider,):
+                scopes[f"provider:{name}"] = {"passReasoning": switch}
     return {scope: values for scope, values in scopes.items() if values}
 
 

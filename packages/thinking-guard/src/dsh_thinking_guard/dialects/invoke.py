@@ -28,10 +28,14 @@ _ATTRIBUTE_PARAMETER = Token(rf'<{_ANY}(?:invoke|parameter){_KEY}{_STRING} (?:st
 _ATTRIBUTE_END = Token('" ?/>')
 _ATTRIBUTE_STOP = re.compile('["<]')
 _ELEMENT = Token(f"</?{_ANY}(?:invoke|parameter)")
-_END = Token(rf"</{_ANY}(?:invoke|function){GAP}>")
+_END = Token(f"</{_ANY}invoke{GAP}>")
+_FUNCTION_END = Token(f"</{_ANY}(?:invoke|function)>")
 # Plain tags inside a DSML value are content, but a plain opener may have a DSML closer.
 _VALUE_TAGS = {
-    marked: (Token(f"<{mark}parameter [^<>]{{0,200}}[^<>/]>"), Token(f"</{mark}parameter ?>"))
+    marked: (
+        Token(f"<{mark}parameter(?: [^<>]{{0,200}}[^<>/]>|={NAME}>\\n)"),
+        Token(f"</{mark}parameter ?>"),
+    )
     for marked, mark in ((True, _DSML), (False, _ANY))
 }
 
@@ -41,14 +45,15 @@ _Value = tuple[str, bool | None]
 
 def _read(cursor: Cursor, opener: re.Match[str]) -> Calls:
     name = opener["name"] or opener["element"]
+    end = _FUNCTION_END if opener["element"] else _END
     if opener["empty"]:
         return json_call(name, {})
     if (yield from cursor.skip_space()) == "{":
         body = yield from read_json(cursor)
         yield from cursor.skip_space()
-        return json_call(name, body) if (yield from cursor.accept(_END)) else ()
+        return json_call(name, body) if (yield from cursor.accept(end)) else ()
     values: dict[str, _Value] = {}
-    while not (yield from cursor.accept(_END)):
+    while not (yield from cursor.accept(end)):
         if not (parameter := (yield from _read_parameter(cursor))):
             return ()
         values[parameter[0]] = parameter[1]

@@ -49,8 +49,8 @@ class Quoting:
         self._set_off = self._on_fence_line = self._just_opened = False
 
     def continue_from(self, earlier: "Quoting") -> None:
-        """A server may cut a thought inside a code span, whose closing half then starts here."""
-        self._earlier = earlier
+        """A server may cut a thought inside code, whose closing half then starts here."""
+        self._earlier, earlier._earlier = earlier, None
 
     def open_span(self) -> str:
         """The backticks of a code span that the text so far breaks off in."""
@@ -63,6 +63,9 @@ class Quoting:
             self._earlier = None
             if _CLOSES_SPAN.match(text):
                 self._span = earlier.open_span()
+            if earlier.place().fenced:
+                # Like a span, that fence quotes only if this text goes on to close it.
+                self._span, text = earlier._fence, text.lstrip("\r\n")
         *lines, rest = text.split("\n")
         for line in lines:
             self._read(line, ends=True)

@@ -8,7 +8,7 @@ from dsh_thinking_guard.markup.cursor import Cursor, Reading, Token
 from dsh_thinking_guard.markup.quoting import Place, Quoting
 from dsh_thinking_guard.markup.tags import CLOSER, TAG, Role, Tag, inside_sentence
 
-MARKER = Token(f"{CALL_OPENER.pattern}|{WRAPPER.pattern}|{TAG.pattern}")
+MARKER = Token(f"{CALL_OPENER.pattern}|{WRAPPER.pattern}|{TAG.pattern}", first=r"[<\[]")
 _QUOTE_REACH = 500
 """How far past markup a closing quotation mark is looked for."""
 _NEXT_FEW = re.compile(r"[^\n]{3}|[^\n]{0,2}\n")

@@ -14,7 +14,7 @@ from dsh_core import (
     TextDelta,
     ToolCallDelta,
 )
-from dsh_thinking_guard.stages.holding import without_text
+from dsh_thinking_guard.stages.holding import text_of, trim_start, without_text
 from dsh_thinking_guard.step import Step
 
 _MIN_PREFIX = 10
@@ -36,6 +36,8 @@ class DedupeStage:
         self._step = step
         self._hold = Hold()
         self._reasoning: list[str] = []
+        self._text: list[str] = []
+        """Kept because a lone closer may yet turn it into reasoning."""
         self._own_blocks: set[int] = set()
         self._run: tuple[type, int] | None = None
         self._reasoning_index: int | None = None
@@ -43,7 +45,7 @@ class DedupeStage:
         self._original = ""
         """What the run in progress is being compared with."""
         self._matched = 0
-        self._rest = ""
+        self._rest: list[str] = []
 
     @property
     def held(self) -> int:
@@ -53,6 +55,7 @@ class DedupeStage:
         kind = type(chunk)
         if kind is TextDelta:
             if self._text_started:
+                self._text.append(chunk.text)
                 return None
         elif kind is ReasoningDelta and chunk.index == self._reasoning_index:
             self._reasoning.append(chunk.text)
@@ -69,8 +72,12 @@ class DedupeStage:
             self._own_blocks.add(chunk.index)
         if isinstance(chunk, (ToolCallDelta, Reclassify, Finish)):
             # Text that nothing follows is the final answer, even if it is a copy.
+            run = self._run
             out = self._end_run(may_drop_text=not isinstance(chunk, Finish))
-            self._text_started = self._text_started and not isinstance(chunk, Reclassify)
+            if isinstance(chunk, Reclassify):
+                self._reasoning += self._text
+                self._text, self._text_started = [], False
+                self._reasoning_index = run[1] if run else None
             return [*out, chunk]
         if not self._hold.chunks:
             return [chunk]
@@ -82,7 +89,7 @@ class DedupeStage:
         own = isinstance(delta, ReasoningDelta) and delta.index in self._own_blocks
         self._run, self._reasoning_index = (type(delta), delta.index), None
         self._original = "" if own or delta.index == NEW else "".join(self._reasoning).strip()
-        self._matched, self._rest = 0, ""
+        self._matched, self._rest = 0, []
         return out
 
     def _compare(self, delta: TextDelta | ReasoningDelta) -> list[Chunk]:
@@ -91,15 +98,18 @@ class DedupeStage:
         expected = self._original[self._matched : self._matched + len(text)]
         if self._original and text.startswith(expected):
             self._matched += len(expected)
-            rest = text[len(expected) :]
-            if not rest.strip():
-                self._rest += "\n" if "\n" in rest and not self._rest else ""
+            self._rest.append(text[len(expected) :])
+            if not self._rest[-1].strip():
                 return []
+            rest = "".join(self._rest)
             guesses = isinstance(delta, TextDelta) and self._step.settings.dedupe_text is True
-            if guesses and is_preamble(self._original, self._rest + rest):
+            if guesses and is_preamble(self._original, rest):
                 self._step.report("repeat")
                 self._original, self._text_started = "", True
-                return [*without_text(self._hold.release()), TextDelta(delta.index, rest.lstrip())]
+                return [
+                    *without_text(self._hold.release()),
+                    TextDelta(delta.index, trim_start(rest)),
+                ]
         self._original = ""
         if isinstance(delta, ReasoningDelta):
             self._reasoning_index = delta.index
@@ -118,4 +128,5 @@ class DedupeStage:
     def _keep(self) -> list[Chunk]:
         chunks = self._hold.release()
         self._reasoning += [chunk.text for chunk in chunks if isinstance(chunk, ReasoningDelta)]
+        self._text.append(text_of(chunks))
         return chunks

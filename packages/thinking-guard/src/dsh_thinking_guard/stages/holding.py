@@ -1,6 +1,16 @@
-"""What stages do with the chunks that they held."""
+"""What stages do with the text and chunks that they held."""
+
+import re
 
 from dsh_core import Chunk, Finish, ReasoningDelta, Reclassify, TextDelta, ToolCallDelta
+
+
+_LEADING_SPACE = re.compile(r"\A(?:\s*\n|\s+)")
+
+
+def trim_start(text: str) -> str:
+    """Drops white space before an answer, but not the indentation of a line of its own."""
+    return _LEADING_SPACE.sub("", text)
 
 
 def text_of(chunks: list[Chunk]) -> str:

@@ -50,6 +50,7 @@ class ScanningStage:
         self._channel: Channel = TextDelta
         self._scanner = self.scanners[TextDelta]
         self._index = 0
+        self._reasoning_index: int | None = None
         self._note = self._scanner.quoting.add
         self._flowing: Channel | None = None
         self._pushed = 0
@@ -100,9 +101,7 @@ class ScanningStage:
         if isinstance(chunk, (TextDelta, ReasoningDelta)) and chunk.text:
             if type(chunk) is not self._channel or chunk.index != self._index:
                 self._flush()
-                self._channel, self._index = type(chunk), chunk.index
-                self._scanner = self.scanners[self._channel]
-                self._note = self._scanner.quoting.add
+                self._turn_to(type(chunk), chunk.index)
             self._pushed += len(chunk.text)
             self._deliver(self._scanner.push(chunk.text))
         elif self._scanner.pending and self._is_incidental(chunk):
@@ -116,6 +115,18 @@ class ScanningStage:
             return ()
         chunks, self.out = _chunks(self.out), []
         return None if was_empty and empty and _is_just(chunks, chunk) else chunks
+
+    def _turn_to(self, channel: Channel, index: int) -> None:
+        if channel is ReasoningDelta:
+            if self._reasoning_index not in (None, index):
+                # It may be text that was moved here, and is read as it would have been there.
+                earlier, moved = self.scanners[channel], Scanner()
+                self.scanners[TextDelta].quoting.continue_from(moved.quoting)
+                moved.quoting.continue_from(earlier.quoting)
+                self.scanners[channel] = moved
+            self._reasoning_index = index
+        self._channel, self._index, self._scanner = channel, index, self.scanners[channel]
+        self._note = self._scanner.quoting.add
 
     def _is_incidental(self, chunk: Chunk) -> bool:
         """Empty deltas and other blocks' edges may come in the middle of a marker."""

@@ -1,6 +1,5 @@
 """Moves text between the channels where think tags or Harmony's tokens show that it belongs."""
 
-import re
 from typing import Literal
 
 from dsh_core import (
@@ -15,11 +14,11 @@ from dsh_core import (
 )
 from dsh_thinking_guard.dialects import CALL_OPENER
 from dsh_thinking_guard.markup.tags import CLOSER, Tag
+from dsh_thinking_guard.stages.holding import trim_start
 from dsh_thinking_guard.stages.scanning import Channel, Item, Piece, ScanningStage
 from dsh_thinking_guard.step import Step
 
 _MAX_CUT_THOUGHT = 4000
-_LEADING_SPACE = re.compile(r"\A(?:\s*\n|\s+)")
 
 
 class ThinkStage(ScanningStage):
@@ -50,8 +49,10 @@ class ThinkStage(ScanningStage):
 
     def on_piece(self, piece: Piece) -> None:
         if self._closer_in:
-            says_nothing = piece.blank or (piece.tag and piece.tag.role != "open")
-            if says_nothing or piece.channel is self._closer_in is ReasoningDelta:
+            adds_nothing = self._closer_in is ReasoningDelta or (
+                piece.tag and piece.tag.role != "open"
+            )
+            if piece.blank or (piece.channel is self._closer_in and adds_nothing):
                 return self.hold(piece)
             self._judge_closer("text")
         if piece.channel is ReasoningDelta:
@@ -106,7 +107,7 @@ class ThinkStage(ScanningStage):
             text = "".join([item.text for item in self.release() if isinstance(item, Piece)])
             text += piece.text
             self._answered = True
-            piece = piece._replace(text=_LEADING_SPACE.sub("", text) if self._closed else text)
+            piece = piece._replace(text=trim_start(text) if self._closed else text)
             (self.hold if self._resumes_thought(text) else self.emit)(piece)
 
     def _resumes_thought(self, text: str) -> bool:
@@ -223,7 +224,7 @@ class ThinkStage(ScanningStage):
             self._step.learn_opener(omitted=False)
         elif not final:
             return
-        elif answer := _after_hidden_closer(text):
+        elif answer := _after_hidden_closer(thought):
             text = answer
         elif any(piece.parts for piece in thought) or self._harmony:
             return
@@ -236,7 +237,7 @@ def _is_text(item: Item) -> bool:
     return isinstance(item, Piece) and item.channel is TextDelta
 
 
-def _after_hidden_closer(text: str) -> str:
+def _after_hidden_closer(thought: list[Piece]) -> str:
     """A fence or a call that the thought left open can hide the real closer."""
-    *thought, answer = CLOSER.whole.split(text)
-    return answer.strip() if thought and not CALL_OPENER.whole.search(answer) else ""
+    *before, answer = CLOSER.whole.split("".join([p.text for p in thought if not p.parts]))
+    return answer.strip() if before and not CALL_OPENER.whole.search(answer) else ""

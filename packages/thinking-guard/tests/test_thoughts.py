@@ -1,0 +1,162 @@
+import pytest
+
+from dsh_core import Reasoning, ReasoningDelta, Route, replace
+from dsh_core.testing import call, reply_chunks
+
+PING = [("ping", {})]
+ANALYSIS = "<|channel|>analysis<|message|>Why.<|end|><|start|>assistant"
+FINAL = "<|channel|>final<|message|>So."
+PING_CALL = "<|channel|>commentary to=functions.ping<|message|>{}<|call|>"
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        ["<think>Why.</think>So."],
+        [" \n<thinking>\nWhy.\n</thinking>\n\nSo."],
+        ["<think>Wh</think>\n<think>y.</think>So."],
+        ["<think>Why.</think>\n</think>So."],
+        ["Why.</think>So."],
+        ["Why.\n</think>", "So."],
+        [Reasoning("Wh"), "y.</think>So."],
+        [Reasoning("Why."), "</think>So."],
+        [Reasoning("Why.</think>So.")],
+        [Reasoning("<think>Why.</think>\nSo."), "\n"],
+        [Reasoning("Why.\n</think>\n"), "So."],
+        [Reasoning("Why."), "<think>\nWhy.\n</think>So."],
+        [Reasoning("Why."), "Why.</think>So."],
+        [ANALYSIS + FINAL + "<|return|>"],
+        ["<|start|>assistant" + ANALYSIS + FINAL + "<|end|>"],
+        ["Why.<|end|><|start|>assistant" + FINAL],
+        [Reasoning("Why."), FINAL],
+    ],
+    ids=repr,
+)
+def test_markers_place_the_boundary(guard, blocks):
+    assert guard(*blocks) == ("Why.", "So.", [])
+    assert guard.session().step(*blocks, cut=None).shown.strip() == "So."
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        ["Why.</think>", call("ping")],
+        ["<think>Why.", call("ping")],
+        ["Why.</think><tool_call>ping</tool_call>"],
+        [Reasoning("Why.</think>\n<tool_call>ping</tool_call>")],
+        [ANALYSIS + PING_CALL],
+        [ANALYSIS + " to=functions.ping<|channel|>commentary<|message|>{}"],
+    ],
+    ids=repr,
+)
+def test_a_thought_before_a_call_leaves_no_text(guard, blocks):
+    assert guard(*blocks) == ("Why.", "", PING)
+    assert guard.session().step(*blocks, cut=None).shown == ""
+
+
+def test_a_harmony_preamble_is_text(guard):
+    preamble = "<|channel|>commentary<|message|>So.<|end|><|start|>assistant"
+    assert guard(ANALYSIS + preamble + PING_CALL) == ("Why.", "So.", PING)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Models wrap it in <think> and </think> tags.",
+        "Split on the </think> tag and keep the rest.",
+        "It ends with </think>. Then comes the answer.",
+        "模型以</think>结束思考。",
+        "看到 </think> 就切分。",
+        "Use r'</think>' or f\"</think>\" Here.",
+        "Shape:\n<think>\nsteps\n</think>\nAnswer",
+        "> </think>\n\nThat was in the log.",
+        "    <think>a</think>\n\nRaw output.",
+        "Phi ends turns with <|end|> and gpt-oss with <|return|>",
+        "The answer is 4.</think>\n",
+    ],
+)
+def test_tags_that_are_content_stay(guard, text):
+    assert guard(text) == ("", text.strip(), [])
+
+
+def test_a_closer_in_the_reasoning_is_content_when_an_answer_follows(guard):
+    assert guard(Reasoning("A.\n</think>\nB."), "C.") == ("A.\n</think>\nB.", "C.", [])
+
+
+def test_tags_that_a_thought_discusses_do_not_end_it(guard):
+    thought = "They use <think> and </think> tags, or `</think>`."
+    assert guard(f"<think>{thought}</think>So.") == (thought, "So.", [])
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("<think> is a token.", "<think> is a token."),
+        ("<think>Try:\n```\nx = 1\n</think>\nSo.", "So."),
+        ('<think><invoke name="sh"><parameter name="cmd">no</think>So.', "So."),
+    ],
+)
+def test_a_thought_that_never_closes_does_not_take_the_answer(guard, text, answer):
+    assert guard(text)[1:] == (answer, [])
+
+
+def test_a_thought_cut_by_the_token_limit_is_reasoning(guard):
+    assert guard("<think>Why", finish="max-tokens") == ("Why", "", [])
+
+
+def test_half_a_code_span_waits_for_its_closer(guard):
+    step = guard.session().step(Reasoning("It cuts at `"), "` there.</think>Use `x` now.", cut=1)
+    assert (step.reply.reasoning, step.shown) == ("It cuts at `` there.", "Use `x` now.")
+    assert guard(Reasoning("A stray `"), "`x` works.").text == "`x` works."
+
+
+def test_each_switch_has_its_own_markers(guard):
+    tagged, seam = "<think>Why.</think>So.", (Reasoning("Wh"), "y.</think>So.")
+    assert guard(tagged, wrapThinking=False).text == tagged
+    assert guard(Reasoning("A."), tagged, wrapThinking=False).text == tagged
+    assert guard(*seam, wrapThinking=False).text == "So."
+    assert guard(*seam, seamRepair=False).text == seam[1]
+    assert guard(tagged, seamRepair=False).text == "So."
+
+
+def test_a_route_that_omits_the_opener_is_remembered_until_it_stops(guard, tmp_path):
+    session = guard.session(tmp_path)
+    assert session.step("Why not.</think>So.").shown.startswith("Why")
+    session.restart()
+    assert session.step("Why not.</think>So.").shown == "So."
+    usual, session.route = session.route, Route("test", "other")
+    assert guard.result(session.step("Plain.").reply) == ("", "Plain.", [])
+    session.route = usual
+    assert session.step("Plain.", call("ping")).shown == "Plain."
+    session.results("Done.")
+    assert guard.result(session.step("Plain.").reply) == ("", "Plain.", [])
+    session.host.close()
+
+
+@pytest.mark.parametrize(
+    ("thought", "rest", "text", "calls"),
+    [
+        ("Hmm, let me see.\n<tool_call>ping</tool_call>", [], "", PING),
+        ("Hmm, why.</think>So.", [], "So.", []),
+        ("Hmm, the config", ["uration.", call("ping")], "", PING),
+    ],
+)
+@pytest.mark.parametrize("announced", [True, False])
+def test_signed_reasoning_stays_as_it_came(guard, thought, rest, text, calls, announced):
+    signed = Reasoning(thought, replay={"signature": "s"})
+    session = guard.session(letmeRewrite=True, seamRepair=True)
+    pipeline = session.session.pipeline(replace(session.request(), signs_reasoning=announced))
+    chunks = list(pipeline.stream(reply_chunks(signed, *rest)))
+    block = pipeline.reply.content[0]
+    assert (block.text, block.signature) == (thought, "s")
+    assert guard.result(pipeline.reply) == (thought + "".join(rest[:1]), text, calls)
+    streamed = "".join(c.text for c in chunks if isinstance(c, ReasoningDelta) and c.index == 0)
+    assert (streamed == thought) is announced
+
+
+def test_a_route_that_has_signed_before_is_not_edited(guard):
+    session = guard.session(letmeRewrite=True)
+    session.step(Reasoning("First.", replay={"signature": "s"}), "One.")
+    assert session.step(Reasoning("Hmm, next."), "Two.").reply.reasoning == "Hmm, next."
+    session.route = Route("test", "other")
+    assert session.step(Reasoning("Hmm, next."), "Two.").reply.reasoning == "Next."
