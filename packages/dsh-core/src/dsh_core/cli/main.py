@@ -1,5 +1,7 @@
 """The `dsh-plugins` command. A subcommand's module is imported only when it runs."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Any
@@ -66,4 +68,5 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="backslashreplace")
+    atexit.register(gc.freeze)  # The last collection would free a long session object by object.
     cli(prog_name="dsh-plugins")
