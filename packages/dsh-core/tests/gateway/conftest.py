@@ -104,6 +104,10 @@ class Client:
         return self.ask(*replies)
 
     def answer(self, result, *replies):
+        self.add_results(result)
+        return self.ask(*replies)
+
+    def add_results(self, result):
         """Give `result` for each call of the last reply."""
         last = self.messages[-1]
         if self.rig.protocol == "openai":
@@ -115,7 +119,6 @@ class Client:
             ids = [block["id"] for block in last["content"] if block["type"] == "tool_use"]
             results = [{"type": "tool_result", "tool_use_id": i, "content": result} for i in ids]
             self.messages.append({"role": "user", "content": results})
-        return self.ask(*replies)
 
     def ask(self, *replies):
         self.rig.provider.add(*replies)

@@ -7,6 +7,7 @@ import pytest
 
 from dsh_core import Inject
 from dsh_core.testing import call
+from dsh_core.testing.provider import Answer
 
 SUMMARY = {"role": "user", "content": "Summary of the conversation so far: all is well."}
 NAMES = {
@@ -126,3 +127,15 @@ def test_dshs_summary_request_gets_the_restored_history_and_is_no_step(rig, work
     assert rig.sent()[:-1] == rig.sent(-2)[:-1] and "Condense it." in str(rig.sent()[-1])
     assert rig.provider.requests[-1].body["tools"] == rig.provider.requests[-2].body["tools"]
     assert client.say("More.", "Yes.").session == client.session
+
+
+def test_dshs_title_request_is_no_conversation(rig, notebook):
+    reply = rig.start(notebook).client(tools=False, **NAMES["dsh"]).say("Name this session.")
+    assert reply.text and reply.session is None and "[step" not in rig.said()
+
+
+def test_a_compaction_may_follow_an_overflow_in_a_hidden_round(rig, worked, seen):
+    client = worked()
+    assert client.say("More.", call("note"), Answer(status=400, message="too long")).error
+    client.messages[:5] = [SUMMARY]
+    assert client.ask("Yes.").text == "Yes." and results(seen[0]) == ["file 0", "file 1"]

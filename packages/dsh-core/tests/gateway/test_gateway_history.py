@@ -14,11 +14,12 @@ from dsh_core import (
     Inject,
     Reasoning,
     ReasoningDelta,
+    Reclassify,
     ReplaceText,
     Show,
     TextDelta,
 )
-from dsh_core.frontends.gateway.exchange import MAX_ROUNDS
+from dsh_core.frontends.gateway.rounds import MAX_ROUNDS
 from dsh_core.storage.overrides import scope_of
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
@@ -314,3 +315,38 @@ def test_each_request_extends_the_last_across_retries_edits_and_restarts(
             reply = attempt(lambda: client.say(f"Ask {next(numbers)}"))
     assert [request.rejected for request in rig.provider.requests if request.rejected] == []
     assert len(answered) > 10
+
+
+def test_a_closing_note_that_the_next_request_lacks_costs_no_state(rig, plugin):
+    counts = []
+
+    def session_event(ctx, event):
+        if event.type == "tool/result":
+            counts.append(ctx.state.setdefault("results", 0))
+            ctx.state["results"] += 1
+
+    client = rig.start({"p": plugin(session_event=session_event)}).client()
+    client.say("Go.", call("read"))
+    for minute in range(3):
+        client.add_results("text")
+        client.say(f"It is 10:0{minute}.", call("read"))
+        del client.messages[-2]
+    assert counts == [0, 1, 2]
+
+
+class LateThought:
+    order, held = 1, 0
+
+    def feed(self, chunk):
+        if isinstance(chunk, TextDelta) and chunk.text == "hmm ":
+            return [chunk, Reclassify()]
+        return None
+
+
+@both_ways
+def test_text_that_turns_out_to_be_reasoning_is_corrected_upstream(rig, plugin, stream):
+    client = rig.start({"p": plugin(llm_stream=lambda: [LateThought()])}).client(stream=stream)
+    first = client.say("Go.", Answer(["hmm ", call("read")], cut=None))
+    assert first.text == ("hmm " if stream else "")
+    assert client.answer("text", "Yes.").session == first.session
+    assert "hmm" not in json.dumps(rig.provider.requests[1].body["messages"][1]["content"])

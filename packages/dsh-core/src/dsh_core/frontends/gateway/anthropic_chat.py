@@ -22,22 +22,28 @@ from dsh_core.model.messages import Message
 from dsh_core.model.requests import ToolSchema
 
 _NO_TEXT = {"type": "text", "text": "(no text)"}
+_PER_REQUEST = "x-anthropic-billing-header"
+"""Claude Code begins its system prompt with this block, which differs in each request."""
 _BLOCK_ROLES = ("user", "tool")
 
 
 class AnthropicChat(Chat):
     """A user message is taken block by block, since clients join neighbouring ones."""
 
-    signs_reasoning = True
-
     def __init__(self, body: Json) -> None:
+        system = [block["text"] for block in content_blocks(body.get("system") or [])]
         super().__init__(
             body,
-            [block.get("text") for block in content_blocks(body.get("system") or [])],
+            [text for text in system if not text.startswith(_PER_REQUEST)],
             [item for message in body["messages"] for item in _items(message)],
             tools_from_anthropic(body.get("tools")),
             allowed_tools_from_anthropic(body.get("tool_choice")),
         )
+
+    @property
+    def signs_reasoning(self) -> bool:
+        """Many servers of this protocol sign nothing. Plugins learn the rest from the history."""
+        return "claude" in str(self.body.get("model")).lower()
 
     def decode(self, item: Item) -> Message:
         if item.role == "tool":

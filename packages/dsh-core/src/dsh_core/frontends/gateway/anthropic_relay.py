@@ -17,7 +17,6 @@ from dsh_core.frontends.gateway.relay import Relay, add_usage
 from dsh_core.model.chunks import Chunk, Finish
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json, load_json
-from dsh_core.model.messages import Block
 from dsh_core.runtime.pipeline import Pipeline
 
 _LATE_EVENTS = 16
@@ -68,7 +67,7 @@ class AnthropicRelay(Relay):
     def closing(self) -> list[Chunk]:
         return [] if self.unreadable else self._decoder.close()
 
-    def send(self, chunks: Sequence[Chunk]) -> None:
+    def encode(self, chunks: Sequence[Chunk]) -> None:
         self._write(self._encoder.encode(chunks))
 
     def end(self, finish: Finish) -> None:
@@ -93,9 +92,9 @@ class AnthropicRelay(Relay):
         self._decoder.usage = raw.get("usage") or {}
         return chunks
 
-    def write_whole(self, raw: Json, blocks: Sequence[Block], finish: Finish) -> Json:
+    def write_whole(self, raw: Json, finish: Finish) -> Json:
         usage = {"usage": add_usage(self._earlier_usage, self._decoder.usage)}
-        return message_with(raw, blocks, finish) | (usage if self._earlier_usage else {})
+        return message_with(raw, self.blocks, finish) | (usage if self._earlier_usage else {})
 
     def _write(self, events: Sequence[Json]) -> None:
         for event in events:

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -34,13 +34,16 @@ class Item(NamedTuple):
 class Chat:
     """Subclasses read a body, raising `InputError` for one that must pass through untouched."""
 
-    signs_reasoning: ClassVar[bool]
     body: Json
     system: list[Any]
     """Kept apart from the history, as clients put dates in it."""
     items: list[Item]
     tools: tuple[ToolSchema, ...]
     allowed_tools: frozenset[str] | None
+
+    @property
+    def signs_reasoning(self) -> bool:
+        return False
 
     def decode(self, item: Item) -> Message:
         raise NotImplementedError

@@ -35,7 +35,7 @@ def next_key(key: bytes, item_digest: str) -> bytes:
 def _session_name(chat: Chat, headers: Mapping[str, str]) -> str | None:
     for header in _SESSION_HEADERS:
         if name := headers.get(header):
-            return name
+            return name + headers.get("x-claude-code-agent-id", "")
     # Claude Code writes `…_session_<id>` or JSON with a `session_id`. A bare user id is no session.
     metadata = chat.body.get("metadata")
     user = metadata.get("user_id") if isinstance(metadata, dict) else None

@@ -46,9 +46,12 @@ def slots_of(messages: Sequence[Message]) -> list[Slot]:
 
 
 def end_of(messages: Sequence[Message], slots: Sequence[Slot], count: int) -> int:
-    """Where the first `count` items end in the history, with the results of their hidden calls."""
+    """Where the first `count` items end in the history, with their hidden results and notices."""
     end = slots[count - 1].at + 1 if count else 0
-    while end < len(messages) and messages[end].role == "tool" and ":" not in messages[end].id:
+    for message in messages[end:]:
+        hidden_result = message.role == "tool" and not message.id.startswith(CLIENT)
+        if not (hidden_result or message.id.startswith(AMENDS)):
+            break
         end += 1
     return end
 

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from dsh_core.frontends.gateway.identity import Identity, next_key
 from dsh_core.model.errors import InputError
+from dsh_core.model.history import History
 from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.model.messages import Message
 from dsh_core.runtime.frontend import Frontend
@@ -92,10 +93,13 @@ class Ledger:
         return self._lend(self.host.session(_new_id(), frontend=GATEWAY))
 
     def messages_at(self, mark: Mark) -> list[Message]:
-        """The history of a session that is still at `mark`, for reading."""
-        session = self._find(mark)
-        at_mark = session and session.history.next_seq == mark.base.events
-        return list(session.history.messages) if session and at_mark else []
+        """The model's history as it was then."""
+        if (session := self._find(mark)) is None:
+            return []
+        history = History(session.info.header)
+        for event in session.history.events[: mark.base.events]:
+            history.apply(event)
+        return history.messages
 
     def resume(self, mark: Mark, kin: bool = True) -> Session | None:
         """The session if it is free and still at `mark`, else a fork. None if it is gone."""

@@ -26,8 +26,6 @@ _WRITTEN = ("role", "content", "tool_calls", "tool_call_id", *REASONING_FIELDS)
 
 
 class OpenAIChat(Chat):
-    signs_reasoning = False
-
     def __init__(self, body: Json) -> None:
         if body.get("n") not in (None, 1):
             raise InputError("it asks for several choices")

@@ -80,7 +80,7 @@ class OpenAIRelay(Relay):
     def closing(self) -> list[Chunk]:
         return [] if self.unreadable else self._decoder.close()
 
-    def send(self, chunks: Sequence[Chunk]) -> None:
+    def encode(self, chunks: Sequence[Chunk]) -> None:
         self.out += map(_frame, self._encoder.encode(self._after_gap(chunks)))
 
     def end(self, finish: Finish) -> None:
@@ -103,8 +103,8 @@ class OpenAIRelay(Relay):
         self._keep_details(raw["choices"][0]["message"].get(_DETAILS))
         return chunks
 
-    def write_whole(self, raw: Json, blocks: Sequence[Block], finish: Finish) -> Json:
-        whole = completion_with(raw, blocks, finish)
+    def write_whole(self, raw: Json, finish: Finish) -> Json:
+        whole = completion_with(raw, self.blocks, finish)
         usage = {"usage": add_usage(self._earlier_usage, self._usage)}
         return whole | usage if self._earlier_usage else whole
 

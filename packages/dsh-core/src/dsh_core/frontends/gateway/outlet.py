@@ -55,7 +55,7 @@ class Outlet:
         await self.response.write_eof(b"".join(relay.out))
         return self.response
 
-    async def pass_through(self, upstream: ClientResponse) -> web.StreamResponse:
+    async def pass_on(self, upstream: ClientResponse) -> web.StreamResponse:
         if "content-encoding" not in upstream.headers:
             self.response.content_length = upstream.content_length
         await self.begin(upstream)

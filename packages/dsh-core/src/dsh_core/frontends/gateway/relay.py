@@ -16,7 +16,7 @@ from dsh_core.model.chunks import (
     ToolCallDelta,
 )
 from dsh_core.model.jsonio import Json
-from dsh_core.model.messages import Block, Message, ToolCall
+from dsh_core.model.messages import Block, Message, Text, ToolCall
 from dsh_core.model.requests import Reply
 from dsh_core.model.text import join_text
 from dsh_core.runtime.pipeline import Pipeline
@@ -31,6 +31,9 @@ class Relay:
         self.out: list[bytes] = []
         """What waits to be written to the client."""
         self.rounds = 0
+        self.streamed = True
+        self.blocks: list[Block] = []
+        """What the client gets of all rounds, if the reply is not streamed."""
         self.ended = False
         """The upstream has said its last word, be it the end or an error."""
         self.unreadable = False
@@ -57,7 +60,8 @@ class Relay:
         """The stream's last chunks, ending in its finish; nothing if it had none."""
         raise NotImplementedError
 
-    def send(self, chunks: Sequence[Chunk]) -> None:
+    def encode(self, chunks: Sequence[Chunk]) -> None:
+        """Add frames to `out`."""
         raise NotImplementedError
 
     def end(self, finish: Finish) -> None:
@@ -72,7 +76,7 @@ class Relay:
         """The chunks of a reply that was not streamed. Raises `InputError`."""
         raise NotImplementedError
 
-    def write_whole(self, raw: Json, blocks: Sequence[Block], finish: Finish) -> Json:
+    def write_whole(self, raw: Json, finish: Finish) -> Json:
         raise NotImplementedError
 
     def between_rounds(self, blocks: Sequence[Block]) -> list[Block]:
@@ -82,6 +86,10 @@ class Relay:
     def for_history(self, reply: Message) -> Message:
         """The reply, with anything else that the provider wants back."""
         return reply
+
+    def send(self, chunks: Sequence[Chunk]) -> None:
+        if self.streamed:
+            self.encode(chunks)
 
     def through(self, chunks: Sequence[Chunk]) -> list[Chunk]:
         """What the client may see, once the stages have had `chunks`."""
@@ -132,9 +140,10 @@ class Relay:
         return whole and join_text(self._reasoning) == reply.reasoning
 
     def shown_digest(self, more: str = "") -> str:
-        """Of the streamed reply as the client will send it back."""
+        """Of the reply as the client will send it back."""
+        whole = (block.text for block in self.blocks if isinstance(block, Text))
         calls = [(call.id, call.name, call.arguments) for call in self._calls]
-        return reply_digest(join_text([*self._text, more]), calls)
+        return reply_digest(join_text([*(self._text if self.streamed else whole), more]), calls)
 
     def _sift(self, chunk: BlockStart | ToolCallDelta | BlockEnd) -> list[Chunk]:
         index = chunk.index

@@ -47,6 +47,8 @@ class Turn:
 
     def __init__(self, ledger: Ledger, chat: Chat, identity: Identity, route: Route) -> None:
         self.activities: list[Activity] = []
+        self.unrecorded = False
+        """The plugins have acted on a reply that the client will never get."""
         self._ledger, self._chat, self._identity, self._route = ledger, chat, identity, route
         self._links: dict[bytes, Link] = {}
         self._replied = False
@@ -124,6 +126,8 @@ class Turn:
         """Store what has happened, and give the session back."""
         if stop_listening := self._stop_listening:
             self._stop_listening = None
+            if self.unrecorded:  # Leave the link's mark, so that a retry forks from it.
+                Conversation(self.session).end_step()
             self._ledger.save(self.session, self._links)
             stop_listening()
             self._ledger.release(self.session)

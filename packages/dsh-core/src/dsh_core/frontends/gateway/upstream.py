@@ -81,6 +81,8 @@ def end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:
 
 def describe_failure(error: BaseException) -> str:
     """Without the error's own text where that may hold the URL, and so a key."""
+    if isinstance(error, InputError):
+        return f"the upstream's reply is unusable: {error}"
     if isinstance(error, TimeoutError):
         return "the upstream did not answer in time"
     if isinstance(error, aiohttp.ClientConnectorError):

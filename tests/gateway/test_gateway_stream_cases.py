@@ -1,0 +1,52 @@
+"""The labelled stream cases, as the official clients receive them."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from dsh_core import Reasoning, Text
+from dsh_core.testing import call
+from dsh_core.testing.provider import Answer
+
+CASES = Path(__file__).parents[3] / "shared" / "acceptance" / "stream-cases.jsonl"
+LONE_CLOSERS = ("think-orphan", "seam-marker")
+"""Text that has streamed cannot be taken back, so these are checked on a whole reply."""
+
+
+def block(raw):
+    if raw["type"] == "tool-call":
+        return call(raw["name"], **raw["arguments"])
+    return (Text if raw["type"] == "text" else Reasoning)(raw["text"])
+
+
+def wanted(case):
+    texts = (
+        "".join(b["text"] for b in case["want"] if b["type"] == kind).split()
+        for kind in ("text", "reasoning")
+    )
+    calls = [(b["name"], b["arguments"]) for b in case["want"] if b["type"] == "tool-call"]
+    return (*texts, calls, case["want_finish"])
+
+
+@pytest.mark.skipif(not CASES.exists(), reason="the cases are not part of the project")
+def test_every_case(agent_type, provider, serve, dsh_home):
+    provider.rules.needs_reasoning = False
+    agent, wrong = agent_type(serve(only="thinking-guard"), []), {}
+    url = str(agent.client.base_url).removesuffix("/").removesuffix("/v1")
+    for line in CASES.read_bytes().splitlines():
+        case = json.loads(line)
+        settings = {key.partition(".")[2]: value for key, value in case.get("set", {}).items()}
+        (dsh_home / "settings.yaml").write_text(json.dumps({"thinking-guard": settings}))
+        streamed = case["kind"] not in LONE_CLOSERS
+        agent = agent_type(url, case["tools"], streamed, http_client=agent.client._client)
+        agent.add_history(case.get("messages", [{"role": "user", "content": case["id"]}]))
+        blocks = [block(raw) for raw in case["in"]]
+        provider.add(Answer(blocks, case["finish"], random.Random(case["id"])))
+        agent.step()
+        calls = [call[1:] for call in agent.calls]
+        got = (agent.text.split(), agent.reasoning.split(), calls, agent.finish)
+        if got != wanted(case):
+            wrong[case["id"]] = (got, wanted(case))
+    assert wrong == {}
