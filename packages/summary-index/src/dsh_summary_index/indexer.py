@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from itertools import chain
 
 from dsh_core import Compaction, Event, Words
 from dsh_summary_index import ranking
@@ -47,8 +46,8 @@ def index_compaction(ctx: IndexContext, compaction: Compaction) -> None:
     earlier = stored_entries(ctx)
     events, cut_short = _raw_events(compaction, settings)
     scans = [scanner.scan(event) for event in events]
-    kept = filter(None, map(history.event, history.surface))
-    files = (file for scan in chain(scans, map(scanner.scan, kept)) for file in scan.files)
+    kept = [scanner.scan(event) for event in map(history.event, history.surface) if event]
+    files = (file for scan in scans + kept for file in scan.files)
     root = find_root(history.header.cwd, files) or (earlier[-1]["root"] if earlier else "")
     spellings = Spellings(root, inferred=not history.header.cwd)
     now = events[0].seq if events else compaction.event.seq

@@ -193,12 +193,12 @@ class Extractor(dict[bytes, tuple[str, ...]]):
                 phrases.append(scheme[0] + match[0].rstrip(".,;:!?*"))
         for pattern in _IN_PROSE if prose else ():
             phrases += filter(_LETTERS.search, pattern.findall(text))
-        if ":\\" in text:
+        if "\\" in text:
             spaced = [m for m in _SPACED_DRIVE_PATH.finditer(text) if " " in m[0]]
             phrases += [text[match.start() - 1 : match.end()] for match in spaced]
             if spaced:
                 text = _SPACED_DRIVE_PATH.sub(lambda m: " " if " " in m[0] else m[0], text)
         chunks = set(text.encode("utf-8", "surrogatepass").translate(_TO_SPACES).split())
-        found = set(chain.from_iterable(map(self.__getitem__, chunks)))
+        found = set(chain.from_iterable(filter(None, map(self.__getitem__, chunks))))
         found.update(p for p in phrases if len(p) <= MAX_CHARS and not is_token(p))
         return found

@@ -36,16 +36,14 @@ class Spellings(dict[str, str]):
 
     def __init__(self, root: str, inferred: bool) -> None:
         # An inferred root may lie below the folder that the agent's relative paths start from.
-        self._prefixes = (root, *(tails(root) if inferred else ())) if root else ()
+        # Its last folder alone proves nothing: `app/` often holds a package `app/`.
+        self._prefixes = (root, *list(tails(root))[:-1]) if inferred else (root,)
 
     def __missing__(self, literal: str) -> str:
         short = literal
         if ("/" in literal or "\\" in literal) and (" " not in literal or literal[1] == ":"):
             short = literal[2:] if literal.startswith(("./", ".\\")) else literal
-            # Diffs put a/ and b/ before a path.
-            bare = short[2:] if short.startswith(("a/", "b/")) and "." in short else short
-            prefix = next(filter(bare.startswith, self._prefixes), "")
-            short = bare[len(prefix) :] if prefix or bare.count("/") else short
+            short = short.removeprefix(next(filter(short.startswith, self._prefixes), ""))
         self[literal] = short
         return short
 

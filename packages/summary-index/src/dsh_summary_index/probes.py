@@ -31,7 +31,8 @@ def run_probes(entry: Entry, compaction: Compaction, history: History, limit: in
     stated = compaction.event.data.get("shadowedRange")
     ends = (seqs[0], seqs[-1]) if seqs else None
     span = (stated.get("start"), stated.get("end")) if isinstance(stated, dict) else ends
-    whole = bool(seqs) and span == ends and len(compaction.shadowed) == len(seqs)
+    whole = span is not None and all(end in seqs for end in span)
+    whole = whole and len(compaction.shadowed) == len(seqs)
     replaced = compaction.checkpoint.replaces == span
     for name, holds in (("source-range", whole), ("replacement-pointer", replaced)):
         probes.append(_probe(name, 1, [] if holds else [f"range {span}"]))

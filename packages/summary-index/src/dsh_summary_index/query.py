@@ -12,7 +12,7 @@ _SCRIPT_RUNS = re.compile(r"[^\x00-\u2e7f]+|[\x00-\u2e7f]+")
 
 def fold(text: str) -> str:
     """Without the differences of case and of width."""
-    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).lower()
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 
 
 def unfold(text: str, folded: str, at: int) -> int:

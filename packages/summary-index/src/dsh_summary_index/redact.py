@@ -8,9 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 MASK = "[REDACTED]"
-_PEM_START = "-----BEGIN "
-_PEM_CHARS = 16_000
-_LOOK_BACK, _LOOK_AHEAD = 2_000, 300
+_PEM_CHARS = 7_500
+_LOOK_BACK, _LOOK_AHEAD = 8_000, 300
 
 
 def _token(prefix: str, rest: str) -> re.Pattern[str]:
@@ -26,11 +25,12 @@ _SELF_EVIDENT = (
     _token("hf_", r"[A-Za-z0-9]{30,}+"),
     _token("npm_", r"[A-Za-z0-9]{30,}+"),
     _token("A", r"(?:[KS]IA[A-Z0-9]{16}|Iza[\w-]{30,}+)"),
-    re.compile(r"(eyJ(?<![\w-]eyJ)[\w-]{6,}+\.[\w-]{4,}+\.[\w-]*+)"),
+    re.compile(r"(eyJ(?<![\w-]eyJ)[\w-]{6,}+\.[\w-]{4,}+(?:\.[\w-]++)?)"),
 )
 _ANY_TOKEN = re.compile("|".join(pattern.pattern for pattern in _SELF_EVIDENT))
+_PEM_BODY = rf"(?:[^-]|-(?!----)){{0,{_PEM_CHARS}}}+"
 _BY_SURROUNDINGS = (
-    re.compile(rf"({_PEM_START}[A-Z ]{{0,30}}PRIVATE KEY[A-Z ]{{0,9}}-----(?:[^-]|-(?!----))*+)"),
+    re.compile(rf"(-----BEGIN [A-Z ]{{0,30}}PRIVATE KEY[A-Z ]{{0,9}}-----{_PEM_BODY})"),
     re.compile(r"://[^\s/:@]{0,128}+:([^\s/]{1,256})@"),
 )
 # These run on lower-case text.
@@ -102,8 +102,6 @@ def redact(text: str, start: int = 0, end: int | None = None) -> str:
     """`text[start:end]` with its secrets masked, including any that the slice cuts through."""
     end = len(text) if end is None else min(end, len(text))
     base = max(0, start - _LOOK_BACK)
-    if (pem := text.rfind(_PEM_START, max(0, start - _PEM_CHARS), base + len(_PEM_START))) >= 0:
-        base = pem
     window = text[base : end + _LOOK_AHEAD]
     spans = [match.span(1) for pattern in _SELF_EVIDENT for match in pattern.finditer(window)]
     spans += labelled_secrets(window)

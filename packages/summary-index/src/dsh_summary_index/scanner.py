@@ -98,7 +98,10 @@ class Scanner:
             text = mask(text, spans, 0, len(text))
         if len(text) > self.max_chars:
             text = _sample(text, self.max_chars)
-        return self._extractor.find(text, prose=prose)
+        found = self._extractor.find(text, prose=prose)
+        if "\n+++ b/" in text:  # A diff puts a/ and b/ before its paths.
+            return {name[2:] if name.startswith(("a/", "b/")) else name for name in found}
+        return found
 
     def _note_secret(self, secret: str) -> None:
         self._secrets.update(self._extractor.find(secret))

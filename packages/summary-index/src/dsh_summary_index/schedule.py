@@ -28,14 +28,13 @@ class _Backlog:
 def catch_up(ctx: IndexContext, *, newest_is_live: bool = False) -> None:
     """Index the compactions that have no entry. Hooks miss those in a resumed session's past."""
     compactions, progress = ctx.session.compactions, ctx.state
-    if progress.indexed_seq >= ctx.session.next_seq or newest_is_live:
-        # DSH reuses the seqs of events that it lost in a crash.
-        before = compactions[-1].event.seq - 1
-        progress.indexed_seq = min(progress.indexed_seq, before)
-        progress.carded_seq = min(progress.carded_seq, before)
-    missed = [c for c in compactions if c.event.seq > progress.indexed_seq]
-    if not missed:
+    before_newest = compactions[-1].event.seq - 1
+    if newest_is_live:  # DSH reuses the seqs of events that it lost in a crash.
+        progress.indexed_seq = min(progress.indexed_seq, before_newest)
+        progress.carded_seq = min(progress.carded_seq, before_newest)
+    if progress.indexed_seq > before_newest:
         return
+    missed = [c for c in compactions if c.event.seq > progress.indexed_seq]
     from dsh_summary_index.indexer import index_compaction
 
     for compaction in missed[max(0, len(missed) - ctx.settings.backfill_limit - newest_is_live) :]:
