@@ -58,6 +58,8 @@ class SettingsLayers:
     ) -> None:
         self.path = home / SETTINGS_NAME
         self.models = models
+        self.page_language: Language | None = None
+        """Of DSH's web page, once one is open."""
         self._store = store
         self._absent = absent
         self._good_document: Any = None
@@ -88,6 +90,7 @@ class SettingsLayers:
             result.warnings.append(f"saved settings are not applied: {error}")
         upper = [(origin, saved[scope]) for scope, origin in scoped.items() if scope in saved]
         key = repr((data, saved.get(GLOBAL), upper, given, result.errors, result.warnings))
+        key += self.page_language or ""
         if (cached := self._results.get(key)) is not None:
             return cached
         layers = [
@@ -168,7 +171,7 @@ class SettingsLayers:
                 result.errors.append(f"{namespace}: {why}; its defaults are used")
                 result.values[namespace] = model.model_construct()
                 result.origins[namespace] = dict.fromkeys(model.model_fields, "default")
-        result.language = result.values[CORE].chosen_language()
+        result.language = result.values[CORE].chosen_language(self.page_language)
 
     def _read_layer(self, origin: str, layer: Any, result: Resolved) -> dict[tuple[str, str], Any]:
         place = str(self.path) if origin == SETTINGS_NAME else origin

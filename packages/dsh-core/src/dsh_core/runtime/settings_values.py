@@ -26,16 +26,16 @@ class CoreSettings(BaseModel):
         About(
             Words("Language", "语言"),
             Words(
-                "Of words meant for people. `auto` follows the system's.",
-                "面向用户的文字所用语言。`auto` 跟随系统。",
+                "Of words meant for people. `auto` follows DSH's page, or else the system.",
+                "面向用户的文字所用语言。`auto` 跟随 DSH 页面，否则跟随系统。",
             ),
         ),
     ] = "auto"
 
-    def chosen_language(self) -> Language:
+    def chosen_language(self, page: Language | None) -> Language:
         if self.language != "auto":
             return self.language
-        system = os.environ.get("LC_ALL") or os.environ.get("LANG") or ""
+        system = page or os.environ.get("LC_ALL") or os.environ.get("LANG") or ""
         return "zh" if system.lower().startswith("zh") else "en"
 
 
