@@ -67,5 +67,7 @@ def serve_command(
             click.echo(f"Plugins:  {plugins}")
             click.echo(f"Panel:    {url}{gateway.panel_path}")
 
-        gc.freeze()  # What was imported stays, and need not be scanned during a stream.
+        # A request's JSON is thousands of objects without cycles, and each scan stalls all streams.
+        gc.freeze()
+        gc.set_threshold(20_000)
         serve(gateway, address, port, announce)

@@ -5,9 +5,10 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, load_json
@@ -18,7 +19,7 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _WHOLE_FLOAT = re.compile(rb"\.0(?=[,\]}])")
 
 
-class Item(NamedTuple):
+class Item(Struct, frozen=True, gc=False):
     """One message of the history. Each block of an Anthropic user message counts as one."""
 
     role: str

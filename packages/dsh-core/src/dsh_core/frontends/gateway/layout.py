@@ -6,8 +6,8 @@ history alone is then enough to line the two up.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dsh_core.frontends.gateway.chat import Chat, Item
@@ -21,11 +21,10 @@ AMENDS = "amends"
 """A notice that the client got as the end of the last reply, whose digest it therefore changes."""
 
 
-class Slot(NamedTuple):
+class Slot(Struct, frozen=True, gc=False):
     at: int
     """The position in the session's history."""
     digest: str
-    kind: str
 
 
 def labelled(message: Message, kind: str, seq: int, digests: Iterable[str]) -> Message:
@@ -36,12 +35,11 @@ def slots_of(messages: Sequence[Message]) -> list[Slot]:
     """One for each of the client's items, in order."""
     slots: list[Slot] = []
     for at, message in enumerate(messages):
-        kind, _, rest = message.id.partition(":")
-        if digests := rest.partition(":")[2]:
-            if kind == AMENDS:
-                slots[-1:] = [Slot(slot.at, digests, STORED) for slot in slots[-1:]]
-            else:
-                slots += [Slot(at, digest, kind) for digest in digests.split(".")]
+        if message.id.startswith(AMENDS):
+            slots[-1] = Slot(slots[-1].at, *_digests(message))
+        else:
+            for digest in _digests(message):
+                slots.append(Slot(at, digest))
     return slots
 
 
@@ -58,19 +56,24 @@ def end_of(messages: Sequence[Message], slots: Sequence[Slot], count: int) -> in
 
 def splice(chat: Chat, messages: Sequence[Message], rewritten: Sequence[Message]) -> list[Item]:
     """The history to send: the client's own JSON wherever nothing has changed it."""
-    pairs = zip(slots_of(messages), chat.items, strict=True)
-    copies: dict[int, list[Item]] = {}
-    stored = set()
-    for slot, item in pairs:
-        copies.setdefault(slot.at, []).append(item)
-        if slot.kind == STORED:
-            stored.add(slot.at)
     items: list[Item] = []
-    for at, (message, sent) in enumerate(zip(messages, rewritten, strict=True)):
-        own = copies.get(at, [])
-        as_sent = message.id.startswith(CLIENT) and at not in stored
-        if as_sent and (sent is message or len(own) != 1 or sent == message):
+    taken = 0
+    following = [*messages[1:], None]
+    for message, sent, after in zip(messages, rewritten, following, strict=True):
+        kind = message.id.partition(":")[0]
+        count = len(_digests(message)) if kind != AMENDS else 0
+        own = chat.items[taken : taken + count]
+        taken += count
+        amended = after is not None and kind == CLIENT and after.id.startswith(AMENDS)
+        if kind == CLIENT and not amended and (sent is message or count != 1 or sent == message):
             items += own
         else:
             items += chat.encode(sent, own[0] if own else None)
+    if taken != len(chat.items):
+        raise RuntimeError("the session does not stand for the client's history")
     return items
+
+
+def _digests(message: Message) -> list[str]:
+    parts = message.id.split(":")
+    return parts[2].split(".") if len(parts) == 3 and parts[2] else []
