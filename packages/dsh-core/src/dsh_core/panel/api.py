@@ -1,7 +1,8 @@
 """The panel's routes as plain functions. Whoever serves them checks the sign-in first."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +12,13 @@ from dsh_core.model.requests import Route
 from dsh_core.panel.export import session_html
 from dsh_core.panel.inputs import tool_form
 from dsh_core.panel.rules import put_rules, rules_state
-from dsh_core.panel.session_page import file_content, kept_files, session_heading, session_page
+from dsh_core.panel.session_page import (
+    file_content,
+    findings,
+    kept_files,
+    session_heading,
+    session_page,
+)
 from dsh_core.panel.settings import (
     Scope,
     active_rules,
@@ -104,6 +111,7 @@ class Api:
             "/api/badge": {"GET": self._badge},
             "/api/sessions": {"GET": self._sessions},
             "/api/session": {"GET": self._session},
+            "/api/findings": {"GET": self._findings},
             "/api/revision": {"GET": self._revision},
             "/api/turns": {"GET": self._turns},
             "/api/files": {"GET": self._files},
@@ -120,8 +128,7 @@ class Api:
         if call.method not in methods:
             return failure(405, f"{call.path} takes {', '.join(methods)}")
         try:
-            with self._lock:
-                return Answer(200, dump_json(methods[call.method](call)))
+            return Answer(200, dump_json(methods[call.method](call)))
         except NotFoundError as error:
             return failure(404, str(error))
         except StoreError as error:
@@ -173,42 +180,49 @@ class Api:
         return turn_lines(self._host.activities(_need(call.query, "session")))
 
     def _session(self, call: Call) -> Json:
-        revision, session = self._revision(call), self._open(call)
-        page = session_page(session, self._host.activities(session.id))
-        return (
-            page | revision | {"tools": [tool_form(*owned) for owned in self._read_only.values()]}
-        )
+        revision = self._revision(call)
+        with self._open(call) as session:
+            page = session_page(session, self._host.activities(session.id))
+        return page | revision | {"tools": [tool_form(*own) for own in self._read_only.values()]}
+
+    def _findings(self, call: Call) -> Json:
+        with self._open(call) as session:
+            return {"findings": findings(session)}
 
     def _export(self, call: Call) -> Json:
-        session = self._open(call)
-        return {"html": session_html(self._host, session, self._host.activities(session.id))}
+        with self._open(call) as session:
+            return {"html": session_html(self._host, session, self._host.activities(session.id))}
 
     def _files(self, call: Call) -> Json:
-        session, indexes = self._open(call), _need(call.query, "indexes").split(",")
-        files = {str(at): file for at, file in enumerate(kept_files(session))}
+        indexes, preview = _need(call.query, "indexes").split(","), call.query.get("preview")
+        with self._open(call) as session:
+            files = {str(at): file for at, file in enumerate(kept_files(session))}
         if missing := [index for index in indexes if index not in files]:
             raise NotFoundError(f"the session has no file number {missing[0]}")
-        preview = call.query.get("preview") == "true"
-        return {"files": [file_content(session, files[at], preview=preview) for at in indexes]}
+        wanted = (files[index] for index in dict.fromkeys(indexes))
+        return {"files": [file_content(session, f, preview=preview == "true") for f in wanted]}
 
     def _tool(self, call: Call) -> Json:
         body = call.json()
         name, arguments = _need(body, "name"), _need(body, "arguments", dict)
         if name not in self._read_only:
             raise NotFoundError(f"no plugin has a read-only tool named {name}")
-        result = self._open(call).call_tool(name, arguments)
+        with self._open(call) as session:
+            result = session.call_tool(name, arguments)
         return {"error" if result.is_error else "text": result.text}
 
-    def _open(self, call: Call) -> Session:
+    @contextmanager
+    def _open(self, call: Call) -> Iterator[Session]:
         """A copy of the session. The last one is kept, so that searches share its index."""
         id_, language = _need(call.query, "session"), call.query.get("language")
         key = (id_, language, self._revision(call), self._host.resolve(session=id_).values)
-        if self._copy is None or self._copy[0] != key:
-            session = self._host.snapshot(id_, {CORE: {"language": language}})
-            if session is None:
-                raise NotFoundError(f"no stored session has the id {id_}")
-            self._copy = key, session
-        return self._copy[1]
+        with self._lock:
+            if self._copy is None or self._copy[0] != key:
+                session = self._host.snapshot(id_, {CORE: {"language": language}})
+                if session is None:
+                    raise NotFoundError(f"no stored session has the id {id_}")
+                self._copy = key, session
+            yield self._copy[1]
 
 
 def _namespace(call: Call) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 
 from dsh_core.model.jsonio import dump_json
 
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.-]+)";$', re.MULTILINE)
+_IMPORT = re.compile(r"^import \{[^}]*\} from '\./([\w.-]+)'$", re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
 _STYLES = ("base.css", "settings.css", "session.css")
 
@@ -37,7 +37,7 @@ def script(entry: str) -> str:
 
     add(entry)
     style = dump_json("".join(map(_read, _STYLES))).decode()
-    return "\n".join([f"const STYLE = {style};", *parts.values()])
+    return ";\n".join([f"const STYLE = {style}", *parts.values()])
 
 
 def page(entry: str, title: str, data: Any) -> bytes:

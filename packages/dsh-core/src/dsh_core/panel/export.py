@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dsh_core.model.events import Activity
 from dsh_core.panel.assets import page
-from dsh_core.panel.session_page import file_content, kept_files, session_page
+from dsh_core.panel.session_page import file_content, findings, kept_files, session_page
 from dsh_core.runtime.discovery import CORE
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.session import Session
@@ -14,7 +14,7 @@ MAX_EMBEDDED_CHARS = 16_000_000
 
 
 def session_html(host: Host, session: Session, activities: Sequence[Activity]) -> str:
-    data = session_page(session, activities)
+    data = session_page(session, activities) | {"findings": findings(session)}
     room = MAX_EMBEDDED_CHARS
     for heading, file in zip(data["files"][::-1], kept_files(session)[::-1], strict=True):
         content = file_content(session, file)

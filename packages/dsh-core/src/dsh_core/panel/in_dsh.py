@@ -1,9 +1,11 @@
 """The panel inside DSH: what `web.mjs` asks over the bridge, once DSH has checked the sign-in."""
 
 from functools import lru_cache
+from typing import get_args
 
 import msgspec
 
+from dsh_core.api.words import Language
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.requests import Route
@@ -24,6 +26,8 @@ def handle(host: Host, method: str, params: Json) -> Json:
             return {"kind": "error", "text": str(error)}
     if "path" not in params:
         return {"paths": rule_paths(host)}
+    if (language := params["query"].get("language")) in get_args(Language):
+        host.settings.page_language = language
     if params["path"] == "/panel.js":
         answer = Answer(200, script("embedded.js").encode(), "text/javascript")
     else:

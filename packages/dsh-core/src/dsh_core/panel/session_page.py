@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,50 +34,52 @@ def session_heading(info: SessionInfo) -> Json:
 def session_page(session: Session, activities: Sequence[Activity]) -> Json:
     requests = [activity for activity in activities if _is_request(activity)]
     sizes = [request.data for request in requests]
+    # A retry is paid for, but is not another step.
+    steps = [next(tries) for _, tries in groupby(requests, lambda r: (r.turn, r.step))]
     return {
         "heading": session_heading(session.info),
-        "sent": [size["sent"] for size in sizes],
-        "plain": [size["plain"] for size in sizes],
+        "sent": [step.data["sent"] for step in steps],
+        "plain": [step.data["plain"] for step in steps],
         "cost": sum(input_cost(size["sent"], size["cached"]) for size in sizes),
         "plainCost": sum(input_cost(size["plain"], size["plainCached"]) for size in sizes),
-        "timeline": _timeline(activities, requests),
-        "compactions": _compactions(session.history.compactions, activities, requests),
-        "findings": [
-            {"plugin": plugin, "title": finding.title, "text": finding.text}
-            for plugin, finding in session.review()
-        ],
+        "timeline": _timeline(activities, steps),
+        "compactions": _compactions(session.history.compactions, activities, steps),
         "files": [_file_heading(file) for file in kept_files(session)],
     }
+
+
+def findings(session: Session) -> list[Json]:
+    """Apart from the page, since reviewing a long session takes longer than all the rest."""
+    return [{"plugin": name, "title": f.title, "text": f.text} for name, f in session.review()]
 
 
 def _is_request(activity: Activity) -> bool:
     return activity.kind == "request" and activity.plugin == CORE
 
 
-def _timeline(activities: Sequence[Activity], requests: Sequence[Activity]) -> list[Json]:
+def _timeline(activities: Sequence[Activity], steps: Sequence[Activity]) -> list[Json]:
     """`step` counts through the whole session, as the plot does."""
     entries, made = [], 0
     for activity in activities:
+        upcoming = steps[made] if made < len(steps) else None
         if _is_request(activity):
-            made += 1
+            made += activity is upcoming
             continue
         # Injecting and rewriting come just ahead of the request that they belong to.
-        ahead = made < len(requests) and (
-            activity.kind == "inject" or activity.seq == requests[made].seq
-        )
+        ahead = upcoming is not None and (activity.kind == "inject" or activity.seq == upcoming.seq)
         entries.append({"activity": activity, "step": max(made + ahead, 1)})
     return entries
 
 
 def _compactions(
-    compactions: Sequence[Compaction], activities: Sequence[Activity], requests: Sequence[Activity]
+    compactions: Sequence[Compaction], activities: Sequence[Activity], steps: Sequence[Activity]
 ) -> list[Json]:
     rows: list[Json] = [
         {
             "summary": compaction.summary,
             "replaced": len(compaction.shadowed_seqs),
             "time": compaction.event.time,
-            "step": bisect_right(requests, compaction.event.seq, key=lambda request: request.seq),
+            "step": bisect_right(steps, compaction.event.seq, key=lambda step: step.seq),
             "checks": [],
         }
         for compaction in compactions

@@ -38,8 +38,7 @@ def add_panel(
             body += piece
             if len(body) > MAX_BODY_BYTES:
                 return failure(413, f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB")
-        name = request.match_info.get("name")
-        path = f"/api/{name}" if name else request.path
+        path = f"/{request.match_info['rest']}" if request.match_info else request.path
         call = Call(request.method, path, dict(request.query), bytes(body))
         return await asyncio.to_thread(api.answer, call)
 
@@ -47,7 +46,7 @@ def add_panel(
         result = await answer(request)
         return web.Response(status=result.status, body=result.body, headers=result.headers)
 
-    app.router.add_get(f"{prefix}/", handle)
-    for path in (f"{prefix}/api/{{name}}", *rule_paths(host)):
+    # All of the prefix, so that the gateway never passes a mistyped address and its token on.
+    for path in (*rule_paths(host), f"{prefix}/{{rest:.*}}", *([prefix] if prefix else ())):
         app.router.add_route("*", path, handle)
     return f"{prefix}/?token={token}"

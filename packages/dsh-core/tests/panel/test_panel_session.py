@@ -1,0 +1,116 @@
+import re
+
+import pytest
+
+from dsh_core import load_json
+from dsh_core.panel import export
+from dsh_core.panel.export import session_html
+from dsh_core.storage.database import StoreError
+from dsh_core.storage.sessions import SessionStore
+
+ODD_TEXT = "keep </script><script>alert(1)</script><!-- \ud83d \x00 😀"
+
+
+def embedded(html):
+    return load_json(re.search(r'id="data">(.*?)</script>', html, re.DOTALL)[1])["page"]
+
+
+def test_the_page_places_each_activity_at_its_step(ask, run):
+    run.user("Fix   the\nexport.")
+    run.step("First.")
+    run.step("mend")
+    run.session.rewrite(run.step("keep this").request)  # A retry.
+    run.compact("short")
+    run.step("Last.")
+    page = ask("GET", "/api/session", session="test")
+    timeline = [(entry["step"], entry["activity"]["kind"]) for entry in page["timeline"]]
+    assert timeline == [(2, "repair"), (3, "inject"), (3, "archive"), (3, "compaction")]
+    assert page["heading"]["title"] == "Fix the export."
+    assert len(page["sent"]) == len(page["plain"]) == 4
+    assert page["sent"][2] - page["plain"][2] == page["sent"][1] - page["plain"][1] + len(
+        "Carry on."
+    )
+    [compaction] = page["compactions"]
+    assert (compaction["step"], compaction["checks"][0]["data"]["card"]) == (3, "SHORT")
+    findings = ask("GET", "/api/findings", session="test", language="zh")["findings"]
+    assert findings == [{"plugin": "toy", "title": "大小", "text": "small"}]
+
+
+def test_tools_read_a_fresh_copy_and_change_nothing(ask, run):
+    def search(name="toy_find", status=200, **arguments):
+        body = {"name": name, "arguments": arguments}
+        return ask("POST", "/api/tool", body, status, session="test")
+
+    run.step("one apple")
+    run.end_turn()
+    before = ask("GET", "/api/revision", session="test")
+    assert search(query="apple") == {"text": "one apple"}
+    assert ask("GET", "/api/revision", session="test") == before
+    assert "toy" not in run.session.around.memory.states
+    run.step("two apples")
+    run.end_turn()
+    assert search(query="apple") == {"text": "one apple | two apples"}
+    assert "query" in search()["error"]
+    assert "read-only" in search("toy_do", 404, query="x")["error"]
+    assert [tool["name"] for tool in ask("GET", "/api/session", session="test")["tools"]] == [
+        "toy_find"
+    ]
+
+
+def test_files_are_asked_for_by_number(ask, run):
+    run.step(long := ODD_TEXT * 20)
+    run.end_turn()
+    whole = ask("GET", "/api/files", session="test", indexes="0")
+    assert whole == {"files": [{"text": long, "size": len(long)}]}
+    preview = ask("GET", "/api/files", session="test", indexes="0", preview="true")
+    assert preview["files"][0]["text"] == long[:300]
+    [path] = (run.cwd / "archive").glob("*.txt")
+    for wrong in ("1", "-1", "../x", str(path)):
+        ask("GET", "/api/files", None, 404, session="test", indexes=wrong)
+    ask("GET", "/api/files", None, 404, session="../test", indexes="0")
+    path.unlink()
+    assert path.name in ask("GET", "/api/files", session="test", indexes="0")["files"][0]["error"]
+
+
+def test_a_line_only_for_turns_in_which_something_happened(ask, run):
+    for replies in (["Fine."], ["mend", "mend again", "keep it"], ["mend", "break"]):
+        run.user("Go.")
+        for reply in replies:
+            run.step(reply)
+        run.end_turn()
+    assert ask("GET", "/api/turns", session="test") == {
+        "2": {"text": "1 call restored ×2 · kept one", "trouble": False},
+        "3": {
+            "text": "toy: failed in llm_reply: RuntimeError: boom · 1 call restored",
+            "trouble": True,
+        },
+    }
+
+
+def test_the_line_tells_of_a_store_that_cannot_be_written(ask, run, monkeypatch):
+    def full(*_):
+        raise StoreError("disk is full")
+
+    monkeypatch.setattr(SessionStore, "save", full)
+    run.step("Fine.")
+    assert "disk is full" in ask("GET", "/api/turns", session="test")["1"]["text"]
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_the_export_holds_any_text_as_data(run, toy, stored):
+    run = run if stored else type(run)({"toy": toy})
+    run.user(ODD_TEXT)
+    run.step(ODD_TEXT)
+    html = session_html(run.host, run.session, run.activities)
+    assert html.count("<script") == html.count("</script") == 2
+    assert "<!--" not in html
+    assert embedded(html)["files"][0]["text"] == ODD_TEXT
+    assert html.encode()
+
+
+def test_the_export_keeps_the_newest_files_that_fit(run, monkeypatch):
+    monkeypatch.setattr(export, "MAX_EMBEDDED_CHARS", 12)
+    run.step("keep older")
+    run.step("keep newer")
+    files = embedded(session_html(run.host, run.session, run.activities))["files"]
+    assert [file.get("text") for file in files] == [None, "keep newer"]

@@ -1,0 +1,37 @@
+import os
+import shutil
+
+import pytest
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+PATIENCE_MS = 60_000
+
+
+# Not for the whole run: while Playwright lives, no other test can start an event loop.
+@pytest.fixture(scope="module")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if executable is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on PATH")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=OFFLINE)
+
+
+@pytest.fixture
+def page(browser):
+    """The test fails if a script throws, or if a dialog opens, as an injected `alert` would."""
+    context = browser.new_context(locale="en-US", reduced_motion="reduce")
+    context.set_default_timeout(PATIENCE_MS)
+    page, surprises = context.new_page(), []
+    page.on("pageerror", surprises.append)
+    page.on("dialog", lambda dialog: (surprises.append(dialog.message), dialog.dismiss()))
+    yield page
+    context.close()
+    assert surprises == []
