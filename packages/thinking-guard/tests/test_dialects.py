@@ -7,8 +7,14 @@ from dsh_core import ToolSchema
 ARGS = '{"cmd": "42", "wait": 3}'
 SH = ("sh", json.loads(ARGS))
 NAMED = f'{{"name": "sh", "arguments": {ARGS}}}'
-PLAIN = '<invoke name="sh"><parameter name="cmd">42</parameter><parameter name="wait">3</parameter></invoke>'
-QWEN = "<function=sh>\n<parameter=cmd>\n42\n</parameter>\n<parameter=wait>\n3\n</parameter>\n</function>"
+PLAIN = (
+    '<invoke name="sh"><parameter name="cmd">42</parameter>'
+    '<parameter name="wait">3</parameter></invoke>'
+)
+QWEN = (
+    "<function=sh>\n<parameter=cmd>\n42\n</parameter>\n"
+    "<parameter=wait>\n3\n</parameter>\n</function>"
+)
 GLM_WAIT = "<arg_key>wait</arg_key><arg_value>3</arg_value></tool_call>"
 KIMI = f"<|tool_call_begin|>functions.sh:7<|tool_call_argument_begin|>{ARGS}<|tool_call_end|>"
 SECTION = "<|tool_calls_section_begin|>%s<|tool_calls_section_end|>"
@@ -32,19 +38,22 @@ SPELLINGS = {
     ),
     "plain": PLAIN,
     "plain single quotes": PLAIN.replace('"', "'"),
-    "minimax indented": "<minimax:tool_call>\n    %s\n</minimax:tool_call>"
-    % PLAIN.replace("><", ">\n        <"),
+    "minimax indented": f"<minimax:tool_call>{PLAIN}</minimax:tool_call>".replace(
+        "><", ">\n        <"
+    ),
     "v3": V3 % f"function<｜tool▁sep｜>sh\n```json\n{ARGS}\n```",
     "v3.1": V3 % f"sh<｜tool▁sep｜>{ARGS}",
     "hermes": f"<tool_call>\r\n{NAMED}\r\n</tool_call>",
     "hermes no closer": f"<tool_call>\n{NAMED}",
-    "hermes text arguments": f'<tool_call>{{"name": "sh", "arguments": {json.dumps(ARGS)}}}</tool_call>',
+    "hermes text arguments": f'<tool_call>{{"name": "sh", '
+    f'"arguments": {json.dumps(ARGS)}}}</tool_call>',
     "qwen": f"<tool_call>\n{QWEN}\n</tool_call>",
     "qwen bare": QWEN,
     "qwen no closers": f"<tool_call>\n{QWEN}\n</tool_call>".replace("</parameter>\n", ""),
     "qwen one closer": QWEN.replace("</parameter>\n", "", 1),
     "glm": f"<tool_call>sh\n<arg_key>cmd</arg_key>\n<arg_value>42</arg_value>\n{GLM_WAIT}",
-    "glm doubled tag": f"<tool_call>sh<arg_key><arg_key>cmd</arg_key><arg_value>42</arg_value>{GLM_WAIT}",
+    "glm doubled tag": f"<tool_call>sh<arg_key><arg_key>cmd</arg_key>"
+    f"<arg_value>42</arg_value>{GLM_WAIT}",
     "glm doubled key": "<tool_call>sh<arg_key>cmd</arg_key><arg_key>cmd</arg_key>"
     f"<arg_value>42</arg_value>{GLM_WAIT}",
     "kimi": SECTION % KIMI,
@@ -58,7 +67,8 @@ SPELLINGS = {
     "mistral array": f"[TOOL_CALLS][{NAMED}]",
     "harmony": f"{HARMONY}{ARGS}<|call|>",
     "harmony no end": f"<|start|>assistant{HARMONY}{ARGS}",
-    "harmony role first": f"<|start|>assistant to=functions.sh<|channel|>commentary json<|message|>{ARGS}<|call|>",
+    "harmony role first": "<|start|>assistant to=functions.sh"
+    f"<|channel|>commentary json<|message|>{ARGS}<|call|>",
 }
 
 

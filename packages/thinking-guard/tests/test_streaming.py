@@ -84,7 +84,8 @@ def test_streams_that_fuzzing_found(guard, thought, text, rules):
     "blocks",
     [
         [
-            "<think>Aa.</think>\nBb <tool_call>sh<arg_key>cmd</arg_key><arg_value>Cc</arg_value></tool_call>Dd"
+            "<think>Aa.</think>\nBb <tool_call>sh<arg_key>cmd</arg_key>"
+            "<arg_value>Cc</arg_value></tool_call>Dd"
         ],
         ['Aa.\n[TOOL_CALLS]sh{"cmd": "Bb"}\nCc.</think>Dd'],
         [Reasoning("I'll open Aa. Bb,"), " then Cc.", call("sh", cmd="Dd")],

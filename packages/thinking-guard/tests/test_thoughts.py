@@ -72,6 +72,8 @@ def test_a_harmony_preamble_is_text(guard):
         "> </think>\n\nThat was in the log.",
         "    <think>a</think>\n\nRaw output.",
         "Phi ends turns with <|end|> and gpt-oss with <|return|>",
+        "There are two tags.\n</think> ends the thought.",
+        "It sends <|end|><|start|>assistant<|channel|>final<|message|>\nThen the answer.",
         "The answer is 4.</think>\n",
     ],
 )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dsh_thinking_guard.dialects import CALL_OPENER, DIALECTS, WRAPPER, Call
 from dsh_thinking_guard.markup.cursor import Cursor, Reading, Token
 from dsh_thinking_guard.markup.quoting import Place, Quoting
-from dsh_thinking_guard.markup.tags import CLOSER, TAG, Role, Tag, inside_sentence
+from dsh_thinking_guard.markup.tags import CLOSER, TAG, Tag, read_tag
 
 MARKER = Token(f"{CALL_OPENER.pattern}|{WRAPPER.pattern}|{TAG.pattern}", first=r"[<\[]")
 _QUOTE_REACH = 500
@@ -38,6 +38,9 @@ class Scanner:
         self._at_closer = False
 
     def push(self, text: str) -> list[Span]:
+        if not self.pending and "<" not in text and "[" not in text:
+            self.quoting.add(text)
+            return [Span(text)]
         self.pending += len(text)
         self._cursor.push(text)
         return self._resume()
@@ -88,13 +91,11 @@ class Scanner:
             return self._prose(text)
         yield from cursor.look(_NEXT_FEW, 3)
         after = cursor.text[cursor.at : cursor.at + 3].partition("\n")[0]
-        doubtful = place.set_off or inside_sentence(place.before, after)
-        if doubtful:
+        if (tag := read_tag(marker, place, after)).doubtful:
             self.quoting.add(text)
         else:
             self.quoting.reset()
-        role: Role = "open" if marker["open"] else "close" if marker["close"] else "end"
-        self._spans.append(Span(text, Tag(role, "|" in text, doubtful)))
+        self._spans.append(Span(text, tag))
         return None
 
     def _calls(self, place: Place) -> Reading[None]:

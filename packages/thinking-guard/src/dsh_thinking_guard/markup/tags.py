@@ -4,6 +4,7 @@ import re
 from typing import Literal, NamedTuple, TypeAlias
 
 from dsh_thinking_guard.markup.cursor import Token
+from dsh_thinking_guard.markup.quoting import Place
 
 _CHANNEL = r"(?:<\|start\|>assistant)?<\|channel\|>"
 CLOSER = Token(
@@ -16,7 +17,9 @@ TAG = Token(
 )
 
 _SENTENCE_END = re.compile(r"(?:^|[.!?。！？…])[\"'”’)）*`]*\s*$")
-_GOES_ON = re.compile(r" [a-z]|[,.;:)，。；：、）]| ?(?:标签|标记|之[前后]|[前后]面)")
+_IS_SUBJECT = re.compile(" [a-z]| ?(?:标签|标记|之[前后]|[前后]面)")
+_GOES_ON = re.compile(f"{_IS_SUBJECT.pattern}|[,.;:)，。；：、）]")
+_SPACED_WORD = re.compile(r" [^\W\dA-Z]")
 _LEADS_IN = re.compile(r"[以是用在到个和与或把按]$")
 
 
@@ -30,11 +33,15 @@ class Tag(NamedTuple):
     """It may be talked about rather than used: it sits inside a sentence or on a set-off line."""
 
 
-def inside_sentence(before: str, after: str) -> bool:
-    """Judges a tag by the few characters on either side of it, on its line."""
-    if _SENTENCE_END.search(before):
-        return False
-    spaced = before[-1] == " " and after[:1] == " " and after[1:2].isalpha()
-    return bool((spaced and not after[1].isupper()) or _GOES_ON.match(after)) or bool(
-        after and _LEADS_IN.search(before)
-    )
+def read_tag(marker: re.Match[str], place: Place, after: str) -> Tag:
+    """`after` is the next few characters on the tag's line."""
+    role: Role = "open" if marker["open"] else "close" if marker["close"] else "end"
+    harmony = "|" in marker[0]
+    if _SENTENCE_END.search(place.before):
+        mentioned = role == "close" and bool(_IS_SUBJECT.match(after))
+    else:
+        spaced = place.before.endswith(" ") and bool(harmony or _SPACED_WORD.match(after))
+        mentioned = spaced or bool(
+            _GOES_ON.match(after) or (after and _LEADS_IN.search(place.before))
+        )
+    return Tag(role, harmony, place.set_off or mentioned)

@@ -4,7 +4,6 @@ import re
 
 from dsh_core import Chunk, Finish, ReasoningDelta, Reclassify, TextDelta, ToolCallDelta
 
-
 _LEADING_SPACE = re.compile(r"\A(?:\s*\n|\s+)")
 
 

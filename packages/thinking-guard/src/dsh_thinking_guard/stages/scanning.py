@@ -1,5 +1,6 @@
 """The base of the two stages that read markup."""
 
+from collections import deque
 from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
@@ -16,6 +17,7 @@ from dsh_thinking_guard.markup.scanner import MARKER, Part, Scanner, Span
 from dsh_thinking_guard.markup.tags import Tag
 
 Channel: TypeAlias = type[TextDelta] | type[ReasoningDelta]
+_EDGES = (BlockStart, BlockEnd)
 
 
 class Piece(NamedTuple):
@@ -54,7 +56,8 @@ class ScanningStage:
         self._note = self._scanner.quoting.add
         self._flowing: Channel | None = None
         self._pushed = 0
-        self._passed_over: list[tuple[int, Chunk]] = []
+        self._passed_over: deque[tuple[int, Chunk]] = deque()
+        self._passed_over_weight = 0
 
     def on_piece(self, piece: Piece) -> None:
         raise NotImplementedError
@@ -68,8 +71,7 @@ class ScanningStage:
 
     @property
     def held(self) -> int:
-        in_passing = sum([weight(chunk) for _, chunk in self._passed_over])
-        return self.queue_weight + self._scanner.pending + in_passing
+        return self.queue_weight + self._scanner.pending + self._passed_over_weight
 
     def emit(self, *items: Item) -> None:
         self.out += items
@@ -94,6 +96,8 @@ class ScanningStage:
             if ("<" not in text and "[" not in text) or not MARKER.begun.search(text):
                 self._note(text)
                 return None
+        elif type(chunk) in _EDGES and not (self.queue or self._scanner.pending):
+            return None
         return self.feed_slowly(chunk)
 
     def feed_slowly(self, chunk: Chunk) -> Output:
@@ -106,6 +110,7 @@ class ScanningStage:
             self._deliver(self._scanner.push(chunk.text))
         elif self._scanner.pending and self._is_incidental(chunk):
             self._passed_over.append((self._pushed, chunk))
+            self._passed_over_weight += weight(chunk)
         else:
             self._flush()
             self.on_chunk(chunk)
@@ -113,8 +118,8 @@ class ScanningStage:
         self._flowing = self._channel if empty and self.passes_prose(self._channel) else None
         if not self.out:
             return ()
-        chunks, self.out = _chunks(self.out), []
-        return None if was_empty and empty and _is_just(chunks, chunk) else chunks
+        items, self.out = self.out, []
+        return None if was_empty and empty and _is_just(items, chunk) else _chunks(items)
 
     def _turn_to(self, channel: Channel, index: int) -> None:
         if channel is ReasoningDelta:
@@ -142,7 +147,9 @@ class ScanningStage:
         for span in spans:
             self.on_piece(Piece(self._channel, self._index, *span))
         while self._passed_over and self._passed_over[0][0] <= self._pushed - self._scanner.pending:
-            self.on_chunk(self._passed_over.pop(0)[1])
+            _, chunk = self._passed_over.popleft()
+            self._passed_over_weight -= weight(chunk)
+            self.on_chunk(chunk)
 
 
 def _chunks(items: list[Item]) -> list[Chunk]:
@@ -154,9 +161,11 @@ def _chunks(items: list[Item]) -> list[Chunk]:
     return chunks
 
 
-def _is_just(chunks: list[Chunk], chunk: Chunk) -> bool:
-    if len(chunks) != 1 or type(chunks[0]) is not type(chunk):
+def _is_just(items: list[Item], chunk: Chunk) -> bool:
+    if len(items) == 1 and items[0] is chunk:
+        return True
+    if not isinstance(chunk, (TextDelta, ReasoningDelta)):
         return False
-    if isinstance(chunk, (TextDelta, ReasoningDelta)):
-        return chunks[0] in (chunk, type(chunk)(chunk.index, chunk.text))
-    return chunks[0] is chunk
+    block = (type(chunk), chunk.index)
+    texts = [item.text for item in items if isinstance(item, Piece) and item[:2] == block]
+    return len(texts) == len(items) and "".join(texts) == chunk.text

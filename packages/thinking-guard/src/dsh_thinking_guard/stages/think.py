@@ -81,7 +81,7 @@ class ThinkStage(ScanningStage):
         if piece.tag and self._seams and not self._answered:
             if piece.tag.role == "open" and not (self._reasoned or self._step.signed):
                 return self._step.report("thought")
-            if self._is_lone_closer(piece.tag):
+            if self._is_lone_closer(piece):
                 self._closer_in = ReasoningDelta
                 return self.hold(piece)
         if not piece.blank:
@@ -142,7 +142,7 @@ class ThinkStage(ScanningStage):
             self._step.report("thought")
         elif structural or (tag.role == "close" and at_start and may_close):
             self._close_thought(tag)
-        elif self._is_lone_closer(tag) and may_close and not (self._closed or self._called):
+        elif self._is_lone_closer(piece) and may_close and not (self._closed or self._called):
             # What came in the same delta has not been shown, and need not be.
             self.emit(*self.release())
             unshown: list[Item] = []
@@ -156,7 +156,10 @@ class ThinkStage(ScanningStage):
             return False
         return True
 
-    def _is_lone_closer(self, tag: Tag) -> bool:
+    def _is_lone_closer(self, piece: Piece) -> bool:
+        tag = piece.tag
+        if not tag or (tag.harmony and not piece.text.startswith("<|end|>")):
+            return False
         paired, self._mentioned = self._mentioned, tag.role == "open"
         return tag.role == "close" and not tag.doubtful and not paired
 
