@@ -28,6 +28,8 @@ def find(text):
         ("请修改src/parser.py文件", "src/parser.py", "path"),
         ("打开：文档/说明.md，然后", "文档/说明.md", "path"),
         ("in données/résumé.txt", "données/résumé.txt", "path"),
+        ("in docs/re\u0301sume\u0301.txt", "docs/re\u0301sume\u0301.txt", "path"),
+        ("in docs/हिन्दी.md", "docs/हिन्दी.md", "path"),
         ("raise ValueError(x)", "ValueError", "error"),
         ("错误码是ENOENT，请检查", "ENOENT", "error"),
         ("error[E0382]: moved", "E0382", "error"),

@@ -87,3 +87,11 @@ def test_a_command_that_may_hold_a_password_is_no_anchor(agent, filler):
     (card,) = a.compact()
     assert "`make check`" in card
     assert "hunter" not in card
+
+
+def test_the_mask_is_never_part_of_an_anchor(agent, filler):
+    a = agent()
+    a.run.user(f"Set `token={BODY}` and fetch https://example.com/?token={BODY}{filler}")
+    a.compact()
+    (entry,) = a.entries
+    assert (entry["status"], entry["anchors"]) == ("admitted", [])

@@ -161,3 +161,10 @@ def test_a_session_sees_what_it_inherited_and_nothing_else(agent, filler):
     other = a.run.host.session("other")
     assert other.call_tool("sumidx_search", {"query": "SHOP"}).text.startswith("No match")
     assert other.call_tool("sumidx_read", {"entry_id": "sumidx:c1"}).is_error
+
+
+def test_each_spelling_of_a_path_gets_a_hit(agent, filler):
+    a = agent()
+    a.sees(f"./lib/io.js{filler} ../lib/io.js")
+    a.compact()
+    assert "../lib/io.js" in a.search("./lib/io.j")

@@ -98,6 +98,18 @@ def test_probes_notice_an_anchor_that_leads_nowhere(agent):
     assert [p["probe"] for p in probes if p["failed"] == ["ENOENT"]] == ["pointer", "event-read"]
 
 
+def test_a_probe_on_request_searches_the_history_itself(agent, filler):
+    a = agent()
+    a.sees("ENOENT" + filler)
+    a.sees("seq 3: echoed_name", tool="sumidx_search")
+    shadowed = list(a.history.surface)
+    a.compact()
+    assert "index-search: passed (1/1)" in a.probe(action="run")
+    a.history.surface += shadowed
+    a.run.session.around.caches.clear()
+    assert "index-search: failed for ENOENT" in a.probe(action="run")
+
+
 def test_a_wrong_replacement_is_noted_but_not_critical(agent, filler):
     a = agent()
     seq = a.sees("ENOENT" + filler)

@@ -25,6 +25,7 @@ from dsh_summary_index.redact import redact
 from dsh_summary_index.scanner import Scanner
 from dsh_summary_index.sections import parse_sections
 from dsh_summary_index.settings import IndexSettings
+from dsh_summary_index.texts import TOOL_PREFIX, tool_names
 
 _CARRIED = 1500
 """Anchors of earlier compactions that still compete for the card."""
@@ -91,13 +92,17 @@ def _is_small(compaction: Compaction, settings: IndexSettings) -> bool:
 def _raw_events(compaction: Compaction, settings: IndexSettings) -> tuple[list[Event], bool]:
     """What to scan, newest first, and whether the limit left some out.
 
-    Earlier summaries and what plugins injected are retellings, in which exact values wear away.
+    Earlier summaries, what plugins injected and this plugin's own results are only retellings.
     """
+    calls = (call for event in compaction.shadowed for call in tool_names(event).items())
+    own_calls = {id_ for id_, name in calls if name.startswith(TOOL_PREFIX)}
     events: list[Event] = []
     room = settings.max_total_source_chars
     for event in sorted(compaction.shadowed, key=lambda event: -event.seq):
         message = event.message
-        if message and not message.plugin and message.source_kind != "compact-checkpoint":
+        if message is None or message.plugin or message.tool_call_id in own_calls:
+            continue
+        if message.source_kind != "compact-checkpoint":
             if (room := room - min(message.size, settings.max_event_chars)) < 0:
                 return events, True
             events.append(event)

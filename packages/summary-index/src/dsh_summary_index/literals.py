@@ -23,8 +23,10 @@ _EXTENSIONS = frozenset(
     sbt scala scss sh sln so sol sql sqlite sum svelte svg swift tar tex tf tgz toml ts tsv tsx txt
     vue wasm whl xlsx xml yaml yml zig zip zsh zst""".split()  # noqa: SIM905
 )
-UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts whose words touch the literals between them."""
+_MARKS = "\u0300-\u036f\u0900-\u0eff"
+"""Accents as macOS stores them, and the vowel signs of Indic scripts and Thai. `\\w` lacks them."""
 
 _ERRNO = (
     r"E(?:NO(?:ENT|MEM|SPC|SYS|DEV|EXEC|BUFS|DATA|T(?:DIR|EMPTY|FOUND|CONN|SUP|TY|SOCK))|ACCES|PERM"
@@ -68,23 +70,23 @@ def _named(kinds: dict[str, str]) -> re.Pattern[str]:
 _WORD, _COMPOUND, _PHRASE = _named(_WORD_KINDS), _named(_COMPOUND_KINDS), _named(_PHRASE_KINDS)
 _WORDS = re.compile(r"\w{4,}")
 _WORD_EDGE = re.compile(r"\w", re.ASCII)
-_PIECES = re.compile(r"[\w./\\@~+:-]{4,}")
-_SPACED_PIECES = re.compile(rf"[^{UNSPACED}]{{4,}}")
+_PIECES = re.compile(rf"[\w{_MARKS}./\\@~+:-]{{4,}}")
+_SPACED_PIECES = re.compile(rf"[^{_UNSPACED}]{{4,}}")
 _PROSE_AROUND = re.compile(
-    rf"^[{UNSPACED}]++(?=[A-Za-z.~]++[\w.-]*+[/\\:]|[A-Za-z][\w-]*+\.)"
-    rf"|(?<=[A-Za-z\d])[{UNSPACED}][^/\\.]*+$"
+    rf"^[{_UNSPACED}]++(?=[A-Za-z.~]++[\w.-]*+[/\\:]|[A-Za-z][\w-]*+\.)"
+    rf"|(?<=[A-Za-z\d])[{_UNSPACED}][^/\\.]*+$"
 )
 _PLAIN = re.compile(rb"[A-Za-z][a-z]*+[.:]?|\d++[-:/][\d:.+/TZ-]{0,28}+|[-+]?\d++(?:\.\d++)?[.:]?")
 """Words, times and amounts, which are most of any text."""
 _HAS_ASCII = re.compile(r"[A-Za-z\d]")
 _ROOTED = re.compile(r"[A-Za-z]:[\\/]+\w|\\\\\w[\w.-]+\\+\w\w|(?:~|\.\.?)[/\\]\.?\w\w")
 _BACKSLASHED = re.compile(r"[\w.-]{2,}+(?:\\{1,2}[\w.-]{2,}+)++")
-_SLASHED = re.compile(r"/?(?:[\w.@~+-]++/)*+[\w.@~+-]++")
+_SLASHED = re.compile(rf"/?(?:[\w{_MARKS}.@~+-]++/?)++")
 _LETTERS = re.compile(r"[^\W\d_]{2}|[^\x00-\x7f]")
 _COLON = re.compile(r"(?<!^[A-Za-z]):|:(?![\\/])")
 _ESCAPE = re.compile(r"\\+[nrt]?")
 
-_URL_REST = re.compile(rf"://[^\s<>\"'`()\[\]{{}}\\|\u3000-\u303f\uff00-\uffef{UNSPACED}]++")
+_URL_REST = re.compile(rf"://[^\s<>\"'`()\[\]{{}}\\|\u3000-\u303f\uff00-\uffef{_UNSPACED}]++")
 _URL_SCHEME = re.compile(r"[a-z]{2,12}\Z")
 _HTTP_STATUS = re.compile(r"HTTP(?:/[\d.]{1,3})? [45]\d\d\b")
 _SPACED_DRIVE_PATH = re.compile(
@@ -200,5 +202,5 @@ class Extractor(dict[bytes, tuple[str, ...]]):
                 text = _SPACED_DRIVE_PATH.sub(lambda m: " " if " " in m[0] else m[0], text)
         chunks = set(text.encode("utf-8", "surrogatepass").translate(_TO_SPACES).split())
         found = set(chain.from_iterable(filter(None, map(self.__getitem__, chunks))))
-        found.update(p for p in phrases if len(p) <= MAX_CHARS and not is_token(p))
+        found.update(p for p in phrases if len(p) <= MAX_CHARS and not (MASK in p or is_token(p)))
         return found

@@ -13,14 +13,21 @@ CRITICAL = ("pointer", "index-search", "event-read", "source-range")
 _CLUE_CHARS = 80
 
 
-def run_probes(entry: Entry, compaction: Compaction, history: History, limit: int) -> list[Probe]:
+def run_probes(
+    entry: Entry,
+    compaction: Compaction,
+    history: History,
+    limit: int,
+    in_history: Callable[[Anchor], bool] | None = None,
+) -> list[Probe]:
+    """`in_history` searches all that has left the context, which a compaction cannot wait for."""
     sample = _spread(entry["anchors"], limit)
     sources = {event.seq for event in compaction.shadowed}
     indexed = fold("\n".join(anchor["literal"] for anchor in entry["anchors"]))
     read = cache(lambda seq: _text_at(history, seq))
     checks: dict[str, Callable[[Anchor], bool]] = {
         "pointer": lambda anchor: anchor["sourceSeq"] in sources,
-        "index-search": lambda anchor: Query(anchor["literal"]).share_in(indexed) == 1,
+        "index-search": in_history or (lambda anchor: Query(anchor["literal"]).phrase in indexed),
         "event-read": lambda anchor: anchor["literal"] in read(anchor["sourceSeq"]),
     }
     probes = [

@@ -5,6 +5,7 @@ weighted by its kind. It adds up across compactions, so no message is read twice
 """
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import repeat
@@ -21,6 +22,7 @@ SHORTLIST = 3000
 _HEAD_START = 50
 """Events added to every age, so that one late mention does not look like a high rate."""
 _AGEING = 0.7
+_KNOWN_ANYWAY = re.compile(rf"{TOOL_PREFIX}\w+|__[a-z]+__|/dev/(?:null|std\w+)")
 # By kind: when only seen, and when the agent or the user chose it. Listings and logs are full of
 # paths and ids that nobody returns to.
 _WEIGHTS = {
@@ -88,7 +90,7 @@ def collect(events: Sequence[Event], scanner: Scanner, count: int, now: int) -> 
     return [
         Anchor(literal=text, kind=kind, sourceSeq=first[text], mentions=n, chosen=own, reasons=[])
         for text, kind, n, own in found
-        if not text.startswith(TOOL_PREFIX) and not scanner.is_secret(text)
+        if not _KNOWN_ANYWAY.fullmatch(text) and not scanner.is_secret(text)
     ]
 
 

@@ -17,6 +17,7 @@ _PASSAGES_COMPARED, _PLACES_COMPARED = 200, 8
 _NEAR = 120
 _SLIGHT = 0.5
 _WORD_REST = re.compile(r"\w{0,80}", re.ASCII)
+_PATH_REST = re.compile(r"[\w./-]{0,80}", re.ASCII)
 
 
 class Hit(NamedTuple):
@@ -47,13 +48,14 @@ def places(passage: Passage, text: str) -> Iterator[Hit]:
 def find_phrase(corpus: Corpus, query: Query, limit: int) -> list[Hit]:
     """One hit for each word that the phrase is part of, closest first; then other messages."""
     by_word: dict[str, list[Hit]] = {}
+    rest = _PATH_REST if "/" in query.phrase else _WORD_REST
     for number in islice(corpus.holding(query.phrase), _PASSAGES_COMPARED):
         passage = corpus.passages[number]
         text = passage.text
         text = text if len(text) == len(passage.folded) else passage.folded
         for _, start, end in islice(places(passage, query.phrase), _PLACES_COMPARED):
-            start -= _word_length(text[max(0, start - 80) : start][::-1], 0)
-            end += _word_length(text, end)
+            start -= _length(rest, text[max(0, start - 80) : start][::-1], 0)
+            end += _length(rest, text, end)
             by_word.setdefault(text[start:end], []).append(Hit(passage, start, end))
     words = sorted(by_word, key=lambda word: (query.text not in word, len(word)))[:limit]
     # Take turns, so that one common word does not crowd out the others.
@@ -107,8 +109,8 @@ def _one_per_message(hits: Iterable[Hit], limit: int) -> list[Hit]:
     return list(firsts.values())[:limit]
 
 
-def _word_length(text: str, at: int) -> int:
-    match = _WORD_REST.match(text, at)
+def _length(pattern: re.Pattern[str], text: str, at: int) -> int:
+    match = pattern.match(text, at)
     return len(match[0]) if match else 0
 
 

@@ -7,6 +7,7 @@ from dsh_summary_index.arguments import ProbeArguments, ReadArguments, SearchArg
 from dsh_summary_index.corpus import Corpus, full_text
 from dsh_summary_index.entries import (
     ID_PREFIX,
+    Anchor,
     Entry,
     IndexContext,
     compaction_of,
@@ -130,7 +131,13 @@ def probe(ctx: IndexContext, arguments: ProbeArguments) -> str:
     entry, limit = _entry(ctx, arguments.entry_id), min(arguments.limit, _MOST_PROBED)
     if arguments.action == "questions":
         return "\n".join(questions(entry, ctx.session, limit)) or "That entry has no anchors."
-    probes = run_probes(entry, compaction_of(ctx, entry), ctx.session, limit)
+    corpus = Corpus.of(ctx)
+
+    def in_history(anchor: Anchor) -> bool:
+        numbers = corpus.holding(Query(anchor["literal"]).phrase)
+        return any(corpus.passages[number].seq == anchor["sourceSeq"] for number in numbers)
+
+    probes = run_probes(entry, compaction_of(ctx, entry), ctx.session, limit, in_history)
     faults = [
         f"{anchor['literal']} (seq {anchor['sourceSeq']}): {', '.join(anchor['reasons'])}"
         for anchor in entry["anchors"]
