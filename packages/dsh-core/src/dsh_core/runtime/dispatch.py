@@ -1,7 +1,7 @@
 """Calls plugins one at a time, and contains their faults."""
 
 import logging
-from collections import ChainMap, Counter
+from collections import ChainMap, Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -25,6 +25,8 @@ class Dispatcher:
     ) -> None:
         self.around = around
         self.listeners: list[Callable[[Activity], None]] = []
+        self.unheard: deque[Activity] = deque(maxlen=16)
+        """Warnings from before anyone listened, such as those from opening the session."""
         self.inbox = Inbox(around, self.report)
         self.switched_off = ChainMap({}, suspended)
         """Plugins set aside for this session or by the host, with the reason."""
@@ -98,5 +100,7 @@ class Dispatcher:
             self.around.memory.unsaved.activities.append(activity)
         if kind in ("fault", "warning"):
             log.warning("%s: %s", plugin, text)
+        if kind == "warning" and not self.listeners:
+            self.unheard.append(activity)
         for listener in self.listeners:
             listener(activity)

@@ -225,6 +225,8 @@ class Host:
             for body in stored.events(info):
                 history.apply(event_from_json(load_json(body)))
             return self._build(info, memory, frontend, given, history, revision)
+        except StoreError:
+            raise
         except ValueError as error:
             raise StoreError(f"the store {self.store.path} is damaged: {error}") from None
 

@@ -1,5 +1,6 @@
 """One session, as frontends drive it. Use it from one thread at a time."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -48,6 +49,7 @@ class Session:
         self._revision = revision
         self._saved_info = info if revision else None
         self._rewriter = Rewriter(dispatcher, plugins)
+        self._next_autosave = 0.0
         self._attempt: Pipeline | None = None
         self._adopt_memory()
 
@@ -68,6 +70,8 @@ class Session:
     def listen(self, listener: Callable[[Activity], None]) -> Callable[[], None]:
         """Hear of everything that plugins do from now on. Returns a function that stops it."""
         self._dispatcher.listeners.append(listener)
+        while self._dispatcher.unheard:
+            listener(self._dispatcher.unheard.popleft())
         return lambda: self._dispatcher.listeners.remove(listener)
 
     def warn(self, text: str, plugin: str = CORE) -> None:
@@ -162,8 +166,8 @@ class Session:
         try:
             if self._revision and self._store.sessions.revision(self.id) > self._revision:
                 self._reload()
-        except StoreError as error:
-            self.warn(str(error))
+        except ValueError as error:
+            self.warn(f"what another process saved cannot be read: {error}")
 
     def save(self) -> bool:
         """Write what is unsaved. On failure the user is told, and the next save tries again."""
@@ -192,8 +196,12 @@ class Session:
             memory.unsaved.states, memory.unsaved.records = dict(memory.states), memory.records[:]
 
     def _autosave(self) -> None:
-        if self.around.frontend.autosave:
-            self.save()
+        began = time.monotonic()
+        if not self.around.frontend.autosave or began < self._next_autosave or self.save():
+            return
+        # A locked store fails slowly. Waiting for it gets a tenth of the time at most.
+        if (waited := time.monotonic() - began) > 1:
+            self._next_autosave = began + 10 * waited
 
     def _reload(self) -> None:
         if self.save():

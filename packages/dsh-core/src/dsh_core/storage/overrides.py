@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dsh_core.model.jsonio import Json, dump_json, load_json
-from dsh_core.storage.database import Database, as_key, from_key
+from dsh_core.storage.database import Database, StoreError, as_key, from_key
 
 GLOBAL = "global"
 
@@ -25,7 +25,11 @@ class OverrideStore:
         sql = f"SELECT scope, namespace, key, value FROM overrides WHERE scope IN ({marks})"
         found: dict[str, dict[str, Json]] = {}
         for scope, namespace, key, value in self._database.query(sql, [*map(as_key, scopes)]):
-            found.setdefault(from_key(scope), {}).setdefault(namespace, {})[key] = load_json(value)
+            values = found.setdefault(from_key(scope), {}).setdefault(namespace, {})
+            try:
+                values[key] = load_json(value)
+            except ValueError as error:
+                raise StoreError(f"the store {self._database.path} is damaged: {error}") from None
         return found
 
     def scopes(self) -> list[str]:

@@ -96,7 +96,10 @@ class SessionStore:
 
     def states(self, session: str) -> dict[str, Stored]:
         sql = "SELECT plugin, 'state', format, body FROM states WHERE session = ?"
-        return {row[0]: Stored(*row) for row in self._select(sql, session)}
+        states = {row[0]: Stored(*row) for row in self._select(sql, session)}
+        for row in states.values():
+            self._decode(row.body, object)  # Damage is the store's fault, not the plugin's.
+        return states
 
     def activities(self, session: str) -> list[Activity]:
         rows = self._select("SELECT body FROM activities WHERE session = ? ORDER BY id", session)
