@@ -41,7 +41,7 @@ class CallsStage(ScanningStage):
         """The channel of the calls in the queue."""
         self._has_text = self._drafted = False
         self._afterthought = ""
-        self._opener_at = self._restored = 0
+        self._opener_at = self._call_block = self._restored = 0
         self._structured: dict[int, list[ToolCallDelta]] = {}
 
     def passes_prose(self, channel: Channel) -> bool:
@@ -84,11 +84,12 @@ class CallsStage(ScanningStage):
                 self._drop_draft()
                 piece = piece._replace(parts=())
             else:
-                self._waiting_in = ReasoningDelta
+                self._waiting_in, self._call_block = ReasoningDelta, piece.block
             self._drafted = True
         elif self._waiting_in is ReasoningDelta:
             self._afterthought += piece.text
-            if len(self._afterthought) > _MAX_AFTERTHOUGHT:
+            moved_on = piece.block != self._call_block and not piece.blank
+            if moved_on or len(self._afterthought) > _MAX_AFTERTHOUGHT:
                 self._drop_draft()
         self._pass(piece)
 
