@@ -7,6 +7,7 @@ wall time, which includes writing the store.
 
 - Compaction: from the summary's arrival to the next request. "Running" has taken a step for each
   message. "Just resumed" has scanned nothing ahead, which is the worst case.
+  Python's garbage collector stays on, so the worst of the 17 may include one full collection.
 - Search: 50 MB that 17 compactions have dropped, through the tool. Queries are drawn from the text.
   The first two searches of a process prepare the text and index it, and are shown apart.
 - Extraction: against the 10 MB/s of the JavaScript original, and on inputs made to be slow.

@@ -12,7 +12,7 @@ from itertools import chain
 from dsh_summary_index.redact import MASK, is_token
 
 MAX_CHARS = 240
-_REMEMBERED_CHUNKS = 200_000
+_REMEMBERED_CHUNKS = 100_000
 _JOINERS = b"_./\\@~+:-"
 _TO_SPACES = bytes(c if c > 127 or chr(c).isalnum() or c in _JOINERS else 32 for c in range(256))
 _EXTENSIONS = frozenset(

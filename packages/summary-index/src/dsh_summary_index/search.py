@@ -72,7 +72,7 @@ def find_terms(corpus: Corpus, query: Query, limit: int, known: Sequence[Hit]) -
     scores: dict[int, float] = {}
     for term in query.terms:
         # Terms come longest first. One like "=" or "if" is not worth a pass over the text.
-        if weights and len(term) < 3 and term.isascii():
+        if weights and term.isascii() and sum(map(str.isalnum, term)) < 3:
             weights[term] = _SLIGHT
         elif numbers := list(corpus.holding(term, roughly=True)):
             weight = weights[term] = math.log(1 + len(corpus.passages) / len(numbers))

@@ -65,7 +65,7 @@ class WordIndex:
         if patterns and spaced[-1] != 32:
             patterns[-1] = patterns[-1][:-1]
         for pattern in sorted(patterns, key=len, reverse=True)[:_RUNS_USED]:
-            if found is not None and len(found) < _FEW:
+            if found is not None and (len(found) < _FEW or len(pattern.strip()) < 3):
                 break
             if (holders := self._holders(pattern)) is not None:
                 found = holders if found is None else found & holders
