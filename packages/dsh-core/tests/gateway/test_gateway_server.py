@@ -36,7 +36,7 @@ def alone(dsh_home, monkeypatch):
         ("/v1/%2e%2e/admin", {}, 400),
         ("/v1/models", {"Content-Length": str(65 * 2**20)}, 413),
         ("/dsh-plugins/", {}, 401),
-        ("/dsh-plugins/other?token=t", {}, 404),
+        ("/dsh-plugins/no/such/page?token=t", {}, 404),
     ],
 )
 def test_refused_requests_never_reach_the_upstream(rig, path, headers, status):

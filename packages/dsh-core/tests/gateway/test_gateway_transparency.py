@@ -209,3 +209,25 @@ def test_odd_characters_survive_the_stream_the_store_and_a_restart(rig, notebook
     assert client.say("More.", "Yes.").session == reply.session
     said = json.dumps(rig.provider.requests[-1].body["messages"])
     assert json.dumps(odd) in said and json.dumps(whole) in said
+
+
+def test_events_that_look_alike_are_still_read_right(rig, plugin, recolour):
+    replies = []
+    rig.start(recolour() | {"p": plugin(llm_reply=lambda reply: replies.append(reply))})
+    pieces = ["aa", "bb", '"}', "\\", "\ud83d", "index", "m", "", "text", "cc", "gre", "en", "dd"]
+    first, other = {"openai": ("content", "reasoning"), "anthropic": ("text", "citation")}[
+        rig.protocol
+    ]
+    fields = [{first: piece} for piece in pieces]
+    fields.insert(2, {first: "x", other: "y"})  # It begins and ends as its neighbours do.
+    if rig.protocol == "openai":
+        ending = STREAMS["openai"][-3:]
+        chunks = [{"model": "m", "choices": [{"index": 0, "delta": field}]} for field in fields]
+        frames = [b"data: %s\n\n" % json.dumps(chunk).encode() for chunk in chunks]
+    else:
+        ending = STREAMS["anthropic"][-2:]
+        frames = [start(0, type="text", text="")]
+        frames += [delta(0, type="text_delta", **field) for field in fields]
+    reply = rig.client().say("x", Answer(raw=[*frames, *ending]))
+    assert reply.text == replies[0].text == 'aabbx"}\\\ud83dindexmtextccbluedd'
+    assert replies[0].reasoning == ("y" if rig.protocol == "openai" else "")

@@ -10,6 +10,7 @@ from dsh_core.model.errors import InputError
 PIECES = [
     b"data: ",
     b"data:",
+    b"event: e\n",
     b"data",
     b"\n",
     b"\n\n",

@@ -59,6 +59,11 @@ class OpenAIDecoder:
         self._calls: list[_OpenBlock] = []
         self._by_position: dict[Any, _OpenBlock] = {}
 
+    @property
+    def prose_parts(self) -> list[str]:
+        """The pieces of the text or reasoning block that is open."""
+        return self._prose.parts if self._prose else []
+
     def feed(self, raw: Any) -> list[Chunk]:
         """Block starts, deltas and ends. Raises `InputError` for a chunk of another shape."""
         try:
@@ -67,9 +72,10 @@ class OpenAIDecoder:
             if not (choices := raw.get("choices")):
                 return []
             (choice,) = choices
-            delta, out = choice.get("delta") or {}, list[Chunk]()
+            delta = choice.get("delta") or {}
             text = delta.get("content")
-            if not isinstance(text, str | None):
+            out: list[Chunk] = []
+            if text is not None and type(text) is not str:
                 raise TypeError('"content" is not text')
             if len(delta) > 1 or not text:
                 self._read_reasoning(delta, out)
@@ -164,6 +170,10 @@ class OpenAIEncoder:
     def relay(self, raw: Json, decoded: Sequence[Chunk], out: Sequence[Chunk]) -> list[Json]:
         """The chunks to send for `raw`, without its finish reason: `[raw]` if nothing changed."""
         previous, self._latest = self._latest, raw
+        if len(out) == 1 == len(decoded) and not self.decoder.finish_reason:
+            sent_on, read = out[0], decoded[0]
+            if sent_on is read and type(read) is not ToolCallDelta:  # Most of any stream.
+                return [raw]
         if not raw.get("choices"):
             return [*self.encode(out), raw]
         choice = raw["choices"][0]

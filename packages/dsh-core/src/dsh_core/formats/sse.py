@@ -1,16 +1,18 @@
 """Server-sent events, read as bytes so that an untouched event can go on exactly as it came."""
 
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from dsh_core.model.errors import InputError
 
 MAX_EVENT_BYTES = 64 * 2**20
 _BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r){2}")
+_ONE_LINE_EVENT = re.compile(rb"(?:event: \w++\n)?data: ([^\r\n]*+)\n\n").fullmatch
 _BOM = b"\xef\xbb\xbf"
 
 
-class ServerEvent(NamedTuple):
+class ServerEvent(Struct, frozen=True, gc=False):
     raw: bytes
     """With the blank line that ends it."""
     data: bytes
@@ -25,14 +27,8 @@ class EventReader:
     def feed(self, data: bytes) -> list[ServerEvent]:
         """The events that `data` completes. Raises `InputError` once one outgrows the limit."""
         buffer = self._buffer
-        if (
-            not buffer
-            and data.startswith(b"data: ")
-            and data.find(b"\n") == len(data) - 2
-            and data[-1] == 10
-            and b"\r" not in data
-        ):  # One whole event of one line, as from a live model.
-            return [ServerEvent(data, data[6:-2])]
+        if not buffer and (whole := _ONE_LINE_EVENT(data)):  # Nearly every read, from a live model.
+            return [ServerEvent(data, whole[1])]
         if len(buffer) > self._limit:
             raise InputError(f"an event is larger than the limit of {self._limit:,} bytes")
         searched = max(0, len(buffer) - 3)

@@ -43,7 +43,7 @@ class AnthropicRelay(Relay):
         self._behind: list[bytes] = []
         """Other events that came after those, and keep their place."""
 
-    def feed(self, event: ServerEvent) -> None:
+    def interpret(self, event: ServerEvent) -> None:
         raw = load_json(event.data) if event.data else None
         kind = raw.get("type") if isinstance(raw, dict) else None
         self.ended = kind in ("message_stop", "error")
@@ -63,6 +63,9 @@ class AnthropicRelay(Relay):
                 self._decoder.stop_reason = None
         elif kind != "message_start" or self.rounds == 1:
             (self._behind if self._late else self.out).append(event.raw)
+
+    def parts_of(self, index: int) -> list[str]:
+        return self._decoder.blocks[index].parts
 
     def closing(self) -> list[Chunk]:
         return [] if self.unreadable else self._decoder.close()

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from aiohttp import ClientError, ClientResponse, web
@@ -17,7 +17,7 @@ from dsh_core.frontends.gateway.outlet import Outlet, read_body
 from dsh_core.frontends.gateway.relay import error_body
 from dsh_core.frontends.gateway.rounds import Rounds
 from dsh_core.frontends.gateway.turn import Round
-from dsh_core.frontends.gateway.upstream import Upstream, describe_failure
+from dsh_core.frontends.gateway.upstream import SilenceWatch, Upstream, describe_failure
 from dsh_core.model.chunks import Chunk, Finish
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json, load_json
@@ -105,14 +105,17 @@ class Exchange:
 
     async def _read_events(self, upstream: ClientResponse) -> None:
         relay, reader, content = self._relay, EventReader(), upstream.content
-        while not relay.ended:
-            data = await content.readany()
-            for event in reader.feed(data) if data else reader.close():
-                if not relay.ended:
-                    relay.feed(event)
-            if not data:
-                return
-            await self._outlet.write(relay)
+        with closing(SilenceWatch(upstream, self._services.upstream.idle_seconds)) as silence:
+            while not relay.ended:
+                silence.ticks = 0
+                data = await content.readany()
+                silence.ticks = None
+                for event in reader.feed(data) if data else reader.close():
+                    if not relay.ended:
+                        relay.feed(event)
+                if not data:
+                    return
+                await self._outlet.write(relay)
         if not content.is_eof():  # Read to its end, the connection can be used again.
             with suppress(TimeoutError):
                 await asyncio.wait_for(content.wait_eof(), _LINGER_SECONDS)

@@ -45,10 +45,10 @@ class OpenAIRelay(Relay):
         self._details: list[Any] = []
         self._needs_gap = bool(self._text)
 
-    def feed(self, event: ServerEvent) -> None:
-        data = event.data
-        if not data or self.unreadable or data.startswith(b"[DONE]"):
-            self.ended = data.startswith(b"[DONE]")
+    def interpret(self, event: ServerEvent) -> None:
+        data = event.data.rstrip()
+        if not data or self.unreadable or data == b"[DONE]":
+            self.ended = data == b"[DONE]"
             self._pass(None, event.raw)
             return
         raw = load_json(data)
@@ -63,8 +63,8 @@ class OpenAIRelay(Relay):
             self._pass(None, event.raw)
             return
         out, chunk = self.through(decoded), raw
-        if b"reasoning_details" in data:
-            self._keep_details((raw["choices"][0].get("delta") or {}).get(_DETAILS))
+        if (delta := raw["choices"][0].get("delta")) and _DETAILS in delta:
+            self._keep_details(delta[_DETAILS])
         if self.rounds > 1:
             chunk, out = self._continuing(raw), self._after_gap(out)
         else:
@@ -76,6 +76,9 @@ class OpenAIRelay(Relay):
             self.out.append(event.raw if sent is raw else _frame(sent))
         if self._decoder.finish_reason and not self._ending:
             self._ending.append((chunk, event.raw if chunk is raw else _frame(chunk)))
+
+    def parts_of(self, index: int) -> list[str]:
+        return self._decoder.prose_parts
 
     def closing(self) -> list[Chunk]:
         return [] if self.unreadable else self._decoder.close()

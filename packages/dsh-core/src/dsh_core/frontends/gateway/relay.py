@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from dsh_core.formats.sse import ServerEvent
 from dsh_core.frontends.gateway.chat import reply_digest
 from dsh_core.frontends.gateway.containment import Watchdog
+from dsh_core.frontends.gateway.mould import Mould
 from dsh_core.model.chunks import (
     BlockEnd,
     BlockStart,
@@ -20,6 +21,9 @@ from dsh_core.model.messages import Block, Message, Text, ToolCall
 from dsh_core.model.requests import Reply
 from dsh_core.model.text import join_text
 from dsh_core.runtime.pipeline import Pipeline
+
+_MAX_MISSES = 8
+"""In a row. Some servers make every event differ, and then a mould is wasted work."""
 
 
 class Relay:
@@ -51,9 +55,38 @@ class Relay:
         self._ends: dict[int, Block] = {}
         self._unnamed: dict[int, list[Chunk]] = {}
         self._hidden: set[int] = set()
+        self._mould: Mould | None = None
+        self._flowing: TextDelta | ReasoningDelta | None = None
+        self._misses = 0
 
     def feed(self, event: ServerEvent) -> None:
         """Raises `InputError` for bad JSON."""
+        if (mould := self._mould) and (delta := mould.read(event.raw)):
+            self._misses = 0
+            self._watchdog.feeding = delta
+            try:
+                out = self._pipeline.feed(delta)
+            finally:
+                self._watchdog.feeding = None
+            if len(out) == 1 and out[0] is delta:
+                (self._text if type(delta) is TextDelta else self._reasoning).append(delta.text)
+                self.out.append(event.raw)
+            else:
+                self._mould = None
+                self.encode(self.visible(out))
+            return
+        self._mould = self._flowing = None
+        self.interpret(event)
+        flowing = self._flowing
+        if flowing and self._misses < _MAX_MISSES and self.out and self.out[-1] is event.raw:
+            self._mould = Mould.of(event.raw, flowing, self.parts_of(flowing.index))
+            self._misses += mould is not None
+
+    def interpret(self, event: ServerEvent) -> None:
+        raise NotImplementedError
+
+    def parts_of(self, index: int) -> list[str]:
+        """Where the decoder collects the text of an open block."""
         raise NotImplementedError
 
     def closing(self) -> list[Chunk]:
@@ -106,6 +139,8 @@ class Relay:
                     out += pipeline.feed(chunk)
         finally:
             watchdog.feeding = None
+        if len(chunks) == 1 and out and out[-1] is (only := chunks[0]):
+            self._flowing = only if isinstance(only, (TextDelta, ReasoningDelta)) else None
         return self.visible(out)
 
     def release_held(self) -> None:

@@ -1,5 +1,6 @@
 """The one server that the gateway talks to."""
 
+import asyncio
 import re
 import urllib.request
 from collections.abc import Mapping
@@ -12,6 +13,9 @@ from dsh_core.panel.origin import LOOPBACK
 
 TOKEN_HEADER = "x-dsh-plugins-token"
 CONNECT_SECONDS = 30
+_TICKS = 20
+_READ_BYTES = 2**16
+"""asyncio allocates this much for each read, and its default is large enough to cost a syscall."""
 # Those that describe one connection or one encoding of the body, which aiohttp writes anew.
 _NOT_FORWARDED = frozenset(
     {
@@ -33,7 +37,7 @@ class Upstream:
             raise InputError(f"--upstream is not a usable URL: {error}") from None
         if parsed.user or parsed.password or parsed.query_string or parsed.fragment:
             raise InputError("--upstream takes no key or query: each client sends its own")
-        self.host = parsed.host
+        self.host, self.idle_seconds = parsed.host, idle_seconds
         self.base = str(parsed).rstrip("/")
         self._versioned = bool(_VERSIONED.search(parsed.raw_path.rstrip("/")))
         direct = self.host in LOOPBACK or urllib.request.proxy_bypass(self.host)
@@ -63,7 +67,7 @@ class Upstream:
     async def send(
         self, method: str, target: str, headers: Mapping[str, str], body: bytes
     ) -> aiohttp.ClientResponse:
-        return await self._client.request(
+        response = await self._client.request(
             method,
             URL(target, encoded=True),
             headers=[*end_to_end(headers), ("accept-encoding", "identity")],
@@ -71,6 +75,35 @@ class Upstream:
             allow_redirects=False,
             proxy=self._proxy,
         )
+        transport = response.connection and response.connection.transport
+        if transport and hasattr(transport, "max_size"):
+            transport.max_size = _READ_BYTES
+        return response
+
+
+class SilenceWatch:
+    """The limit on an upstream's silence, while its stream is read.
+
+    aiohttp's own sets a new timer for every read, which is a tenth of the cost of a chunk.
+    """
+
+    def __init__(self, response: aiohttp.ClientResponse, seconds: float) -> None:
+        self.ticks: int | None = None
+        """Set it to 0 before each read and to None after it: a slow client is no silence."""
+        self._content, self._interval = response.content, seconds / _TICKS
+        if response.connection and response.connection.protocol:
+            response.connection.protocol.read_timeout = None
+        self._timer = asyncio.get_running_loop().call_later(self._interval, self._tick)
+
+    def close(self) -> None:
+        self._timer.cancel()
+
+    def _tick(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(self._interval, self._tick)
+        if self.ticks is not None:
+            self.ticks += 1
+            if self.ticks > _TICKS:
+                self._content.set_exception(TimeoutError())
 
 
 def end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:
