@@ -70,8 +70,7 @@ def set_(assignments: tuple[str, ...], session: str | None, provider: str | None
         assignments = ("=".join(assignments),)
     with Host() as host:
         values = host.settings.parse(assignments)
-        for namespace, fields in values.items():
-            host.store.overrides.write(scope, namespace, fields)
+        host.settings.save_all(scope, values)
         rows = _rows(host, session, provider)
     changed = {key: rows[key] for key in (_dotted(n, f) for n in values for f in values[n])}
     _print(changed)

@@ -42,6 +42,8 @@ class Resolved:
     `parent:ID`, `session:ID` or `this run`."""
     errors: list[str] = field(default_factory=list)
     """Wrong values. The last good ones stand in for them."""
+    clashes: dict[str, str] = field(default_factory=dict)
+    """By namespace, why values that are each right are wrong together."""
     warnings: list[str] = field(default_factory=list)
     language: Language = "en"
 
@@ -132,11 +134,26 @@ class SettingsLayers:
 
     def save(self, scope: str, namespace: str, values: Mapping[str, Any]) -> None:
         """Check `values`, whose keys may have any spelling, and store all or none of them."""
-        checked = {}
-        for key, value in values.items():
-            namespace, name = self.locate(f"{namespace}.{key}")
-            checked[name] = checked_value(self.models[namespace], namespace, name, value)
-        self._store.overrides.write(scope, namespace, checked)
+        self.save_all(scope, {namespace: values})
+
+    def save_all(self, scope: str, changes: Mapping[str, Mapping[str, Any]]) -> None:
+        """`save`, for values by namespace."""
+        checked: dict[str, Json] = {}
+        for written, values in changes.items():
+            for key, value in values.items():
+                namespace, name = self.locate(f"{written}.{key}")
+                value = checked_value(self.models[namespace], namespace, name, value)
+                checked.setdefault(namespace, {})[name] = value
+        with self._store.database.transaction():
+            for namespace, values in checked.items():
+                self._store.overrides.write(scope, namespace, values)
+            # Values that clash would put the whole plugin back to its defaults.
+            kind, _, id_ = scope.partition(":")
+            provider = id_ if kind == "provider" else None
+            sessions = [id_] if kind == "session" else []
+            clashes = self.resolve(provider=provider, sessions=sessions).clashes
+            for namespace in checked.keys() & clashes.keys():
+                raise InputError(clashes[namespace])
 
     def _document(self, data: bytes | None, result: Resolved) -> Any:
         try:
@@ -168,7 +185,9 @@ class SettingsLayers:
                 result.values[namespace] = model.model_validate(merged[namespace])
             except PLUGIN_ERRORS as error:
                 why = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-                result.errors.append(f"{namespace}: {why}; its defaults are used")
+                clash = f"{namespace}: {str(why).removeprefix('Value error, ')}"
+                result.clashes[namespace] = clash
+                result.errors.append(f"{clash}; its defaults are used")
                 result.values[namespace] = model.model_construct()
                 result.origins[namespace] = dict.fromkeys(model.model_fields, "default")
         result.language = result.values[CORE].chosen_language(self.page_language)
