@@ -22,7 +22,6 @@ from dsh_core.panel.session_page import (
 from dsh_core.panel.settings import (
     Scope,
     active_rules,
-    change_settings,
     reset_settings,
     settings_view,
 )
@@ -141,7 +140,8 @@ class Api:
 
     def _change(self, call: Call) -> Json:
         body = call.json()
-        change_settings(self._host, _scope(call), {name: _need(body, name, dict) for name in body})
+        changes = {name: _need(body, name, dict) for name in body}
+        self._host.settings.save_all(_scope(call).name, changes)
         return self._settings(call)
 
     def _reset(self, call: Call) -> Json:

@@ -6,7 +6,7 @@ from dsh_core.api.words import Words
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import dump_json
 from dsh_core.model.text import clip
-from dsh_core.panel.settings import Scope, active_rules, change_settings, fields_of, reset_settings
+from dsh_core.panel.settings import Scope, active_rules, fields_of, reset_settings
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.settings_values import display_key, find_name
 
@@ -38,7 +38,7 @@ def run_command(host: Host, session: str, text: str) -> str:
         rest = f"{name}={value}"
     pairs = (piece.partition("=") for piece in _NEXT_ASSIGNMENT.split(rest))
     texts = {_full_name(host, name.strip()): value.strip() for name, _, value in pairs}
-    change_settings(host, scope, host.settings.parse([f"{n}={v}" for n, v in texts.items()]))
+    host.settings.save_all(scope.name, host.settings.parse([f"{n}={v}" for n, v in texts.items()]))
     return "\n".join(_lines(host, scope, list(texts)))
 
 

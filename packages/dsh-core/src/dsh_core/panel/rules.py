@@ -5,7 +5,7 @@ from typing import Any
 
 from dsh_core.api.words import Words
 from dsh_core.model.jsonio import Json
-from dsh_core.panel.settings import Scope, change_settings, fields_of
+from dsh_core.panel.settings import Scope, fields_of
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.settings_values import find_name
 
@@ -30,5 +30,5 @@ def put_rules(host: Host, namespace: str, scope: Scope, rules: Mapping[str, Any]
     """Returns the unknown keys, which are skipped so that an older client can still save."""
     names = host.settings.models[namespace].model_fields
     known = {key: value for key, value in rules.items() if find_name(key, names)}
-    change_settings(host, scope, {namespace: known})
+    host.settings.save(scope.name, namespace, known)
     return [key for key in rules if key not in known]

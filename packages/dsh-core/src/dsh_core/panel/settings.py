@@ -1,20 +1,18 @@
 """Settings as the interface shows and changes them, made from the plugins' models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from dsh_core.api.settings import Settings
-from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.requests import Route
 from dsh_core.panel.inputs import inputs_of
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.settings_layers import Resolved
-from dsh_core.runtime.settings_values import about_field, checked_value, display_key
+from dsh_core.runtime.settings_values import about_field, display_key
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.overrides import scope_of
 
@@ -104,26 +102,6 @@ def active_rules(resolved: Resolved) -> int:
         if isinstance(values, Settings) and values.enabled
         for name in type(values).model_fields
     )
-
-
-def change_settings(host: Host, scope: Scope, changes: Mapping[str, Mapping[str, Any]]) -> None:
-    """Save values by namespace and key, or none of them if any is wrong."""
-    current = scope.resolve(host).values
-    checked: dict[str, Json] = {}
-    for written, values in changes.items():
-        for key, value in values.items():
-            namespace, name = host.settings.locate(f"{written}.{key}")
-            model = host.settings.models[namespace]
-            checked.setdefault(namespace, {})[name] = checked_value(model, namespace, name, value)
-    for namespace, values in checked.items():
-        try:
-            # Values that clash would otherwise put the whole plugin back to its defaults.
-            host.settings.models[namespace].model_validate(dict(current[namespace]) | values)
-        except ValidationError as error:
-            why = error.errors()[0]["msg"].removeprefix("Value error, ")
-            raise InputError(f"{namespace}: {why}") from None
-    for namespace, values in checked.items():
-        host.store.overrides.write(scope.name, namespace, values)
 
 
 def reset_settings(host: Host, scope: Scope, name: str | None) -> None:
