@@ -207,3 +207,17 @@ def test_one_log_line_says_what_the_plugins_did(rig, notebook, caplog):
     (line,) = caplog.messages
     assert line.startswith("POST /v1/chat/completions 200 ")
     assert line.endswith(f"{session}: notebook inject x2, ran note")
+
+
+@one_protocol
+def test_a_locked_store_is_read_and_then_left_alone_for_a_while(rig, notebook, monkeypatch, caplog):
+    monkeypatch.setattr("dsh_core.storage.database.BUSY_SECONDS", 1.0)
+    client = rig.start(notebook).client()
+    client.say("Go.", "Yes.")
+    with closing(sqlite3.connect(rig.home / "store.sqlite3")) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        rig.restart()
+        client.say("More.", "Yes.")
+        rig.client().say("Another.", "Yes.")
+        client.say("Last.", "Yes.")
+    assert "[step 3]" in rig.said() and caplog.text.count("database is locked") == 1

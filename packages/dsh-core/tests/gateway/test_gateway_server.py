@@ -7,7 +7,9 @@ import sys
 from importlib.metadata import entry_points
 
 import pytest
+from click.testing import CliRunner
 
+from dsh_core.cli.main import cli
 from dsh_core.testing.provider import Answer
 
 TOKEN = "a-token-of-some-length"
@@ -36,7 +38,7 @@ def alone(dsh_home, monkeypatch):
         ("/v1/%2e%2e/admin", {}, 400),
         ("/v1/models", {"Content-Length": str(65 * 2**20)}, 413),
         ("/dsh-plugins/", {}, 401),
-        ("/dsh-plugins/no/such/page?token=t", {}, 404),
+        ("/dsh-plugins/no/such/page?token=t", {}, 401),
     ],
 )
 def test_refused_requests_never_reach_the_upstream(rig, path, headers, status):
@@ -151,3 +153,9 @@ def agent_pre_step():
     rig.spawn()
     client.say("More.", "Yes.")
     assert len(rig.sent(0)) == 2 and rig.sent(1)[:2] == rig.sent(0)
+
+
+def test_a_missing_aiohttp_is_named(monkeypatch, dsh_home):
+    monkeypatch.setitem(sys.modules, "aiohttp", None)
+    result = CliRunner().invoke(cli, ["serve", "--upstream", "http://127.0.0.1"])
+    assert result.exit_code == 1 and '"gateway" extra' in result.output

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from dsh_core.storage.database import Database, as_key
 
+_SALT = "gateway-salt"
+
 
 class LinkStore:
     def __init__(self, database: Database) -> None:
@@ -12,11 +14,11 @@ class LinkStore:
 
     def salt(self) -> bytes:
         """Made on first use. It keeps a link's key from confirming a guess at an API key."""
-        with self._database.transaction() as connection:
-            sql = "INSERT OR IGNORE INTO meta VALUES ('gateway-salt', ?)"
-            connection.execute(sql, (secrets.token_bytes(32),))
-            sql = "SELECT body FROM meta WHERE key = 'gateway-salt'"
-            return bytes(connection.execute(sql).fetchone()[0])
+        while not (rows := self._database.query("SELECT body FROM meta WHERE key = ?", [_SALT])):
+            with self._database.transaction() as connection:
+                sql = "INSERT OR IGNORE INTO meta VALUES (?, ?)"
+                connection.execute(sql, (_SALT, secrets.token_bytes(32)))
+        return bytes(rows[0][0])
 
     def read(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         sql = f"SELECT key, body FROM links WHERE key IN ({', '.join('?' * len(keys))})"

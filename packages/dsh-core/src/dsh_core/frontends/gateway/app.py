@@ -62,8 +62,6 @@ class Gateway:
         if request.path == "/health":
             plugins = [plugin.name for plugin in self._host.plugins]
             return web.json_response({"status": "ok", "version": __version__, "plugins": plugins})
-        if request.path.startswith(PANEL_PREFIX):  # The panel's token must not go upstream.
-            return _refuse(request, 404, "the panel has no such page")
         try:
             target = self.upstream.target(request.rel_url)
             if (size := request.content_length or 0) > MAX_BODY_BYTES:

@@ -3,6 +3,7 @@
 import logging
 import secrets
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -50,6 +51,7 @@ class Ledger:
         self._recent: OrderedDict[bytes, Link] = OrderedDict()
         self._busy: set[str] = set()
         self._lock = threading.Lock()
+        self._next_save = 0.0
         try:
             self.salt = self._store().salt()
         except StoreError as error:
@@ -82,7 +84,12 @@ class Ledger:
 
     def save(self, session: Session, links: dict[bytes, Link]) -> None:
         """The session goes first, so that no stored link points at what was not stored."""
-        if session.save() and session.around.memory.stored and links:
+        if (began := time.monotonic()) < self._next_save:
+            return
+        if not session.save():
+            # A locked store fails slowly, and every client would wait for it in turn.
+            self._next_save = began + 10 * (time.monotonic() - began)
+        elif session.around.memory.stored and links:
             rows = [(key, link.mark.base.session, dump_json(link)) for key, link in links.items()]
             try:
                 self._store().write(rows)
