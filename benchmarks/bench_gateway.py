@@ -4,7 +4,8 @@
 time and memory, read from /proc (so Linux only).
 
 - Chunks: CPU for each delta of a long reply, sent in one burst and paced at 1 ms. With
-  DSH_BENCH_LITELLM set to LiteLLM's program, the paced load also goes through LiteLLM.
+  DSH_BENCH_LITELLM set to LiteLLM's program, the paced load goes through both in turn, and
+  the ratio is the median of the pairs. The text has `<` and backticks, which stages must look into.
 - Steps: CPU for one more tool step of a running session, at 500 and at 5,000 messages. A client
   resends its whole history, so the cost may follow the history's size but not outgrow it.
 - Sessions: memory after 300 finished sessions and after 1,200.
@@ -90,11 +91,16 @@ def litellm(program: str, provider: ScriptedProvider, home: Path) -> Any:
 
 
 def per_chunk(
-    server: Server, provider: ScriptedProvider, protocol: str, count: int, delay: float
+    server: Server,
+    provider: ScriptedProvider,
+    protocol: str,
+    count: int,
+    delay: float,
+    runs: int = 3,
 ) -> float:
     text = "".join(f"{number}. {PROSE}" for number in range(count // 10))[: count * 4]
-    provider.add(*[Answer([text], delay=delay)] * 3)
-    prompts = [[{"role": "user", "content": f"Write {time.time()} {n}."}] for n in range(3)]
+    provider.add(*[Answer([text], delay=delay)] * runs)
+    prompts = [[{"role": "user", "content": f"Write {time.time()} {n}."}] for n in range(runs)]
     return median(server.ask(protocol, prompt) for prompt in prompts) / count * 1e6
 
 
@@ -127,6 +133,20 @@ def finish_sessions(server: Server, provider: ScriptedProvider, numbers: range) 
     return server.megabytes()
 
 
+def compare(gateway: Server, provider: ScriptedProvider, home: Path) -> None:
+    if not (program := os.environ.get("DSH_BENCH_LITELLM")):
+        print("LiteLLM: skipped (set DSH_BENCH_LITELLM)")
+        return
+    with litellm(program, provider, home) as peer:
+        pairs = [
+            [per_chunk(server, provider, "openai", 1000, 0.001, 1) for server in (gateway, peer)]
+            for _ in range(7)
+        ]
+    ours, theirs = map(median, zip(*pairs, strict=True))
+    ratio = median(theirs / ours for ours, theirs in pairs)
+    print(f"paced chunk: {ours:.0f} µs, LiteLLM {theirs:.0f}: {ratio:.1f}x (target: 5x)")
+
+
 def main() -> None:
     if sys.platform != "linux":
         print("gateway: skipped (it reads /proc)")
@@ -138,22 +158,16 @@ def main() -> None:
             few = finish_sessions(gateway, provider, range(300))
             many = finish_sessions(gateway, provider, range(300, 1200))
             print(f"memory: {few:.0f} MB after 300 sessions, {many:.0f} after 1,200 (target: flat)")
-            paced = {}
             for protocol in PATHS:
                 burst = per_chunk(gateway, provider, protocol, 10_000, 0)
-                paced[protocol] = per_chunk(gateway, provider, protocol, 1000, 0.001)
-                print(f"{protocol} chunk: {burst:.0f} µs in a burst, {paced[protocol]:.0f} paced")
+                paced = per_chunk(gateway, provider, protocol, 1000, 0.001)
+                print(f"{protocol} chunk: {burst:.0f} µs in a burst, {paced:.0f} paced")
                 short, long = (per_step(gateway, provider, protocol, n) for n in (500, 5000))
                 print(
                     f"{protocol} step: {short:.1f} ms at 500 messages, {long:.1f} at 5,000: "
                     f"{long / short:.1f}x (target: about 10x at most)"
                 )
-        if not (program := os.environ.get("DSH_BENCH_LITELLM")):
-            print("LiteLLM: skipped (set DSH_BENCH_LITELLM)")
-            return
-        with litellm(program, provider, Path(folder)) as peer:
-            theirs = per_chunk(peer, provider, "openai", 1000, 0.001)
-        print(f"LiteLLM: {theirs:.0f} µs paced, {theirs / paced['openai']:.1f}x ours (target: 5x)")
+            compare(gateway, provider, Path(folder))
 
 
 if __name__ == "__main__":
