@@ -1,6 +1,8 @@
 import asyncio
 import random
 import re
+from itertools import repeat
+from types import SimpleNamespace
 
 import pytest
 
@@ -265,3 +267,42 @@ def test_replace_text_agrees_with_a_replacement_of_the_whole(staged, seed):
     pattern = "|".join(sorted(edits, key=len, reverse=True))
     expected = re.sub(pattern, lambda match: edits[match.group()], text)
     assert check_any_cut(staged(lambda: ReplaceText(edits)), text).text == expected
+
+
+def test_text_added_to_signed_reasoning_follows_it_beside_other_made_blocks(staged):
+    def add(chunk):
+        if chunk == BlockEnd(0, Reasoning(SIGNED.text)):
+            return [ReasoningDelta(0, " More."), chunk]
+        return [TextDelta(NEW, "Note.")] if isinstance(chunk, Finish) else None
+
+    reply = ScriptedSession(staged(lambda: Mapped(add))).step(SIGNED).reply
+    assert reply.content == (SIGNED, Text("Note."), Reasoning(" More."))
+
+
+def test_signed_reasoning_without_a_block_end_is_stored_as_it_came(staged):
+    chunks = [c for c in reply_chunks(SIGNED) if not isinstance(c, BlockEnd)]
+    pipe = pipeline(staged(lambda: ReplaceText({"Hmm": "So"}, channel="reasoning")))
+    list(pipe.stream(chunks))
+    assert pipe.reply.content == (SIGNED,)
+
+
+def test_a_stage_cannot_make_a_call_without_a_name(staged):
+    def add(chunk):
+        return [ToolCallDelta(4, "id", "{}")] if isinstance(chunk, Finish) else None
+
+    reply = ScriptedSession(staged(lambda: Mapped(add))).step("Done.").reply
+    assert (reply.content, reply.finish.kind) == ((Text("Done."),), "stop")
+
+
+@pytest.mark.parametrize("stage", [Lagging, str.upper, SimpleNamespace(order=1, feed=str)])
+def test_what_is_no_stage_is_told_what_one_is(staged, stage):
+    session = ScriptedSession(staged(lambda: stage), strict=False)
+    assert session.step("Answer.").shown == "Answer."
+    assert "`held` (0 if it keeps nothing back)" in session.reported("fault")[0]
+
+
+def test_a_stage_may_return_one_chunk_but_not_endless_ones(staged):
+    assert ScriptedSession(staged(lambda: Mapped(lambda c: c))).step("Answer.").shown == "Answer."
+    session = ScriptedSession(staged(lambda: Mapped(repeat)), strict=False)
+    assert session.step("Answer.").shown == "Answer."
+    assert "yielded more than" in session.reported("fault")[0]

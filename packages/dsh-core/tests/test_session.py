@@ -1,7 +1,10 @@
 import gc
 import os
+import sqlite3
 import stat
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import repeat
 
 import pytest
 from pydantic import BaseModel
@@ -19,8 +22,8 @@ from dsh_core import (
     ToolError,
     replace,
 )
-from dsh_core.runtime.host import LIVE_SESSIONS
 from dsh_core.runtime.inbox import MAX_CONTINUATIONS
+from dsh_core.runtime.live import LIVE_SESSIONS
 from dsh_core.runtime.session import Session
 from dsh_core.testing import call
 
@@ -73,10 +76,25 @@ def exits():
     raise SystemExit(1)
 
 
+def raises_the_unspeakable():
+    raise type("Mute", (ToolError,), {"__str__": None})
+
+
+def changes_the_history(ctx):
+    ctx.session.messages.clear()
+
+
 @pytest.mark.parametrize("hook", HOOKS)
-@pytest.mark.parametrize("behaviour", [raises, exits, lambda: 7, lambda: ["x"], lambda: Inject(1)])
+@pytest.mark.parametrize(
+    "behaviour",
+    [
+        *(raises, exits, raises_the_unspeakable, changes_the_history),
+        *(lambda: 7, lambda: ["x"], lambda: Inject(1), lambda: repeat(Inject(""))),
+    ],
+)
 def test_a_failing_hook_never_breaks_the_turn(plugin, scripted, hook, behaviour):
-    bad = plugin(**{hook: lambda: behaviour()})
+    takes_context = behaviour is changes_the_history
+    bad = plugin(**{hook: lambda ctx: behaviour(ctx) if takes_context else behaviour()})
     good = plugin(agent_pre_step=lambda: [Inject("hello")])
     session = scripted({"bad": bad, "good": good}, strict=False)
     session.user("Go.")
@@ -291,3 +309,58 @@ def test_a_plugins_tools_count_against_what_it_saves(counting, scripted):
     first, second = (activity.data for activity in session.activities)
     assert first["sent"] - first["plain"] == first["added"] > len("tell")
     assert (first["cached"], second["cached"]) == (0, first["sent"])
+
+
+def test_a_tool_error_that_cannot_be_printed_is_still_a_result(plugin, scripted):
+    tool = Tool("t", "", Number, lambda ctx, arguments: raises_the_unspeakable())
+    assert scripted({"p": plugin(PluginSpec(tools=[tool]))}).tool("t") == "Mute"
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda ctx: setattr(ctx.state, "steps", "many"), lambda ctx: ctx.records.append(".file", 1)],
+)
+def test_what_could_not_be_read_again_is_not_stored(counting, scripted, spoil):
+    session = scripted(counting(lambda ctx: spoil(ctx)), strict=False)
+    session.step("x")
+    session.restart()
+    assert (len(session.reported("fault")), session.tool("tell")) == (1, "0 []")
+
+
+@pytest.mark.parametrize("reopened", [False, True])
+def test_an_evicted_session_loses_nothing(dsh_home, reopened):
+    with Host({}) as host:
+        Conversation(host.session("idle")).add(Message.of("user", "unsaved"))
+        for number in range(LIVE_SESSIONS):
+            host.session(f"s{number}")
+        if reopened:
+            assert host.session("idle").history.messages[0].text == "unsaved"
+    with Host({}) as host:
+        assert host.find_session("idle").history.messages[0].text == "unsaved"
+
+
+@pytest.mark.parametrize("base_is_saved", [False, True])
+def test_a_fork_shares_only_rows_that_the_store_has(counting, dsh_home, base_is_saved):
+    with Host(counting()) as killed, Host(counting()) as later:
+        base = killed.session("base")
+        Conversation(base).request(ROUTE)
+        Conversation(base).add(Message.of("user", "late"))
+        base.begin_step(ROUTE)
+        if base_is_saved:
+            base.save()
+        killed.fork(base.mark(), "fork").save()
+        fork = later.snapshot("fork")
+        assert [message.text for message in fork.history.messages] == ["late"]
+        assert fork.call_tool("tell", {}).text == "2 [1, 2]"
+        assert bool(fork.info.base) == base_is_saved
+
+
+def test_a_store_that_a_newer_release_converts_meanwhile_is_left_alone(counting, scripted):
+    session = scripted(counting())
+    session.step("x")
+    with closing(sqlite3.connect(session.host.store.path)) as newer:
+        newer.execute("PRAGMA user_version = 99")
+        before = list(newer.iterdump())
+        assert session.step("Answer.").shown == "Answer."
+        assert list(newer.iterdump()) == before
+    assert "newer release" in session.reported("warning")[0]

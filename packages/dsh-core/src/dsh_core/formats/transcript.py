@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from dsh_core.formats.openai_messages import message_from_openai, tools_from_openai
 from dsh_core.model.errors import InputError
 from dsh_core.model.messages import Message
-from dsh_core.model.requests import Route, ToolSchema
+from dsh_core.model.requests import NO_ROUTE, Route, ToolSchema
 
 MAX_TRANSCRIPT_BYTES = 256 << 20
 _ROLES = ("system", "developer", "user", "assistant", "tool")
@@ -44,7 +44,8 @@ def transcript_from_json(document: Any) -> Transcript:
     called = {call.name: ToolSchema(call.name) for m in messages for call in m.tool_calls}
     declared = {tool.name: tool for tool in tools_from_openai(document.get("tools"))}
     route = Route(
-        str(document.get("provider") or "transcript"), str(document.get("model") or "unknown")
+        str(document.get("provider") or NO_ROUTE.provider),
+        str(document.get("model") or NO_ROUTE.model),
     )
     tools = tuple((called | declared).values())
     return Transcript(messages, sorted(cuts, key=lambda cut: cut.at), tools, route)

@@ -13,7 +13,7 @@ class Header(Struct, frozen=True):
     """Set for subagents only. They inherit the parent's settings."""
 
 
-class Event(Struct, frozen=True):
+class Event(Struct, frozen=True, gc=False):  # Numerous, and never part of a cycle.
     seq: int
     time: int
     """Milliseconds since the epoch."""
@@ -40,7 +40,7 @@ class Compaction(Struct, frozen=True):
     """The message that took their place."""
 
 
-class Activity(Struct, frozen=True):
+class Activity(Struct, frozen=True, gc=False):
     """Something that a plugin or the host did, for people to read. The model never sees it."""
 
     plugin: str

@@ -1,9 +1,25 @@
 """The fold from a session's events to what the model sees."""
 
 from collections import Counter
+from typing import Any, NoReturn, TypeVar
 
 from dsh_core.model.events import Compaction, Event, Header
 from dsh_core.model.messages import Message
+
+_T = TypeVar("_T")
+
+
+class _Sealed(list[_T]):
+    """A list that only `History` changes. Plugins read it at a list's speed, with no copy."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("the history is read-only; return an Inject, or edit in llm_request")
+
+    append = extend = insert = pop = remove = clear = sort = reverse = _refuse
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self[:],)
 
 
 class History:
@@ -11,13 +27,13 @@ class History:
 
     def __init__(self, header: Header) -> None:
         self.header = header
-        self.events: list[Event] = []
+        self.events: list[Event] = _Sealed()
         """Every event, oldest first, including those that have left the model's history."""
-        self.surface: list[int] = []
+        self.surface: list[int] = _Sealed()
         """The seq of each entry of `messages`."""
-        self.messages: list[Message] = []
+        self.messages: list[Message] = _Sealed()
         """The model's history, before any plugin rewrites a request."""
-        self.compactions: list[Compaction] = []
+        self.compactions: list[Compaction] = _Sealed()
         self.shortened: set[str] = set()
         """Ids of messages whose text a plugin has replaced in some request."""
         self.turn = self.step = 0
@@ -52,7 +68,7 @@ class History:
 
     def apply(self, event: Event) -> Compaction | None:
         """Add the next event. Returns the compaction that it completes, if any."""
-        self.events.append(event)
+        list.append(self.events, event)
         self._by_seq[event.seq] = event
         if event.message is not None:
             self._place(event, event.message)
@@ -84,8 +100,8 @@ class History:
                 self._injected[gone.plugin, gone.text] -= 1
         if message.role == "user" and message.plugin:
             self._injected[message.plugin, message.text] += 1
-        self.surface[start:end] = (event.seq,)
-        self.messages[start:end] = (message,)
+        list.__setitem__(self.surface, slice(start, end), (event.seq,))
+        list.__setitem__(self.messages, slice(start, end), (message,))
 
     def _complete_compaction(self, event: Event, checkpoint: Event) -> Compaction:
         self._summary = None
@@ -99,7 +115,7 @@ class History:
             shadowed=tuple(self.original(self._by_seq[s]) for s in seqs if s in self._by_seq),
             checkpoint=checkpoint,
         )
-        self.compactions.append(compaction)
+        list.append(self.compactions, compaction)
         return compaction
 
 

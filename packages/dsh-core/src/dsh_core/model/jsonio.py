@@ -27,12 +27,17 @@ def load_json(data: bytes | str) -> Any:
     except RecursionError:
         raise InputError("the JSON is nested too deeply") from None
     except ValueError as error:
+        if isinstance(data, bytes) and b"}\r{" in data:
+            raise InputError("the lines end in CR alone; save them with LF or CRLF") from None
         raise InputError(f"not valid JSON: {error}") from None
 
 
 def dump_json(value: Any) -> bytes:
     """Compact UTF-8 JSON on one line."""
     try:
-        return _encode(value)
-    except UnicodeEncodeError:
-        return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
+        try:
+            return _encode(value)
+        except UnicodeEncodeError:
+            return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
+    except RecursionError:  # A document may be shallow enough to parse, and too deep to write.
+        raise InputError("the JSON is nested too deeply") from None

@@ -87,7 +87,7 @@ class HasBlocks(Struct, frozen=True):
         return total
 
 
-class Message(HasBlocks, frozen=True, kw_only=True):
+class Message(HasBlocks, frozen=True, kw_only=True, gc=False):
     role: str
     """`system`, `developer`, `user`, `assistant` or `tool`."""
     id: str = ""

@@ -15,6 +15,10 @@ class Route(Struct, frozen=True):
         return f"{self.provider}/{self.model}"
 
 
+NO_ROUTE = Route("transcript", "unknown")
+"""Of a transcript that names none. Nobody can choose it, so it is not among the routes seen."""
+
+
 class ToolSchema(Struct, frozen=True):
     name: str
     parameters: Json = {}

@@ -20,8 +20,6 @@ from dsh_core.runtime.settings_layers import Resolved
 from dsh_core.storage.archive import Archive, ScratchArchive
 from dsh_core.storage.sessions import FILE_RECORD, Stored
 
-EFFECT_TYPES = (Inject, Continue, Show)
-
 
 @dataclass
 class Surroundings:
@@ -57,7 +55,7 @@ class HookContext:
         if self._state is None:
             spec = self.plugin.spec
             row = self.around.memory.states.get(self.plugin.name)
-            self._state = msgspec.convert(current_value(row, spec) if row else {}, spec.state)
+            self._state = self._as_state(current_value(row, spec) if row else {})
             self._state_as_read = row.body if row else dump_json(self._state)
         return self._state
 
@@ -90,7 +88,7 @@ class HookContext:
         self.reports.append((str(kind), str(text), load_json(dump_json(data))))
 
     def take_effect(self, effect: object) -> None:
-        if not isinstance(effect, EFFECT_TYPES) or not isinstance(effect.text, str):
+        if not isinstance(effect, Inject | Continue | Show) or not isinstance(effect.text, str):
             raise TypeError(f"expected Inject, Continue or Show with a text, not {effect!r:.80}")
         if effect.text.strip():  # Providers refuse a blank message.
             self.effects.append(effect)
@@ -98,6 +96,7 @@ class HookContext:
     def keep(self) -> None:
         """Make the changes to state and records the session's."""
         if self._state is not None and (body := dump_json(self._state)) != self._state_as_read:
+            self._as_state(load_json(body))  # Once stored, a wrong type would fail every hook.
             self.around.memory.set_state(self.row("state", body))
         for row in self.appended:
             self.around.memory.append(row)
@@ -105,14 +104,17 @@ class HookContext:
     def row(self, kind: str, body: bytes) -> Stored:
         return Stored(self.plugin.name, kind, self.plugin.spec.format_version, body)
 
+    def _as_state(self, value: Any) -> Any:
+        return msgspec.convert(value, self.plugin.spec.state, str_keys=True)
+
 
 class _Records:
     def __init__(self, context: HookContext) -> None:
         self._context = context
 
     def append(self, kind: str, value: Any) -> None:
-        if not kind.isascii():
-            raise ValueError("a record's kind must be ASCII")
+        if not kind.isascii() or kind.startswith("."):
+            raise ValueError("a record's kind must be ASCII, and not begin with a dot")
         self._context.appended.append(self._context.row(kind, dump_json(value)))
 
     def read(self, kind: str) -> Sequence[Any]:
@@ -142,7 +144,7 @@ class _Files:
         path = self._archive.write(folder, name, text)
         if not self._owns(path):
             self._context.written.add(path)
-            self._context.records.append(FILE_RECORD, str(path))
+            self._context.appended.append(self._context.row(FILE_RECORD, dump_json(str(path))))
         return path
 
     def read(self, path: Path | str) -> str:

@@ -13,8 +13,8 @@ from typing import Any
 import pluggy
 
 from dsh_core.api import hookspecs
-from dsh_core.api.settings import Settings
-from dsh_core.api.spec import API_VERSION, PluginSpec
+from dsh_core.api.spec import PluginSpec
+from dsh_core.runtime.plugin_checks import check_hooks, check_spec
 
 ENTRY_POINT_GROUP = "dsh_core.plugins"
 CORE = "core"
@@ -48,7 +48,10 @@ class Inactive:
 
 
 def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+    try:
+        return f"{type(error).__name__}: {error}"
+    except PLUGIN_ERRORS:
+        return type(error).__name__
 
 
 def discover(
@@ -89,25 +92,14 @@ def _load(name: str, version: str, source: Any) -> Plugin:
     # A manager each: in a shared one, one plugin's exception discards every plugin's result.
     manager = pluggy.PluginManager(hookspecs.PROJECT)
     manager.add_hookspecs(hookspecs)
-    manager.register(source() if isinstance(source, type) else source, name)
+    source = source() if isinstance(source, type) else source
+    manager.register(source, name)
     manager.check_pending()
+    check_hooks(source, vars(manager.hook))
     hooks = {hook: call for hook, call in vars(manager.hook).items() if call.get_hookimpls()}
-    for hook, call in hooks.items():
-        if any(impl.wrapper or impl.hookwrapper for impl in call.get_hookimpls()):
-            raise TypeError(
-                f"{hook} is a wrapper, but plugins are called one at a time; "
-                "use a plain @hookimpl and PluginSpec(order=…)"
-            )
     specs = manager.hook.plugin_spec()
     spec = specs[0] if specs else PluginSpec()
-    if not isinstance(spec, PluginSpec):
-        raise TypeError(f"plugin_spec returned {type(spec).__name__}, not a PluginSpec")
-    if spec.api_version != API_VERSION:
-        raise TypeError(f"it needs API version {spec.api_version}; dsh-core has {API_VERSION}")
-    if not (issubclass(spec.settings, Settings) and isinstance(spec.order, int)):
-        raise TypeError("settings must extend dsh_core.Settings, and order must be a whole number")
-    if required := [key for key, f in spec.settings.model_fields.items() if f.is_required()]:
-        raise TypeError(f"the setting {required[0]} has no default")
+    check_spec(spec)
     return Plugin(name, version, spec, hooks)
 
 

@@ -2,14 +2,15 @@
 
 import logging
 from collections import ChainMap, Counter, deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import Json
-from dsh_core.runtime.context import EFFECT_TYPES, HookContext, Surroundings
+from dsh_core.runtime.context import HookContext, Surroundings
 from dsh_core.runtime.discovery import PLUGIN_ERRORS, Plugin, describe
 from dsh_core.runtime.inbox import Inbox
+from dsh_core.runtime.results import several
 
 MAX_FAULTS = 3
 log = logging.getLogger("dsh_core")
@@ -51,8 +52,7 @@ class Dispatcher:
         context = HookContext(plugin, self.around)
         try:
             for result in plugin.hooks[hook](ctx=context, **arguments):
-                effects: Iterable[object] = [result] if isinstance(result, EFFECT_TYPES) else result
-                for effect in effects:
+                for effect in several(result):
                     context.take_effect(effect)
         except PLUGIN_ERRORS as error:
             self.fault(context, hook, error)

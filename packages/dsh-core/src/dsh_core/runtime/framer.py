@@ -81,6 +81,10 @@ class Framer:
         """End what is open. After a failure, what the provider left open stays so."""
         self.run_type = None
         out: list[Chunk] = []
+        for index in self._upstream.signed():
+            if index not in self._carried:  # A stage swallowed it whole.
+                self._end(("reasoning", index), out)
+                self._start(("reasoning", index), index, out)
         for key, frame in list(self._open.items()):
             if finish.failed and frame.source and not frame.source.end:
                 del self._open[key]
@@ -127,7 +131,10 @@ class Framer:
             if key not in self._open and not (source and source.draft.kind == delta.kind):
                 key = (delta.kind, delta.id)
             if (frame := self._open.get(key)) is None:
+                if not delta.name and not self._unclaimed(delta.index, delta.kind):
+                    return out  # Part of no call.
                 frame = self._start(key, delta.index, out)
+            if not frame.draft.call_id:
                 made = frame.source is None or delta.id != frame.source.draft.call_id
                 frame.draft.call_id = self._unique_id(delta.id, made)
             frame.draft.add_call_delta(delta)
@@ -151,7 +158,8 @@ class Framer:
         clashes = call_id in self._made_by_id and (made or self._made_by_id[call_id])
         if clashes or (made and not call_id):
             call_id = new_call("", "").id
-        self._made_by_id[call_id] = made
+        if call_id:
+            self._made_by_id[call_id] = made
         return call_id
 
     def _start(self, key: _Key, origin: int, out: list[Chunk]) -> _Frame:
@@ -159,11 +167,8 @@ class Framer:
         last = self._frames[-1] if self._frames else None
         if last and not (last.source or last.block) and last.draft.kind != "tool-call":
             self._end((last.draft.kind, last.origin), out)
-        source = self._upstream.source(origin)
-        if source and source.draft.kind == kind and origin not in self._carried:
+        if source := self._unclaimed(origin, kind):
             self._carried.add(origin)
-        else:
-            source = None
         index = max(origin, last.index + 1 if last else 0)
         self._open[key] = frame = _Frame(index, origin, Draft(kind), source)
         self._frames.append(frame)
@@ -171,29 +176,37 @@ class Framer:
         out.append(start if start.index == index else replace(start, index=index))
         return frame
 
+    def _unclaimed(self, index: int, kind: str) -> Source | None:
+        source = self._upstream.source(index)
+        fits = source and source.draft.kind == kind and index not in self._carried
+        return source if fits else None
+
     def _awaits_signature(self, frame: _Frame) -> bool:
         source = frame.source
         edited = source is not None and frame.draft.text() != source.draft.text()
         return edited and frame.draft.kind == "reasoning"
 
     def _end(self, key: _Key, out: list[Chunk]) -> None:
-        frame = self._open.pop(key)
+        if (frame := self._open.pop(key, None)) is None:
+            return  # Opening another block has ended it.
         source, block, added = frame.source, frame.draft.block(), ""
-        if source and source.end:
+        if source:
             original = source.block()
+            sent = source.end.block if source.end else source.draft.block()
             if block == source.draft.block():
-                block = source.end.block
+                block = sent
             elif isinstance(original, Reasoning) and original.signature:
                 # Signed reasoning is stored as it came. What a stage appended follows it.
-                edited, block = frame.draft.text(), source.end.block
+                edited, block = frame.draft.text(), sent
                 added = edited[len(original.text) :] if edited.startswith(original.text) else ""
             elif not isinstance(original, Opaque):
-                block = replace(block, replay=source.end.block.replay, extra=original.extra)
+                block = replace(block, replay=sent.replay, extra=original.extra)
         frame.block = block
         end = source.end if source and source.end else BlockEnd(frame.index, block)
         same = end.index == frame.index and end.block is block
         out.append(end if same else replace(end, index=frame.index, block=block))
         if added:
+            self._end(("reasoning", NEW), out)
             self._start(("reasoning", NEW), NEW, out).draft.parts.append(added)
             self._end(("reasoning", NEW), out)
 

@@ -1,5 +1,6 @@
 """Keeps a copy of what a stage holds, since a stage that raised cannot be asked for it."""
 
+import operator
 from collections import deque
 from collections.abc import Callable
 from typing import TypeGuard
@@ -19,6 +20,7 @@ from dsh_core.model.chunks import (
 from dsh_core.model.jsonio import dump_json
 from dsh_core.model.text import join_text
 from dsh_core.runtime.context import HookContext
+from dsh_core.runtime.results import several
 
 MAX_HELD = 16_000_000
 """Characters that one stage may hold before it is set aside."""
@@ -30,6 +32,11 @@ class RetiredError(Exception):
 
 class Guard:
     def __init__(self, stage: Stage, context: HookContext) -> None:
+        if isinstance(stage, type) or not all(hasattr(stage, n) for n in ("feed", "order", "held")):
+            raise TypeError(
+                "a stage is an instance with `feed(chunk)`, `order` (such as 700) and `held` "
+                f"(0 if it keeps nothing back), not {stage!r:.80}"
+            )
         self.order = int(stage.order)
         self.context = context
         self.feed: Callable[[Chunk], Output] = stage.feed
@@ -43,8 +50,8 @@ class Guard:
 
     def accept(self, chunk: Chunk, output: Output) -> list[Chunk]:
         """Check what the stage made of `chunk`. If this raises, `bypass` still has everything."""
-        chunks = [item for item in output or () if self._is_chunk(item)]
-        held = 0 if self._bypassed else self._stage.held
+        chunks = [item for item in several(output) if self._is_chunk(item)]
+        held = 0 if self._bypassed else operator.index(self._stage.held)
         if not 0 <= held <= MAX_HELD:
             raise ValueError(f"a stage holds {held:,} characters; the limit is {MAX_HELD:,}")
         if isinstance(chunk, Finish):

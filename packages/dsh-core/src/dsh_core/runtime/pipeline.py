@@ -11,6 +11,7 @@ from dsh_core.runtime.discovery import PLUGIN_ERRORS
 from dsh_core.runtime.dispatch import Dispatcher
 from dsh_core.runtime.framer import Framer
 from dsh_core.runtime.guard import Guard, RetiredError
+from dsh_core.runtime.results import several
 from dsh_core.runtime.settle import settle_reply
 from dsh_core.runtime.upstream import Upstream
 
@@ -138,8 +139,7 @@ class Pipeline:
             self._contexts.append(context)
             try:
                 for stages in plugin.hooks["llm_stream"](ctx=context, request=self.request):
-                    several = [stages] if hasattr(stages, "feed") else stages
-                    guards += [Guard(stage, context) for stage in several]
+                    guards += [Guard(stage, context) for stage in several(stages)]
             except PLUGIN_ERRORS as error:
                 self._dispatcher.fault(context, "llm_stream", error)
         return sorted(guards, key=lambda guard: (guard.order, guard.context.plugin.name))

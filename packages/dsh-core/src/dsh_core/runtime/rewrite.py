@@ -14,6 +14,7 @@ from dsh_core.runtime.discovery import CORE, PLUGIN_ERRORS, Plugin
 from dsh_core.runtime.dispatch import Dispatcher
 from dsh_core.runtime.inbox import CORE_FORMAT
 from dsh_core.runtime.request_sizes import RequestSizes
+from dsh_core.runtime.results import several
 from dsh_core.storage.sessions import Stored
 
 SHORTENED_RECORD = ".shortened"
@@ -35,7 +36,7 @@ class Rewriter:
                 for result in plugin.hooks["llm_request"](ctx=context, request=request):
                     if not isinstance(result, Request):
                         raise TypeError(f"expected a Request or None, not {result!r:.80}")
-                    edited = replace(request, messages=tuple(result.messages))
+                    edited = replace(request, messages=tuple(several(result.messages)))
                     shortened = self._check(plugin.name, request.messages, edited.messages)
             except PLUGIN_ERRORS as error:
                 dispatcher.fault(context, "llm_request", error)

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from dsh_core.api.hookspecs import StepInfo
 from dsh_core.api.spec import Finding
-from dsh_core.formats.dsh_messages import event_to_json
 from dsh_core.model.events import Activity, Event
 from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.model.messages import Message
@@ -19,12 +18,13 @@ from dsh_core.runtime.dispatch import Dispatcher
 from dsh_core.runtime.inbox import Inbox
 from dsh_core.runtime.memory import Mark
 from dsh_core.runtime.pipeline import Pipeline
+from dsh_core.runtime.results import several
 from dsh_core.runtime.rewrite import SHORTENED_RECORD, Rewriter
+from dsh_core.runtime.saver import Saver
 from dsh_core.runtime.settings_layers import Resolved
 from dsh_core.runtime.tool_calls import ToolResult, run_tool
 from dsh_core.storage.database import StoreError
-from dsh_core.storage.sessions import Base, SessionInfo, Unsaved
-from dsh_core.storage.store import Store
+from dsh_core.storage.sessions import Base, SessionInfo
 
 _TITLE_CHARS = 80
 
@@ -32,26 +32,25 @@ _TITLE_CHARS = 80
 class Session:
     def __init__(
         self,
-        info: SessionInfo,
         dispatcher: Dispatcher,
         plugins: Sequence[Plugin],
-        store: Store,
+        saver: Saver,
         resolve: Callable[[str | None], Resolved],
-        revision: int,
     ) -> None:
-        self.info = info
+        self.saver = saver
         self.around: Surroundings = dispatcher.around
         self.history = self.around.history
         self._dispatcher = dispatcher
         self._plugins = plugins
-        self._store = store
         self._resolve = resolve
-        self._revision = revision
-        self._saved_info = info if revision else None
         self._rewriter = Rewriter(dispatcher, plugins)
         self._next_autosave = 0.0
         self._attempt: Pipeline | None = None
         self._adopt_memory()
+
+    @property
+    def info(self) -> SessionInfo:
+        return self.saver.info
 
     @property
     def id(self) -> str:
@@ -89,11 +88,10 @@ class Session:
             if attempt.unsettled:
                 attempt.settle()
         compaction = self.history.apply(event)
-        if self.around.memory.stored:
-            self.around.memory.unsaved.events.append(_event_row(event))
+        self.saver.add(event)
         if not self.info.title and event.message and event.message.source_kind == "user":
             title = " ".join(event.message.text[:1000].split())[:_TITLE_CHARS]
-            self.info = replace(self.info, title=title)
+            self.saver.info = replace(self.info, title=title)
         if compaction:
             self.inbox.compacted()
         if not past:
@@ -142,7 +140,7 @@ class Session:
         for plugin in filter(self._dispatcher.runs, self._plugins):
             context = HookContext(plugin, self.around)
             try:
-                for finding in plugin.spec.review(context) if plugin.spec.review else ():
+                for finding in several(plugin.spec.review and plugin.spec.review(context)):
                     dump_json((finding.title, finding.text, finding.data, finding.suggest))
                     findings.append((plugin.name, finding))
             except PLUGIN_ERRORS as error:
@@ -159,41 +157,24 @@ class Session:
         """Read the settings again, and whatever plugins saved in another process."""
         if route and route != self.around.route:
             self.around.route = route
-            self.info = replace(self.info, route=route)
+            self.saver.info = replace(self.info, route=route)
         self.around.settings = self._resolve(self.info.route.provider if self.info.route else None)
         for problem in (*self.settings.errors, *self.settings.warnings):
             self.warn(problem)
         try:
-            if self._revision and self._store.sessions.revision(self.id) > self._revision:
+            if self.saver.is_behind():
                 self._reload()
         except ValueError as error:
             self.warn(f"what another process saved cannot be read: {error}")
 
     def save(self) -> bool:
         """Write what is unsaved. On failure the user is told, and the next save tries again."""
-        memory = self.around.memory
-        if not memory.stored or (memory.unsaved == Unsaved() and self.info is self._saved_info):
-            return True
         try:
-            with self._store.database.transaction():
-                self._recover_from_prune()
-                revision = self._store.sessions.save(self.info, memory.unsaved)
+            self.saver.save()
         except StoreError as error:
             self.warn(f"{error}; the session goes on in memory")
             return False
-        # After a gap another process has saved too, and the next refresh reads its changes.
-        self._revision = revision if revision == self._revision + 1 else revision - 1
-        memory.unsaved, self._saved_info = Unsaved(), self.info
         return True
-
-    def _recover_from_prune(self) -> None:
-        """If what this save builds on was pruned while the session was open, save it all again."""
-        builds_on = self.id if self._revision else self.info.base and self.info.base.session
-        if builds_on and not self._store.sessions.revision(builds_on):
-            memory = self.around.memory
-            self.info, self._revision = replace(self.info, base=None), 0
-            memory.unsaved.events = list(map(_event_row, self.history.events))
-            memory.unsaved.states, memory.unsaved.records = dict(memory.states), memory.records[:]
 
     def _autosave(self) -> None:
         began = time.monotonic()
@@ -205,9 +186,7 @@ class Session:
 
     def _reload(self) -> None:
         if self.save():
-            stored = self._store.sessions
-            self._revision = stored.revision(self.id)
-            self.around.memory.load(stored.states(self.id), stored.records(self.info))
+            self.saver.catch_up()
             self.around.caches.clear()
             self._dispatcher.inbox = Inbox(self.around, self._dispatcher.report)
             self._adopt_memory()
@@ -222,7 +201,3 @@ class Session:
                 reason = f"a newer release stored this session's data (format {stored}); upgrade it"
                 self._dispatcher.switched_off[plugin.name] = reason
                 self.warn(f"off for this session: {reason}", plugin.name)
-
-
-def _event_row(event: Event) -> tuple[int, bytes]:
-    return event.seq, dump_json(event_to_json(event))

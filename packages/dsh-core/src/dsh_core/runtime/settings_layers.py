@@ -64,6 +64,7 @@ class SettingsLayers:
         """Of DSH's web page, once one is open."""
         self._store = store
         self._absent = absent
+        self._last_data: bytes | None = None
         self._good_document: Any = None
         self._good_in_file: dict[tuple[str, str], Any] = {}
         self._results: dict[str, Resolved] = {}
@@ -90,6 +91,8 @@ class SettingsLayers:
             saved = self._store.overrides.read([GLOBAL, *scoped]) if self._store.exists else {}
         except StoreError as error:
             result.warnings.append(f"saved settings are not applied: {error}")
+        if data != self._last_data:  # What stands in for a wrong value depends on the file's past.
+            self._last_data, self._results = data, {}
         upper = [(origin, saved[scope]) for scope, origin in scoped.items() if scope in saved]
         key = repr((data, saved.get(GLOBAL), upper, given, result.errors, result.warnings))
         key += self.page_language or ""
@@ -116,8 +119,13 @@ class SettingsLayers:
             hint = suggestion(written, self.models) or f"; known: {', '.join(self.models)}"
             raise InputError(f"no active plugin is named {written}{hint}")
         if (name := find_name(key, self.models[namespace].model_fields)) is None:
-            hint = "" if written else " (write NAMESPACE.KEY)"
-            raise InputError(unknown_key(self.models[namespace], namespace, key) + hint)
+            if written:
+                raise InputError(unknown_key(self.models[namespace], namespace, key))
+            owners = (n for n, model in self.models.items() if find_name(key, model.model_fields))
+            meant = " or ".join(f"{owner}.{key}" for owner in owners)
+            names = [*self.models, *self.models[CORE].model_fields]
+            hint = f"; did you mean {meant}?" if meant else suggestion(key, names)
+            raise InputError(f"unknown key {key} (write NAMESPACE.KEY){hint}")
         return namespace, name
 
     def parse(self, assignments: Sequence[str]) -> dict[str, Json]:
@@ -184,8 +192,9 @@ class SettingsLayers:
             try:
                 result.values[namespace] = model.model_validate(merged[namespace])
             except PLUGIN_ERRORS as error:
-                why = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-                clash = f"{namespace}: {str(why).removeprefix('Value error, ')}"
+                invalid = error.errors() if isinstance(error, ValidationError) else None
+                why = invalid[0]["msg"] if invalid else describe(error)
+                clash = f"{namespace}: {why.removeprefix('Value error, ')}"
                 result.clashes[namespace] = clash
                 result.errors.append(f"{clash}; its defaults are used")
                 result.values[namespace] = model.model_construct()

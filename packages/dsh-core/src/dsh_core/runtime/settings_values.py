@@ -110,7 +110,7 @@ def _problem(error: Mapping[str, Any]) -> str:
     if error["type"] == "missing":
         return f"the key {error['loc'][-1]} in each entry"
     if error["type"] in ("tuple_type", "list_type", "frozen_set_type"):
-        return "a list"
+        return "a list, in [square brackets]"
     if error["type"] == "model_type":
         return "a mapping of keys to values"
     return str(error["msg"]).removeprefix("Input should be ").removeprefix("Value error, ")

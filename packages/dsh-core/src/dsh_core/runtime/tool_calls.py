@@ -41,7 +41,7 @@ def run_tool(
         if not isinstance(text := tool.run(context, checked), str):
             raise TypeError(f"a tool must return text, not {text!r:.80}")
     except ToolError as error:
-        return ToolResult(str(error), True)
+        return ToolResult(describe(error).removeprefix(f"{type(error).__name__}: "), True)
     except PLUGIN_ERRORS as error:
         dispatcher.fault(context, name, error)
         return ToolResult(f"{name} failed: {describe(error)}", True)

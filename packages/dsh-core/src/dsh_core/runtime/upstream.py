@@ -72,11 +72,18 @@ class Upstream:
         self._read()
         return tuple(source.block() for source in self._sources.values())
 
+    def signed(self) -> list[int]:
+        """The indexes of signed reasoning, which are known once the reply has finished."""
+        blocks = ((i, s.block()) for i, s in self._sources.items() if s.draft.kind == "reasoning")
+        return [i for i, block in blocks if isinstance(block, Reasoning) and block.signature]
+
     def end_block(self, end: BlockEnd) -> list[Chunk]:
         """Note a block's end. Returns a delta for any content that only the end carries."""
         self._read()
         block = end.block
         source = self._source(end.index, block.type)
+        if source.end:
+            return []  # As in DSH, the first end counts.
         source.end, draft = end, source.draft
         if isinstance(block, Opaque) or block.type != draft.kind:
             return []
@@ -110,7 +117,9 @@ class Upstream:
             elif isinstance(chunk, ToolCallDelta):
                 self._source(chunk.index, chunk.kind).draft.add_call_delta(chunk)
             elif isinstance(chunk, BlockStart):
-                self._source(chunk.index, chunk.block_type).start = chunk
+                source = self._source(chunk.index, chunk.block_type)
+                if chunk.block_type == source.draft.kind:
+                    source.start = chunk
         self.unread.clear()
 
     def _source(self, index: int, kind: str) -> Source:

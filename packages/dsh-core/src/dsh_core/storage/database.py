@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from dsh_core.storage.migrations import MIGRATIONS
 
 STORE_NAME = "store.sqlite3"
 BUSY_SECONDS = 5.0
+_KEPT_LOG_BYTES = 16 << 20
 
 
 class StoreError(InputError):
@@ -28,6 +29,13 @@ def from_key(key: bytes) -> str:
     return key.decode("utf-8", "surrogatepass")
 
 
+def create_private(path: Path) -> None:
+    # Closing a file ends the process's locks on it, so one that exists is never opened here.
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDONLY, 0o600))
+
+
 class Database:
     """A connection that threads may share."""
 
@@ -35,12 +43,9 @@ class Database:
         self.path = path
         self._lock = threading.RLock()
         with self._explained():
-            if not path.exists():
-                # It holds transcripts. SQLite gives its journal files the same mode.
-                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
+            create_private(path)  # It holds transcripts. Its journal files get the same mode.
             self._connection = sqlite3.connect(
-                path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
         try:
             self._prepare()
@@ -62,6 +67,7 @@ class Database:
             with self._connection:
                 # IMMEDIATE waits for other writers; a plain BEGIN fails when it turns to writing.
                 self._connection.execute("BEGIN IMMEDIATE")
+                self._version()  # A newer release may have converted it while it was open here.
                 yield self._connection
 
     def close(self) -> None:
@@ -88,6 +94,8 @@ class Database:
     def _prepare(self) -> None:
         current = self._version() == len(MIGRATIONS)
         self.query("PRAGMA synchronous = NORMAL")
+        # Otherwise the log keeps the size of the largest save for as long as any process runs.
+        self.query(f"PRAGMA journal_size_limit = {_KEPT_LOG_BYTES}")
         if current:
             return
         self._enter_wal_mode()

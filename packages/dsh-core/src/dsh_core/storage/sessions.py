@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from dsh_core.model.events import Activity, Header
 from dsh_core.model.jsonio import dump_json, load_json
-from dsh_core.model.requests import Route
+from dsh_core.model.requests import NO_ROUTE, Route
 from dsh_core.storage.database import Database, StoreError, as_key
 
 FILE_RECORD = ".file"
@@ -119,6 +119,16 @@ class SessionStore:
             line[base.header.id] = info = base
         return list(reversed(line.values()))
 
+    def holds(self, base: Base) -> bool:
+        """Whether all that a fork would share has been saved."""
+        if (info := self.info(base.session)) is None:
+            return False
+        shared = info.base or Base("", 0, 0)
+        [(last,)] = self._select("SELECT max(seq) FROM events WHERE session = ?", base.session)
+        [(own,)] = self._select("SELECT count(*) FROM records WHERE session = ?", base.session)
+        events = shared.events if last is None else last + 1
+        return bool(events >= base.events and shared.records + own >= base.records)
+
     def save(self, info: SessionInfo, unsaved: Unsaved) -> int:
         """Write all or nothing, and return the session's new revision."""
         key = as_key(info.header.id)
@@ -146,7 +156,7 @@ class SessionStore:
                 "INSERT INTO activities VALUES (NULL, ?, ?)",
                 ((key, dump_json(activity)) for activity in unsaved.activities),
             )
-            if info.route:
+            if info.route and info.route.provider != NO_ROUTE.provider:
                 sql = "INSERT OR IGNORE INTO routes VALUES (?)"
                 connection.execute(sql, (dump_json(info.route),))
             return self.revision(info.header.id)

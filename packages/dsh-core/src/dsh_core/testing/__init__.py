@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from dsh_core.testing.streams import call as call
     from dsh_core.testing.streams import reply_chunks as reply_chunks
 else:
+    __all__ = list(_MODULES)
+
     # pytest imports this package in every project that has dsh-core installed, so it stays light.
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

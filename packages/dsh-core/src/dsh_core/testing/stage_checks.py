@@ -11,6 +11,7 @@ from dsh_core.model.chunks import Chunk
 from dsh_core.model.messages import Block, Reasoning, Text, ToolCall
 from dsh_core.model.requests import Reply
 from dsh_core.runtime.discovery import Plugin, discover
+from dsh_core.runtime.results import several
 from dsh_core.testing.scripted import ScriptedSession
 from dsh_core.testing.streams import Cut, cuts
 
@@ -100,9 +101,8 @@ class _Fragile:
 
     @hookimpl
     def llm_stream(self, ctx: Any, request: Any) -> list[Stage]:
-        stages = self._call("llm_stream", ctx=ctx, request=request) or ()
-        several = [stages] if hasattr(stages, "feed") else stages
-        return [_FragileStage(stage, self._fails) for stage in several]
+        stages = several(self._call("llm_stream", ctx=ctx, request=request))
+        return [_FragileStage(stage, self._fails) for stage in stages]
 
     def _call(self, hook: str, **arguments: Any) -> Any:
         results = self._plugin.hooks[hook](**arguments) if hook in self._plugin.hooks else ()
