@@ -226,3 +226,17 @@ def test_nothing_goes_if_a_session_cannot_be_read(home):
     before = home.dump()
     assert "is damaged" in prune("--yes", code=1)
     assert (home.dump(), file.exists()) == (before, True)
+
+
+def test_what_a_kill_left_half_written_goes_once_it_is_old(home):
+    (kept,) = home.add("recent", "a.txt")
+    private = home.host.home / "files" / "unsaved" / "archive"
+    private.mkdir(parents=True)
+    old = [folder / ".partial-abcd1234" for folder in (kept.parent, private)]
+    being_written = kept.with_name(".partial-efgh5678")
+    for path in (*old, being_written):
+        path.write_text("hal")
+    for path in old:
+        os.utime(path, (0, time.time() - DAY))
+    assert CliRunner().invoke(cli, ["prune", "--yes"]).exit_code == 0
+    assert [path.exists() for path in (kept, being_written, *old)] == [True, True, False, False]

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -163,3 +164,20 @@ def test_as_people_save_it(encoding, write, play):
 def test_bad_transcripts_name_the_cause(document, message, write, play):
     with pytest.raises(InputError, match=message):
         play(write(json.dumps(document).encode()))
+
+
+def test_simultaneous_saves_of_one_input_take_turns(transcript, play, archiver):
+    path = transcript()
+    with ThreadPoolExecutor(4) as pool:
+        outcomes = list(pool.map(lambda _: play(path, archiver, save=True)[0], range(4)))
+    reports = list(map(json_report, outcomes))
+    assert reports == reports[:1] * 4
+    assert Path(reports[0]["effects"][1].text).read_text() == "result"
+    with Host({}) as host:
+        assert len(host.store.sessions.activities(reports[0]["session"])) == 8
+        assert host.store.sessions.routes() == []
+
+
+def test_a_log_with_bare_carriage_returns_is_told_so(recorded, write, play):
+    with pytest.raises(InputError, match="end in CR alone"):
+        play(write("\r".join(map(json.dumps, recorded())).encode()))

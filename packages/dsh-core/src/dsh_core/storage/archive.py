@@ -9,6 +9,8 @@ from pathlib import Path
 
 from dsh_core.storage.database import as_key, from_key
 
+PARTIAL_PREFIX = ".partial-"
+"""Of a file that is being written. A kill can leave one behind."""
 _FILE_NAME = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
 
 
@@ -51,7 +53,7 @@ class Archive:
                 raise FileExistsError(errno.EEXIST, "another text has this name", str(path))
             return
         self._make_folder(path.parent)
-        handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
+        handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=PARTIAL_PREFIX)
         try:
             with os.fdopen(handle, "wb") as file:
                 file.write(as_key(text))

@@ -1,6 +1,7 @@
 """Removes old sessions, and the files that no other session names."""
 
 import stat
+import time
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import dump_json, load_json
-from dsh_core.storage.archive import private_folder
+from dsh_core.storage.archive import PARTIAL_PREFIX, private_folder
 from dsh_core.storage.database import StoreError, from_key
 from dsh_core.storage.overrides import scope_of
 from dsh_core.storage.sessions import FILE_RECORD, SessionInfo
@@ -19,6 +20,8 @@ from dsh_core.storage.store import Store
 _UNDELETED = "prune.undeleted"
 """Files whose sessions are gone. They are noted with the removal, so a crash orphans none."""
 _CLOCK_SLACK_SECONDS = 60
+_WRITE_SECONDS = 3600
+"""A partial file older than this is no longer being written."""
 
 
 class OldSession(NamedTuple):
@@ -54,7 +57,7 @@ def prune(store: Store, before: float, only: Collection[str] = ()) -> Plan:
             store.sessions.delete(session.info.header.id)
             store.overrides.remove(scope_of(session=session.info.header.id))
         _note_undeleted(store, last_used)
-    private = private_folder(store.path.parent, "").parent
+    private = _private_root(store)
     for path in list(plan.files):
         try:
             path.unlink(missing_ok=True)
@@ -93,7 +96,24 @@ def _plan(store: Store, before: float, only: Collection[str]) -> tuple[Plan, dic
             last_used[path] = max(stored[name][1], last_used.get(path, 0))
         else:
             kept.add(path)
+    folders = {path.parent for path in (*last_used, *kept)}
+    last_used |= _partial_files(folders.union(_private_root(store).glob("*/*/")))
     return plan, _sort_files(plan, last_used, kept)
+
+
+def _private_root(store: Store) -> Path:
+    return private_folder(store.path.parent, "").parent
+
+
+def _partial_files(folders: set[Path]) -> dict[Path, float]:
+    """What killed processes left half written, with when."""
+    found = {}
+    for folder in folders:
+        with suppress(OSError):
+            for path in folder.glob(PARTIAL_PREFIX + "?" * 8):  # As mkstemp names them.
+                if (written := path.lstat().st_mtime) < time.time() - _WRITE_SECONDS:
+                    found[path] = written
+    return found
 
 
 def _needed(stored: Mapping[str, SessionInfo], chosen: set[str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import gc
 import hashlib
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -20,8 +20,10 @@ from dsh_core.runtime.frontend import Frontend
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.session import Session
 from dsh_core.storage.archive import private_folder
+from dsh_core.storage.locks import exclusively
 
 _FRONTEND_NAME = "replay"
+_SAVE_LOCK = "replay.lock"
 
 
 @dataclass(frozen=True)
@@ -67,35 +69,37 @@ def replay(
     digest = hashlib.sha256(recording.digest + dump_json(settings or {}))
     id_ = f"replay-{digest.hexdigest()[:12]}"
     clock = Clock(recording.started)
-    session = host.session(
-        _vacate(host, id_) if save else id_,
-        cwd=recording.header.cwd,
-        parent=recording.header.parent,
-        frontend=Frontend(
-            _FRONTEND_NAME,
-            workspace=False,
-            injects=False,
-            autosave=False,
-            live_settings=False,
-            clock=clock,
-        ),
-        settings=settings,
-        stored=save,
-    )
-    playback = Playback(session, clock, on_request or (lambda request: None))
-    try:
-        session.settings.checked()
-        for share in recording.play(playback):
-            on_progress(share)
-        session.inbox.take_messages()  # Reports what still waits for a step.
-        findings = session.review()
-        if save:
-            _save(host, session)
-    except BaseException:
-        if save:  # Closing the host would store half a replay.
-            session.around.memory.stored = False
-            shutil.rmtree(private_folder(host.home, session.id), ignore_errors=True)
-        raise
+    # Two saves of one input would share an id and a folder.
+    with exclusively(host.home / _SAVE_LOCK) if save else nullcontext():
+        session = host.session(
+            _vacate(host, id_) if save else id_,
+            cwd=recording.header.cwd,
+            parent=recording.header.parent,
+            frontend=Frontend(
+                _FRONTEND_NAME,
+                workspace=False,
+                injects=False,
+                autosave=False,
+                live_settings=False,
+                clock=clock,
+            ),
+            settings=settings,
+            stored=save,
+        )
+        playback = Playback(session, clock, on_request or (lambda request: None))
+        try:
+            session.settings.checked()
+            for share in recording.play(playback):
+                on_progress(share)
+            session.inbox.take_messages()  # Reports what still waits for a step.
+            findings = session.review()
+            if save and not (session.around.memory.stored and session.save()):
+                raise InputError(f"the replay could not be saved in {host.store.path}")
+        except BaseException:
+            if save:  # Closing the host would store half a replay.
+                session.around.memory.stored = False
+                shutil.rmtree(private_folder(host.home, session.id), ignore_errors=True)
+            raise
     return Outcome(session, playback.counts, playback.activities, findings, playback.notes)
 
 
@@ -111,10 +115,3 @@ def _vacate(host: Host, wanted: str) -> str:
     stored.delete(id_)
     shutil.rmtree(private_folder(host.home, id_), ignore_errors=True)
     return id_
-
-
-def _save(host: Host, session: Session) -> None:
-    with host.store.database.transaction():
-        host.store.sessions.delete(session.id)  # Another process may have saved it meanwhile.
-        if not (session.around.memory.stored and session.save()):
-            raise InputError(f"the replay could not be saved in {host.store.path}")
