@@ -1,10 +1,15 @@
 import json
+from collections.abc import Callable
 from itertools import permutations
+from types import SimpleNamespace
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from click.testing import CliRunner
+from pydantic import BaseModel, Field
 
-from dsh_core import Host, Inject, PluginSpec, Settings, Tool, hookimpl
+from dsh_core import About, Host, Inject, PluginSpec, Settings, Tool, hookimpl
+from dsh_core.cli.main import cli
 
 
 def test_order_does_not_depend_on_registration(plugin, scripted):
@@ -36,6 +41,22 @@ class Nothing(BaseModel):
     pass
 
 
+class NotJson(BaseModel):
+    then: Callable
+
+
+class PlainLabel(Settings):
+    size: Annotated[int, About("Size")] = 1
+
+
+class Aliased(Settings):
+    max_size: int = Field(1, alias="maxSize")
+
+
+async def waits():
+    pass
+
+
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
@@ -47,6 +68,16 @@ class Nothing(BaseModel):
         (lambda plugin: plugin(PluginSpec(tools=[Tool("a b", "", Nothing, str)])), "'a b'"),
         (lambda plugin: plugin(PluginSpec(tools=[Tool("mine", "", Nothing, str)])), "taken by a"),
         (lambda plugin: Wrapper, "wrapper"),
+        (lambda plugin: plugin(llm_reply=waits), "write a plain def"),
+        (lambda plugin: plugin(PluginSpec(tools=[Tool("t", "", Nothing, waits)])), "t is async"),
+        (lambda plugin: SimpleNamespace(llm_reply=lambda: None), "llm_reply is not marked"),
+        (lambda plugin: hookimpl(lambda: None), "name the module"),
+        (lambda plugin: plugin(PluginSpec(about="text")), "about=Words"),
+        (lambda plugin: plugin(PluginSpec(state=Nothing)), "state must be a dataclass"),
+        (lambda plugin: plugin(PluginSpec(settings=PlainLabel)), "About(Words"),
+        (lambda plugin: plugin(PluginSpec(settings=Aliased)), "remove the alias"),
+        (lambda plugin: plugin(PluginSpec(tools=[Tool("t", "", dict, str)])), "pydantic model"),
+        (lambda plugin: plugin(PluginSpec(tools=[Tool("t", "", NotJson, str)])), "JsonSchema"),
     ],
 )
 def test_a_wrong_plugin_costs_only_itself(plugin, dsh_home, make, reason):
@@ -68,3 +99,7 @@ def test_list_says_why_a_plugin_is_inactive(install, command, monkeypatch):
     assert "SystemExit" in rows["leaving"]["reason"]
     assert "DSH_PLUGINS_DISABLE" in rows["left-out"]["reason"]
     assert not rows["broken"]["active"]
+
+
+def test_a_misspelt_command_gets_the_nearest():
+    assert "Did you mean 'list'?" in CliRunner().invoke(cli, ["lst"]).stderr

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import pytest
 from click.testing import CliRunner
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from dsh_core import Host, InputError, Original, PluginSpec, Route, RoutePattern, Settings
 from dsh_core.cli import config
@@ -192,3 +192,33 @@ def test_import_reads_a_state_file(run, host, tmp_path):
     assert host.resolve(session="s").values["my-toy"] == Toy(mode=True)
     path.write_text("{}")
     assert "not as my-toy writes it" in run("import", path).stderr
+
+
+def test_a_key_without_its_plugin_is_pointed_to_it(run):
+    assert "did you mean my-toy.keepRecent?" in run("set", "keepRecent=2").stderr
+
+
+def test_the_newest_good_file_stands_in_for_a_broken_one(host):
+    host.home.mkdir(parents=True, exist_ok=True)
+    for text in ("1", "[", "2", "3", "2", "["):
+        host.settings.path.write_text(f"my-toy: {{keepRecent: {text}}}")
+        resolved = host.resolve()
+    assert (resolved.values["my-toy"].keep_recent, len(resolved.errors)) == (2, 1)
+
+
+def test_import_refuses_values_that_clash(plugin, monkeypatch, dsh_home, tmp_path):
+    class Range(Settings):
+        low: int = 1
+        high: int = 5
+
+        @model_validator(mode="after")
+        def ordered(self):
+            assert self.low < self.high, "low must be under high"
+            return self
+
+    with Host({"range": plugin(PluginSpec(settings=Range, original=Original({})))}) as host:
+        monkeypatch.setattr(config, "Host", lambda: host)
+        (tmp_path / "old.yaml").write_text("range: {low: 9}")
+        result = CliRunner().invoke(cli, ["config", "import", str(tmp_path / "old.yaml")])
+        assert (result.exit_code, "low must be under high" in result.stderr) == (1, True)
+        assert host.store.overrides.scopes() == []

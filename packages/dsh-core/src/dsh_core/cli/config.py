@@ -105,10 +105,15 @@ def import_(file: Path, dry_run: bool) -> None:
     """
     with Host() as host:
         found, skipped = read_original_settings(file, host.plugins)
+        changes: dict[str, dict[str, Json]] = {}
         for scope, namespace, field, value in found:
-            if not dry_run:
-                host.store.overrides.write(scope, namespace, {field: value})
-            click.echo(f"{_dotted(namespace, field)} = {_shown(value)}  ({scope})")
+            changes.setdefault(scope, {}).setdefault(namespace, {})[field] = value
+        if changes and not dry_run:
+            with host.store.database.transaction():  # All of them or, after a clash, none.
+                for scope, values in changes.items():
+                    host.settings.save_all(scope, values)
+    for scope, namespace, field, value in found:
+        click.echo(f"{_dotted(namespace, field)} = {_shown(value)}  ({scope})")
     for note in skipped:
         click.echo(f"Skipped {note}", err=True)
     if not found:

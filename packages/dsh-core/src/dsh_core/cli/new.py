@@ -1,6 +1,7 @@
 """`dsh-plugins new`."""
 
 import re
+from importlib.metadata import entry_points
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -9,7 +10,7 @@ import click
 
 from dsh_core import __version__
 from dsh_core.model.errors import InputError
-from dsh_core.runtime.discovery import CORE
+from dsh_core.runtime.discovery import CORE, ENTRY_POINT_GROUP
 
 _NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 _MAX_NAME = 48
@@ -45,5 +46,7 @@ def new_command(name: str) -> None:
         path = folder / Template(target).substitute(values)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(Template(template).substitute(values), "utf-8")
+    if entry_points(group=ENTRY_POINT_GROUP, name=name):
+        click.echo(f"Warning: installing it would displace the installed plugin {name}.", err=True)
     click.echo(f"Wrote {folder}. In the environment that has dsh-core:\n")
     click.echo(f"  pip install -e ./{folder} pytest\n  pytest {folder}\n  dsh-plugins list")
