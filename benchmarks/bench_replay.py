@@ -5,9 +5,10 @@ characters of reasoning, summary and arguments, streamed four to a delta, and on
 the line list that DSH logs beside it. That makes 20 kB a step. A compaction comes when the history
 reaches DSH's default trigger; one more run has none, so that the history reaches 10,000 messages.
 
-Time is the child's CPU, start-up included, and memory its peak resident size. Sizes are
-decompressed. Growth compares the cost per megabyte at 5,000 steps with that at 1,000, each less a
-run of one step. `DSH_BENCH_LOG` may name a real log to time as well.
+Time is the child's CPU, start-up included, and memory its peak resident size. A first run that is
+not counted compiles the bytecode, as pip does when it installs. Sizes are decompressed. Growth
+compares the cost per megabyte at 5,000 steps with that at 1,000, each less a run of one step.
+`DSH_BENCH_LOG` may name a real log to time as well.
 """
 
 import json
@@ -149,7 +150,8 @@ def write_log(path: Path, steps: int, compacts: bool = True) -> Path:
 def measure(log: Path, home: Path) -> Cost:
     argv = [sys.executable, "-m", "dsh_core", "replay", str(log), "--json", "--set", ALL_ROUTES]
     with tempfile.TemporaryFile() as out:
-        env = os.environ | {"DSH_PLUGINS_HOME": str(home)}
+        bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{home}-bytecode"}
+        env = os.environ | bytecode | {"DSH_PLUGINS_HOME": str(home)}
         child = subprocess.Popen(argv, stdout=out, stderr=subprocess.DEVNULL, env=env)
         _, status, usage = os.wait4(child.pid, 0)
         out.seek(0)
@@ -171,6 +173,7 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory() as scratch:
         log, home = Path(scratch, "session.v4.jsonl.zstd"), Path(scratch, "home")
+        measure(write_log(log, 1), home)
         base, small, large = (measure(write_log(log, steps), home) for steps in (1, 1000, 5000))
         print(f"replay, one step: {base.seconds:.2f} s and {base.memory:.0f} MB (no target)")
         show("1,000 steps", small)
