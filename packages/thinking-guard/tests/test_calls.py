@@ -27,6 +27,13 @@ QWEN = "<tool_call>\n<function=sh>\n<parameter=cmd>\nls\n\n</parameter>\n</funct
         "它输出了“结果 %s”。",
         "它输出了「%s」。",
         "<pre>\n%s\n</pre>",
+        '<pre class="log">\nfirst\n\n%s\n\nlast</pre>',
+        "<blockquote>%s</blockquote>",
+        "<!-- %s -->",
+        "它说：“我来清理。\n\n%s\n\n完成。”然后停了。",
+        'It said "Cleaning.\n\n%s" and quit.',
+        '<invoke name="save"><parameter name="body" lang="md">Use:\n\n%s\n</parameter></invoke>',
+        "```\nA leak:\n```%s\n\n```",
         "> %s",
         "1. > %s",
         "Output:\n\n    %s",
@@ -52,6 +59,8 @@ def test_quoted_calls_stay_text(guard, frame):
         'Running "ls" ',
         "```\r\ncode\r\n```\r\n",
         "> a quotation\n\n",
+        "```py\nx = 1\n```",
+        "A stray “ and <pre> and <!-- are in it.\n\n",
         "```inline``` first\n",
         "`<tool_call>` is the tag, as is <tool_call> here.\n",
         "a <",
@@ -66,6 +75,13 @@ def test_an_example_stays_quoted_when_the_server_cuts_the_thought_inside_its_fen
     result = guard(thought, f"\n{guard.dsml()}\n```\nSo.\n</think>Answer.")
     assert result[1:] == ("Answer.", [])
     assert guard(thought, f"\n{guard.dsml()}").calls == [LS]
+
+
+@pytest.mark.parametrize("frame", ["Like so:\n```\n%s\n```", "```xml\n%s\n```", "```\n%s"])
+def test_a_fence_left_open_in_the_thought_does_not_unquote_an_example(guard, frame):
+    text = frame % guard.dsml()
+    assert guard(Reasoning("It starts with\n```\nand so on."), text)[1:] == (text, [])
+    assert guard(f"<think>Hm.\n{text}").calls == []
 
 
 @pytest.mark.parametrize("finish", ["max-tokens", "error", "aborted"])
@@ -112,7 +128,14 @@ def test_a_call_that_is_the_whole_action_leaves_the_reasoning(guard):
 
 @pytest.mark.parametrize(
     "draft",
-    ["%s\nNo, that is risky.", "%s\n算了。", "%s\n" + "More to weigh. " * 20, "%s\nThen\n%s"],
+    [
+        "%s\nNo, that is risky.",
+        "%s\n算了。",
+        "%s\nThat is dangerous. I should ask first.",
+        "%s\n这很危险，先问用户。",
+        "%s\n" + "More to weigh. " * 20,
+        "%s\nThen\n%s",
+    ],
 )
 def test_a_draft_does_not_run_even_when_nothing_else_was_said(guard, draft):
     thought = draft.replace("%s", guard.dsml())
@@ -123,6 +146,31 @@ def test_a_draft_in_think_tags_does_not_run_when_they_stay_in_the_text(guard):
     text = f"<think>\n{guard.dsml()}\n</think>\nNo need."
     assert guard(text, wrapThinking=False) == ("", text, [])
     assert guard(f"Well.\n{text}") == ("", f"Well.\n{text}", [])
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "<think>Maybe\n%s\nNo, ask first.",
+        "<|channel|>analysis<|message|>Maybe %s<|end|><|start|>assistant"
+        "<|channel|>final<|message|>No.",
+        "可以\n%s\n还是不用</think>请先提交。",
+        "Maybe\n%s\nbut no </think> you should commit first.",
+    ],
+)
+@pytest.mark.parametrize("wraps", ["auto", False])
+def test_a_draft_does_not_run_when_its_thought_ends_unclearly(guard, frame, wraps):
+    assert guard(frame % guard.dsml(), wrapThinking=wraps).calls == []
+
+
+def test_a_call_that_ends_an_unclosed_thought_runs_when_the_tag_stays(guard):
+    assert guard(f"<think>Look.\n{guard.dsml()}", wrapThinking=False) == ("", "<think>Look.", [LS])
+
+
+@pytest.mark.parametrize(("depth", "calls"), [(100, 1), (101, 0)])
+def test_arguments_may_nest_to_a_stated_depth(guard, depth, calls):
+    text = "[TOOL_CALLS]sh[ARGS]" + '{"a":' * depth + "1" + "}" * depth
+    assert len(guard.session().step(text, cut=50).reply.tool_calls) == calls
 
 
 @pytest.mark.parametrize(

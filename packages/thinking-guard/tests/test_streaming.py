@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsh_core import BlockEnd, Reasoning, ReasoningDelta, TextDelta
-from dsh_core.testing import ScriptedSession, call, check_any_fault, reply_chunks
+from dsh_core.testing import call, check_any_fault, reply_chunks
 
 EVERYTHING = {"wrapThinking": True, "seamRepair": True, "dedupeText": True}
 FRAGMENTS = [
@@ -135,8 +135,11 @@ def test_a_large_call_is_restored(guard):
     assert guard.result(reply).calls == [("save", {"body": body})]
 
 
-def test_past_the_cap_on_held_text_the_reply_arrives_as_it_came(guard):
-    text = '<invoke name="save"><parameter name="body">' + "x" * 17_000_000
-    session = ScriptedSession(guard.plugins, strict=False, **guard.options())
-    assert session.step(text, cut=2_000_000).reply.text == text
-    assert "16,000,000" in session.reported("fault")[0]
+@pytest.mark.parametrize("start", ['<invoke name="save"><parameter name="body">', "So "])
+def test_past_the_cap_on_held_text_the_reply_arrives_as_it_came(guard, start):
+    ping = '<invoke name="ping"/>'
+    text = f"{ping}{start}{'x' * 6_000_000}{ping}</parameter></invoke>"
+    session = guard.session()
+    assert guard.result(session.step(text, cut=1_000_000).reply) == ("", text, [])
+    assert not session.reported("fault")
+    assert session.step(ping).reply.tool_calls

@@ -75,6 +75,12 @@ def test_a_harmony_preamble_is_text(guard):
         "There are two tags.\n</think> ends the thought.",
         "It sends <|end|><|start|>assistant<|channel|>final<|message|>\nThen the answer.",
         "The answer is 4.</think>\n",
+        "The closing tag is **</think>** here.",
+        "Tags:\n- </think>\n- </answer>",
+        "| tag | use |\n|---|---|\n| </think> | ends |",
+        "<think> is the tag that opens a thought.",
+        "<think> and </think> wrap the thought.",
+        "<think>标签用来包住思考。",
     ],
 )
 def test_tags_that_are_content_stay(guard, text):
@@ -93,7 +99,7 @@ def test_tags_that_a_thought_discusses_do_not_end_it(guard):
 @pytest.mark.parametrize(
     ("text", "answer"),
     [
-        ("<think> is a token.", "<think> is a token."),
+        ("<think>It is 4.", "<think>It is 4."),
         ("<think>Try:\n```\nx = 1\n</think>\nSo.", "So."),
         ('<think><invoke name="sh"><parameter name="cmd">no</think>So.', "So."),
     ],

@@ -4,7 +4,7 @@ import re
 
 from dsh_core import Message, shared_prefix
 
-_HAS_MARKUP = re.compile("invoke|tool.call|TOOL_CALLS|function=|functions[.]|tool.u2581call")
+_HAS_MARKUP = re.compile("invoke|tool.call|TOOL_CALLS|function[=>]|functions[.]|tool.u2581call")
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|([nrt]))|&(?:lt|gt|quot|amp|#x?\w{1,6});")
 _LINE_NUMBERS = re.compile(r"(?m)^(?:[ \t>+-]{0,16}(?:\S{1,200}?[:-])??\d{1,9} ?[:|\t→-]){1,3}")
 _PUNCTUATION = re.compile(r"[\W_]+")

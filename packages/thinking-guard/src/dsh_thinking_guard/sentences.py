@@ -6,7 +6,7 @@ from typing import Literal
 
 _FILLERS = re.compile(
     r"(?:(?:[Hh]m+|[Uu]hm?|[Uu]m+|[Ee]rm?|[Aa]h|[Ee]h)(?:[,.!?…]*(?:\s+|\Z)|[…—，]+)(?:[—–-] )?"
-    r"|[嗯呃唔唉]+(?:[，,。.！!？?…、~～\s]+|\Z)|嗯+)+"
+    r"|[嗯呃唔唉]+(?:[，,。.！!？?…、~～\s]+|\Z)|嗯++(?!哼))+"
 )
 _PLAIN_WORD = re.compile(r"[a-z]+(?:['’][a-z]+)?(?:[,;:.!?]?(?:\s|\Z))")
 _LEAD = r"(?:(?:Now|So|OK|Okay|First|Next|Then),? |现在|那么?|好，)?"

@@ -27,6 +27,8 @@ GuardContext: TypeAlias = Context[GuardSettings, GuardState]
 class Step:
     def __init__(self, ctx: GuardContext, request: Request) -> None:
         self.settings = ctx.settings
+        self.overflowed = False
+        """A stage held too much, so the rest of the reply passes and no call is restored."""
         self._ctx = ctx
         self._request = request
         self._reported: set[Repair] = set()

@@ -6,6 +6,8 @@ from typing import Any
 
 from dsh_core import Json
 
+MAX_DEPTH = 100
+"""Deeper JSON is not read. Python's own limit differs between versions."""
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
 
@@ -21,9 +23,20 @@ _decode = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_fi
 
 def parse_json(text: str, otherwise: Any) -> Any:
     try:
-        return _decode(text)
+        value = _decode(text)
     except (ValueError, RecursionError):
         return otherwise
+    return otherwise if _too_deep(value) else value
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        nested = [item for item in level if isinstance(item, (dict, list))]
+        if not nested:
+            return False
+        level = [x for item in nested for x in (item.values() if isinstance(item, dict) else item)]
+    return True
 
 
 def typed(text: str, schema: object) -> Any:

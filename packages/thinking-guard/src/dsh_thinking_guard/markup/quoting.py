@@ -3,9 +3,17 @@
 import re
 from typing import NamedTuple
 
-_PAIRS = {'"': '"', "'": "'", "“": "”", "‘": "’", "「": "」", "『": "』", "«": "»"}
-_PAIRS |= {"<code>": "</code>", "<pre>": "</pre>"}
-_MARKS = re.compile("|".join([r"\\[`\"]", "`+", *{*_PAIRS, *_PAIRS.values()}]))
+_DIRECTED = {"“": "”", "「": "」", "『": "』", "«": "»", "<code>": "</code>", "<pre>": "</pre>"}
+_PAIRS = _DIRECTED | {'"': '"', "'": "'", "‘": "’"}
+_ENCLOSURES = _DIRECTED | {"<blockquote>": "</blockquote>", "<!--": "-->"}
+# A parameter is prose only when its call could not be read, and what it holds is still a value.
+_ENCLOSURES |= {"<parameter>": "parameter>", "<arg_value>": "</arg_value>"}
+_ELEMENT = (
+    r"<(?:[｜|‖ ]{1,6}DSML[｜|‖ ]{1,6})?(code|pre|blockquote|parameter)(?:[ =][^<>]{0,200})?>"
+)
+_MARKS = re.compile(
+    "|".join([r"\\[`\"]", "`+", _ELEMENT, *map("|".join, (_PAIRS | _ENCLOSURES).items())])
+)
 _LIST_MARKER = r"(?:(?:[-*+]|\d{1,9}[.)]) {1,4})?"
 _FENCE = re.compile(rf"([ \t]*{_LIST_MARKER})(`{{3,}}|~{{3,}})")
 _SET_OFF = re.compile(rf" {{4}}| {{0,3}}(?:\t|{_LIST_MARKER}>)")
@@ -26,6 +34,10 @@ class Place(NamedTuple):
     """Only white space lies between an opening mark and here."""
     before: str
     """The end of the line so far."""
+    unclosed: frozenset[str]
+    """What would end the quotations and elements that are open, from earlier paragraphs too."""
+    disputed: bool
+    """A fence ended one from the reasoning, or else it began one that may still be open."""
 
     @property
     def mirror(self) -> str | None:
@@ -47,6 +59,8 @@ class Quoting:
         self._fence = self._span = self._quote = self._line = ""
         self._fence_indent = 0
         self._set_off = self._on_fence_line = self._just_opened = False
+        self._unclosed: set[str] = set()
+        self._disputed = False
 
     def continue_from(self, earlier: "Quoting") -> None:
         """A server may cut a thought inside code, whose closing half then starts here."""
@@ -70,8 +84,17 @@ class Quoting:
         for line in lines:
             self._read(line, ends=True)
         self._read(rest, ends=False)
-        closers = tuple(filter(None, (self._span, self._quote)))
-        return Place(bool(self._fence), self._set_off, closers, self._just_opened, self._line)
+        # Some models put a marker right after a closing fence, with no line break.
+        glued = self._fence if self._line == self._fence and not self._on_fence_line else ""
+        return Place(
+            fenced=bool(self._fence) and not glued,
+            set_off=self._set_off,
+            closers=tuple(filter(None, (self._span, self._quote, glued))),
+            opens_quote=self._just_opened,
+            before=self._line,
+            unclosed=frozenset(filter(None, (*self._unclosed, glued))),
+            disputed=self._disputed,
+        )
 
     def _read(self, text: str, ends: bool) -> None:
         starts = not self._line
@@ -80,7 +103,9 @@ class Quoting:
         fence = _FENCE.match(text) if starts else None
         if self._fence:
             self._read_fenced(text, fence if ends else None)
-        elif fence and fence[2] != self._span and "`" not in text[fence.end() :]:
+        elif fence and text.strip() == self._span:
+            self._span, self._disputed = "", True
+        elif fence and "`" not in text[fence.end() :]:
             self._open_fence(fence[2], len(fence[1]))
         elif starts and ends and not text.strip():
             self._end_paragraph()
@@ -104,14 +129,20 @@ class Quoting:
         self._end_paragraph()
 
     def _end_paragraph(self) -> None:
+        if self._quote == '"':
+            self._unclosed.add(self._quote)
         self._span = self._quote = ""
         self._just_opened = False
 
     def _read_inline(self, text: str, ends: bool) -> None:
         opened_at = 0 if self._just_opened else None
         for match in _MARKS.finditer(text):
-            mark, start, end = match[0], match.start(), match.end()
+            mark, start, end = f"<{match[1]}>" if match[1] else match[0], *match.span()
             opened_at = None
+            if not self._span:
+                self._unclosed.discard(mark)
+                if mark in _ENCLOSURES:
+                    self._unclosed.add(_ENCLOSURES[mark])
             if self._span:
                 if mark.lstrip("\\") == self._span:
                     self._span = ""

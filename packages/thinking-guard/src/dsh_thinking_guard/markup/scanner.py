@@ -11,7 +11,10 @@ from dsh_thinking_guard.markup.tags import CLOSER, TAG, Tag, read_tag
 MARKER = Token(f"{CALL_OPENER.pattern}|{WRAPPER.pattern}|{TAG.pattern}", first=r"[<\[]")
 _QUOTE_REACH = 500
 """How far past markup a closing quotation mark is looked for."""
-_NEXT_FEW = re.compile(r"[^\n]{3}|[^\n]{0,2}\n")
+_ENCLOSURE_REACH = 4000
+"""The same for a mark that can only close, such as `”` or `</pre>`, in any later paragraph."""
+_AFTER_TAG = 8
+_NEXT_FEW = re.compile(rf"[^\n]{{{_AFTER_TAG}}}|\n")
 
 
 class Part(NamedTuple):
@@ -89,8 +92,8 @@ class Scanner:
         text = cursor.take()
         if (yield from self._is_quoted(place, "\n")):
             return self._prose(text)
-        yield from cursor.look(_NEXT_FEW, 3)
-        after = cursor.text[cursor.at : cursor.at + 3].partition("\n")[0]
+        yield from cursor.look(_NEXT_FEW, _AFTER_TAG)
+        after = cursor.text[cursor.at : cursor.at + _AFTER_TAG].partition("\n")[0]
         if (tag := read_tag(marker, place, after)).doubtful:
             self.quoting.add(text)
         else:
@@ -105,7 +108,12 @@ class Scanner:
         text = "".join([part.text for part in parts])
         if not any(part.calls for part in parts):
             return self._prose(text + rest)
-        quoted = place.set_off or (yield from self._is_quoted(place, "\n\n", rest))
+        quoted = (
+            place.set_off
+            or place.disputed
+            or (yield from self._is_quoted(place, "\n\n", rest))
+            or (yield from self._is_enclosed(place))
+        )
         self.quoting.add("…")  # Fences and quotation marks in the arguments are not the reply's.
         self._spans.append(Span(text, parts=() if quoted else tuple(parts)))
         return self._prose(rest)
@@ -146,3 +154,11 @@ class Scanner:
             return False
         ends = re.compile("|".join([*place.closers, scope_end]))
         return (yield from cursor.look(ends, _QUOTE_REACH)) in place.closers
+
+    def _is_enclosed(self, place: Place) -> Reading[bool]:
+        """A straight mark may as well open a quotation, so it counts only right after the call."""
+        cursor = self._cursor
+        if '"' in place.unclosed and (yield from cursor.look(re.compile('"'), 1)):
+            return True
+        ends = "|".join(sorted(place.unclosed - {'"'}))
+        return bool(ends and (yield from cursor.look(re.compile(ends), _ENCLOSURE_REACH)))

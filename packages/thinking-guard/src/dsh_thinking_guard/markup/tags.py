@@ -20,7 +20,12 @@ _SENTENCE_END = re.compile(r"(?:^|[.!?。！？…])[\"'”’)）*`]*\s*$")
 _IS_SUBJECT = re.compile(" [a-z]| ?(?:标签|标记|之[前后]|[前后]面)")
 _GOES_ON = re.compile(f"{_IS_SUBJECT.pattern}|[,.;:)，。；：、）]")
 _SPACED_WORD = re.compile(r" [^\W\dA-Z]")
-_LEADS_IN = re.compile(r"[以是用在到个和与或把按]$")
+_LEADS_IN = re.compile(r"[以是用在到个和与或把按]\**$")
+_NAMES_OPENER = re.compile(
+    r" (?:is|tags?|and|blocks?|opens|starts|marks) | ?(?:标签|标记|[和与] ?<)| 是"
+)
+_ON_DISPLAY = re.compile(r"^\s*(?:[-*+]|\d+[.)]|#+) $|(?:^|\s)\*+$")
+"""The tag begins a list item, a heading or emphasis."""
 
 
 Role: TypeAlias = Literal["open", "close", "end"]
@@ -37,8 +42,13 @@ def read_tag(marker: re.Match[str], place: Place, after: str) -> Tag:
     """`after` is the next few characters on the tag's line."""
     role: Role = "open" if marker["open"] else "close" if marker["close"] else "end"
     harmony = "|" in marker[0]
-    if _SENTENCE_END.search(place.before):
-        mentioned = role == "close" and bool(_IS_SUBJECT.match(after))
+    in_cell = place.before.rstrip().endswith("|") and after.lstrip().startswith("|")
+    if in_cell or _ON_DISPLAY.search(place.before):
+        mentioned = True
+    elif _SENTENCE_END.search(place.before):
+        mentioned = role != "end" and bool(
+            (_IS_SUBJECT if role == "close" else _NAMES_OPENER).match(after)
+        )
     else:
         spaced = place.before.endswith(" ") and bool(harmony or _SPACED_WORD.match(after))
         mentioned = spaced or bool(

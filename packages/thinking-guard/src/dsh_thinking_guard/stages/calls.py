@@ -19,14 +19,18 @@ from dsh_core import (
 )
 from dsh_thinking_guard.dialects.values import parse_json, unwrapped
 from dsh_thinking_guard.markup.scanner import Part
+from dsh_thinking_guard.markup.tags import Tag
 from dsh_thinking_guard.stages.scanning import Channel, Item, Piece, ScanningStage
 from dsh_thinking_guard.step import Step
 
 _MAX_AFTERTHOUGHT = 200
 """With more reasoning than this after it, a call was a draft."""
 _SECOND_THOUGHTS = re.compile(
-    r"\b(?:no|not|never|but|however|instead|actually|rather|better|too|maybe|or|would|wait[,.])"
-    r"(?!\w)|n['’]t\b|[?？不但别太]|算了|等等|还是|其实|或者",
+    r"\b(?:no|nope|not|cannot|never|but|however|(?:al)?though|instead|actually|rather|better|too"
+    r"|maybe|perhaps|or|would|could|might|unless|wait(?! for)|hm+|oops|hold on|second thought"
+    r"|scratch|skip|cancel|wrong|risk[sy]?|dangerous|unsafe|destructive|ask|permission|approval"
+    r"|example|draft)\b|n['’]t\b|[?？不但别太]|算了|等等|还是|其实|或者"
+    r"|危险|风险|先问|询问|同意|取消|也许|可能|示例|例子|草稿",
     re.IGNORECASE,
 )
 
@@ -35,11 +39,10 @@ class CallsStage(ScanningStage):
     order = 100
 
     def __init__(self, step: Step) -> None:
-        super().__init__()
-        self._step = step
+        super().__init__(step)
         self._waiting_in: Channel | None = None
         """The channel of the calls in the queue."""
-        self._has_text = self._drafted = False
+        self._has_text = self._drafted = self._in_tags = False
         self._afterthought = ""
         self._opener_at = self._call_block = self._restored = 0
         self._structured: dict[int, list[ToolCallDelta]] = {}
@@ -99,16 +102,28 @@ class CallsStage(ScanningStage):
             self._waiting_in = TextDelta
         else:
             self._has_text = self._has_text or not piece.blank
-        if piece.tag and not piece.tag.doubtful and not piece.tag.harmony:
-            # Think tags that were left in the text still mark the calls inside them as drafts.
-            if piece.tag.role == "close":
-                self.queue[self._opener_at :] = map(_as_prose, self.queue[self._opener_at :])
-            self._opener_at = len(self.queue) if self._waiting_in else 0
+        if piece.tag:
+            self._at_tag(piece.tag)
         self._pass(piece)
+
+    def _at_tag(self, tag: Tag) -> None:
+        """Think tags that were left in the text still mark the calls inside them as drafts."""
+        if tag.role == "open":
+            self._in_tags = self._in_tags or not tag.doubtful
+        elif tag.harmony and not self._in_tags:
+            return  # These tokens also stand between real calls.
+        else:
+            self._drop_tagged_calls()
+            self._in_tags = self._in_tags and tag.doubtful
+        self._opener_at = len(self.queue) if self._waiting_in else 0
+
+    def _drop_tagged_calls(self) -> None:
+        self.queue[self._opener_at :] = map(_as_prose, self.queue[self._opener_at :])
 
     def _reclassify(self, chunk: Reclassify) -> None:
         self.emit(chunk)
-        self._waiting_in, self._has_text, self._opener_at = None, False, 0
+        self._waiting_in, self._opener_at = None, 0
+        self._has_text = self._in_tags = False
         self.scanners[TextDelta].quoting.reset()
         for item in self.release():
             self.handle(item.to(ReasoningDelta) if isinstance(item, Piece) else item)
@@ -124,8 +139,11 @@ class CallsStage(ScanningStage):
     def _finish(self, finish: Finish) -> None:
         if _SECOND_THOUGHTS.search(self._afterthought):
             self._drop_draft()
+        said = [item for item in self.queue if isinstance(item, Piece) and not item.blank]
+        if self._in_tags and said and not said[-1].parts:
+            self._drop_tagged_calls()  # The thought never closed, and it went on after them.
         waiting, self._waiting_in = self._waiting_in, None
-        if not waiting or finish.kind not in ("stop", "tool-calls"):
+        if not waiting or self._step.overflowed or finish.kind not in ("stop", "tool-calls"):
             return
         structured = [_whole_call(deltas) for deltas in self._structured.values()]
         items = self.release()

@@ -14,7 +14,7 @@ from dsh_core import (
     TextDelta,
     ToolCallDelta,
 )
-from dsh_thinking_guard.stages.holding import text_of, trim_start, without_text
+from dsh_thinking_guard.stages.holding import MAX_HELD, text_of, trim_start, without_text
 from dsh_thinking_guard.step import Step
 
 _MIN_PREFIX = 10
@@ -96,7 +96,7 @@ class DedupeStage:
         self._hold.add(delta)
         text = delta.text if self._matched else delta.text.lstrip()
         expected = self._original[self._matched : self._matched + len(text)]
-        if self._original and text.startswith(expected):
+        if self._original and text.startswith(expected) and self.held <= MAX_HELD:
             self._matched += len(expected)
             self._rest.append(text[len(expected) :])
             if not self._rest[-1].strip():

@@ -4,6 +4,8 @@ import re
 
 from dsh_core import Chunk, Finish, ReasoningDelta, Reclassify, TextDelta, ToolCallDelta
 
+MAX_HELD = 4_000_000
+"""Characters that a stage holds before it gives up. No model's output limit comes near it."""
 _LEADING_SPACE = re.compile(r"\A(?:\s*\n|\s+)")
 
 

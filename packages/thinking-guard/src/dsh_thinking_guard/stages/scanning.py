@@ -8,6 +8,7 @@ from dsh_core import (
     BlockEnd,
     BlockStart,
     Chunk,
+    Finish,
     Output,
     ReasoningDelta,
     TextDelta,
@@ -15,6 +16,8 @@ from dsh_core import (
 )
 from dsh_thinking_guard.markup.scanner import MARKER, Part, Scanner, Span
 from dsh_thinking_guard.markup.tags import Tag
+from dsh_thinking_guard.stages.holding import MAX_HELD
+from dsh_thinking_guard.step import Step
 
 Channel: TypeAlias = type[TextDelta] | type[ReasoningDelta]
 _EDGES = (BlockStart, BlockEnd)
@@ -43,7 +46,9 @@ Item: TypeAlias = Piece | Chunk
 class ScanningStage:
     """Subclasses get pieces and other chunks in order, and `emit` or `hold` each one."""
 
-    def __init__(self) -> None:
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._gave_up = False
         self.out: list[Item] = []
         self.queue: list[Item] = []
         self.queue_weight = 0
@@ -101,6 +106,8 @@ class ScanningStage:
         return self.feed_slowly(chunk)
 
     def feed_slowly(self, chunk: Chunk) -> Output:
+        if self._gave_up:
+            return None
         was_empty = not self.queue and not self._scanner.pending
         if isinstance(chunk, (TextDelta, ReasoningDelta)) and chunk.text:
             if type(chunk) is not self._channel or chunk.index != self._index:
@@ -115,11 +122,21 @@ class ScanningStage:
             self._flush()
             self.on_chunk(chunk)
         empty = not self.queue and not self._scanner.pending
+        if not empty and self.held > MAX_HELD:
+            return self._give_up()
         self._flowing = self._channel if empty and self.passes_prose(self._channel) else None
         if not self.out:
             return ()
         items, self.out = self.out, []
         return None if was_empty and empty and _is_just(items, chunk) else _chunks(items)
+
+    def _give_up(self) -> list[Chunk]:
+        """Releases what is held as if the reply had been cut off here."""
+        self._gave_up = self._step.overflowed = True
+        self._flush()
+        self.on_chunk(Finish("max-tokens"))
+        items, self.out = self.out, []
+        return _chunks([item for item in items if not isinstance(item, Finish)])
 
     def _turn_to(self, channel: Channel, index: int) -> None:
         if channel is ReasoningDelta:

@@ -25,8 +25,7 @@ class ThinkStage(ScanningStage):
     order = 50
 
     def __init__(self, step: Step) -> None:
-        super().__init__()
-        self._step = step
+        super().__init__(step)
         self._wraps = step.settings.wrap_thinking is not False
         self._seams = step.settings.seam_repair is not False
         self._guessing = self._wraps and step.omits_opener
