@@ -36,6 +36,10 @@ def misbehave(ctx, hook):
 def echo(ctx, arguments):
     if arguments.text == "exit":
         os._exit(3)
+    if arguments.text in ("slow", "!wait"):
+        Path("running").write_text(str(os.getpid()))
+        while not Path("go-on").exists():
+            time.sleep(0.02)
     return misbehave(ctx, "tool") or f"{ctx.session.id} {arguments.text}"
 
 
@@ -85,6 +89,8 @@ class HoldsBrackets:
             os._exit(3)
         elif text == "!segv":
             ctypes.string_at(0)
+        elif text == " text":
+            Path("holding").touch()
         elif text == "!wait":
             Path("hanging").write_text(str(os.getpid()))
             time.sleep(600)

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -20,10 +21,21 @@ from dsh_core import ReplaceText, hookimpl
 def llm_stream():
     return [ReplaceText({"quiet": "LOUD"})]
 """
+# It brings its own deadline forward, as a short one for the whole start could come too early.
+STUCK = """
+import faulthandler, time
+faulthandler.dump_traceback_later(0.1, exit=True)
+time.sleep(600)
+"""
 
 
 def deadlines(**seconds):
     return [{"id": "dsh-plugins", "config": seconds}]
+
+
+def hurried(**config):
+    hurry = {"id": "hurry", "name": str(Path(__file__).with_name("hurry.mjs"))}
+    return [*deadlines(hookSeconds=60, **config), {"insert": [hurry]}]
 
 
 def failing(how):
@@ -47,7 +59,7 @@ def doctor(dsh):
 
 @pytest.fixture(scope="module")
 def dsh(rig):
-    with rig(patches=deadlines(hookSeconds=2)) as dsh:
+    with rig() as dsh:
         yield dsh
         dsh.assert_loadable()
 
@@ -70,23 +82,17 @@ def test_a_child_that_dies_in_a_tool_gives_an_error_result(dsh):
 
 
 @posix
-def test_a_child_that_is_frozen_is_replaced(dsh):
-    dsh.play("shorten+frozen", call("puppet_echo", text="x"), "Done.")
-    frozen = dsh.pid()
-    os.kill(frozen, signal.SIGSTOP)
-    assert dsh.play("shorten+frozen", "A cat.").text == "A dog."
-    assert "[short]" in dsh.sent("shorten+frozen")
-    assert gone(frozen)
-
-
-@posix
-def test_stalls_that_no_plugin_caused_end_in_a_pause(rig):
-    with rig(patches=deadlines(hookSeconds=1, hookSecond=1)) as dsh:
-        for _ in range(3):
-            assert dsh.play("main", "A cat.").text == "A dog."
-            os.kill(dsh.pid(), signal.SIGSTOP)
-        assert dsh.play("main", "A cat.").text == "A cat."
+def test_a_frozen_child_is_replaced_until_the_stalls_end_in_a_pause(rig):
+    with rig(patches=hurried(hookSecond=1)) as dsh:
+        dsh.play("shorten", call("puppet_echo", text="x"), "Done.")
+        frozen = dsh.pid()
+        for _ in range(2):
+            assert dsh.play("shorten", "A cat.", prompt="!freeze").text == "A dog."
+            assert "[short]" in dsh.sent("shorten")
+        assert gone(frozen)
+        assert dsh.play("shorten", "A cat.", prompt="!freeze").text == "A cat."
         problems = (dsh.home / "bridge" / "loads" / "sdk.json").read_text()
+        assert "no answer in 0.06 s" in problems
         assert "keeps stalling" in problems
         assert "config hookSecond: 1 is ignored" in problems
 
@@ -104,7 +110,7 @@ def test_with_a_damaged_store_the_plugins_still_work_and_the_user_is_told(rig):
 
 @pytest.mark.parametrize(("how", "verb"), [("!spin", "hung"), ("!segv", "crashed Python")])
 def test_a_plugin_that_hangs_or_crashes_is_named_and_set_aside(rig, how, verb):
-    with rig(plugins={"upper": UPPER}, patches=deadlines(hookSeconds=2)) as dsh:
+    with rig(plugins={"upper": UPPER}, patches=hurried()) as dsh:
         assert dsh.play("hold", paced(failing(how))).text == failing(how)
         assert dsh.play("hold", paced(failing(how) + " quiet")).text == failing(how) + " LOUD"
         assert "puppet_echo" not in dsh.offered("hold")
@@ -114,11 +120,15 @@ def test_a_plugin_that_hangs_or_crashes_is_named_and_set_aside(rig, how, verb):
         assert f"puppet is set aside: it {verb} in feed" in doctor(dsh).stdout
 
 
-def test_a_plugin_that_hangs_at_import_is_set_aside(rig):
-    stuck = "import time\ntime.sleep(600)"
-    with rig(plugins={"stuck": stuck}, patches=deadlines(startSeconds=4)) as dsh:
+def test_plugins_that_hang_at_import_or_in_a_tool_are_set_aside(rig):
+    with rig(plugins={"stuck": STUCK, "upper": UPPER}, patches=hurried()) as dsh:
         assert dsh.play("main", "A cat.").text == "A dog."
-        assert any(warning.plugin == "stuck" for warning in dsh.saved("main", "warning"))
+        turn = dsh.play("main", call("puppet_echo", text="!wait"), "A quiet cat.")
+        assert turn.text == "A LOUD cat."
+        assert "the Python host stopped: it gave no answer in 1 s" in dsh.sent("main")
+        warnings = {warning.plugin: warning.text for warning in dsh.activities("main", "warning")}
+        assert "it hung in <module>" in warnings["stuck"]
+        assert "it hung in echo" in warnings["puppet"]
 
 
 def test_dsh_runs_without_the_interpreter_and_uses_it_once_it_is_back(rig):

@@ -161,6 +161,18 @@ def test_sessions_at_once_do_not_mix_and_idle_ones_come_back(dsh):
         assert dsh.sent(session).count("[short]") == 1
 
 
+def test_a_slow_tool_holds_up_only_its_own_session(dsh):
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(dsh.play, "slow", [echo("slow"), echo("next")], "A cat.")
+        try:
+            dsh.pid("running")
+            assert results(dsh.play("quick", echo("x"), "Done.")) == ["quick x"]
+            assert not slow.done()
+        finally:
+            (dsh.home / "go-on").touch()
+    assert (results(slow.result()), slow.result().text) == (["slow slow", "slow next"], "A dog.")
+
+
 def test_a_compaction_is_rewritten_not_streamed_and_answered_in_the_same_step(dsh):
     dsh.model.summaries[0] = "About a cat."
     steps = [Answer([f"Step {n}. " + "word " * 2000, echo(str(n))], cut=None) for n in range(10)]
@@ -237,6 +249,7 @@ def test_a_resumed_session_is_caught_up_without_hearing_its_past(dsh):
     dsh.play("inject+resumed", "One.", prompt="First.")
     dsh.play("reused", "Old.", prompt="An old prompt.")
     dsh.play("unflushed", "One.")
+    dsh.saved("unflushed", "event")
     dsh.stop()
     with Host({}, home=dsh.home) as host:
         host.store.sessions.delete("inject+resumed")  # As if it had run before the link.
@@ -257,6 +270,7 @@ def test_a_resumed_session_is_caught_up_without_hearing_its_past(dsh):
 
     turn = dsh.play("unflushed", "Two.")
     dsh.until(lambda: len(dsh.activities("unflushed", "reply")) == 2)
+    dsh.saved("unflushed", "event")
     dsh.stop()
     with Host({}, home=dsh.home) as host:
         history = host.find_session("unflushed").history

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from dsh_core import Reasoning
 from dsh_core.cli.main import cli
+from dsh_core.formats.dsh_log_file import zstd
 from dsh_core.testing import call
 from dsh_core.testing.provider import TITLE, Answer
 
@@ -34,6 +35,17 @@ def test_headless_through_a_link_for_that_profile_alone(rig):
         assert "DSH 0.2.1-rc.2 is a tested version" in report.output
 
         assert dsh.play("other-profile", "A cat.").text == "A cat."
+
+
+def test_headless_prints_and_logs_the_notices_of_a_failed_reply_and_of_the_turns_end(rig):
+    with rig(env={"PUPPET": "show+farewell"}) as dsh:
+        dsh.scripts["*"].append(Answer([Reasoning("Half of a thought")], stop_after=2))
+        done = dsh.headless("Go.")
+        assert (done.returncode, done.stdout.strip()) == (1, "")
+        log = zstd.decompress(next(dsh.dsh_home.glob("sessions/*/*/*.zstd")).read_bytes()).decode()
+        for notice in ("It ended with error.", "The turn is over."):
+            assert done.stderr.count(f"dsh-plugins: {notice}\n") == 1
+            assert log.count(notice) == 1
 
 
 def test_web_serves_every_hook_and_follows_a_change_of_model(rig):

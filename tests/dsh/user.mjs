@@ -1,8 +1,13 @@
 // Does from inside DSH what the SDK cannot: stop a reply, ask for approval, and prompt in `web`.
 
+import { existsSync } from 'node:fs'
+import { setTimeout } from 'node:timers/promises'
+
 export function apply(ctx) {
-  ctx.on('agent/assistant-stream', ({ agent, frame }) => {
-    if (frame.chunk?.text === 'STOP!') setTimeout(() => agent.cancel({ kind: 'user' }), 300)
+  ctx.on('agent/assistant-stream', async ({ agent, frame }) => {
+    if (frame.chunk?.text !== 'STOP!') return
+    while (!existsSync(`${process.env.DSH_PLUGINS_HOME}/holding`)) await setTimeout(20)
+    agent.cancel({ kind: 'user' })
   })
   ctx.on('tools/pre-execute', (exec, next) => {
     return exec.arguments?.file_path === 'needs-approval.txt' ? { kind: 'ask' } : next()

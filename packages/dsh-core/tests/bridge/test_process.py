@@ -5,18 +5,22 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from dsh_core.frontends.bridge import PROTOCOL
 
 STUCK = "import time\nprint('importing', flush=True)\ntime.sleep(600)"
 
 
-def test_a_hung_child_ends_when_its_input_does(tmp_path, dsh_home):
+@pytest.mark.parametrize("ends_with", ["input", "deadline"])
+def test_a_hung_child_ends_by_itself(tmp_path, dsh_home, ends_with):
     info = tmp_path / "stuck-0.dist-info"
     info.mkdir()
     (info / "METADATA").write_text("Name: stuck\nVersion: 0")
     (info / "entry_points.txt").write_text("[dsh_core.plugins]\na-stuck = stuck")
     (tmp_path / "stuck.py").write_text(STUCK)
-    hello = {"id": 1, "method": "hello", "params": {"protocol": PROTOCOL}, "seconds": 600}
+    seconds = 600 if ends_with == "input" else 0.2
+    hello = {"id": 1, "method": "hello", "params": {"protocol": PROTOCOL}, "seconds": seconds}
     with subprocess.Popen(
         [sys.executable, "-m", "dsh_core.frontends.bridge"],
         env=os.environ | {"PYTHONPATH": str(tmp_path)},
@@ -27,8 +31,11 @@ def test_a_hung_child_ends_when_its_input_does(tmp_path, dsh_home):
     ) as child:
         try:
             print(json.dumps(hello), file=child.stdin, flush=True)
-            assert child.stderr.readline() == "importing\n"
-            child.stdin.close()
+            if ends_with == "input":
+                assert child.stderr.readline() == "importing\n"
+                child.stdin.close()
+            else:
+                assert "Timeout (0:00:00.22" in child.stderr.read()
             assert child.wait(60) == 1
         finally:
             child.kill()

@@ -94,7 +94,7 @@ def test_wrong_calls_get_a_reason(ask):
     assert "is not open" in ask("step", session="other")
 
 
-def test_blame_names_the_innermost_plugin_of_the_main_thread(tmp_path, monkeypatch):
+def test_blame_names_the_innermost_plugin_of_a_thread_that_serves_a_call(tmp_path, monkeypatch):
     site = tmp_path / "插件"
     (site / "family").mkdir(parents=True)
     (site / "x-0.dist-info").mkdir()
@@ -110,4 +110,7 @@ def test_blame_names_the_innermost_plugin_of_the_main_thread(tmp_path, monkeypat
 
     assert blame(stack("family/two/a.py") + stack("re.py", "family/one/b.py"))[0] == "one"
     assert blame(stack("family/one/a.py") + stack("elsewhere.py")) is None
+    tool = stack("family/two/a.py") + '  File "bridge/process.py", line 9 in respond\n'
+    assert blame(tool + stack("elsewhere.py"))[0] == "two"
+    assert blame(tool + stack("family/one/b.py"))[0] == "one"
     assert blame("Traceback (most recent call last):") is None

@@ -65,7 +65,8 @@ class StockDsh:
     """One DSH home and workspace under `root`. DSH starts with the first `run`.
 
     `plugins` maps names to the source of one-file plugins, which are installed for this DSH alone.
-    With `only`, every other plugin is left out. `patches` are DSH patch rows.
+    With `only`, every other plugin is left out. `patches` are DSH patch rows, and `provider`
+    is the route that `run` uses.
     """
 
     def __init__(
@@ -78,10 +79,11 @@ class StockDsh:
         only: Sequence[str] | None = None,
         patches: Sequence[Json] = (),
         env: Mapping[str, str] | None = None,
+        provider: str = "deepseek-official",
         linked: bool = True,
         timeout: float = 120,
     ) -> None:
-        self.root, self.model, self.timeout = root, model, timeout
+        self.root, self.model, self.provider, self.timeout = root, model, provider, timeout
         self.dsh_home, self.cwd = root / "dsh", root / "work"
         self.home = self.dsh_home / "dsh-plugins"
         self.patches = list(patches)
@@ -190,6 +192,7 @@ class StockDsh:
             harness = self._harness = self._harness or sdk.DeepSeekHarness(
                 dsh_home=str(self.dsh_home),
                 cwd=str(self.cwd),
+                provider=self.provider,
                 model=MODEL,
                 patches=(str(self._patch_file()),),
                 env=self.env,

@@ -9,14 +9,16 @@ from pathlib import PurePath
 from dsh_core.runtime.discovery import ENTRY_POINT_GROUP
 
 _STACK = "(most recent call first):"
+_SERVING = re.compile(r'bridge.process\.py", line \d+ in respond')
 _FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.+?)\r?$', re.MULTILINE)
 
 
 def blame(stderr: str) -> tuple[str, str] | None:
     """A plugin and the place in it. Nothing is imported, as the import may be what hangs."""
-    # faulthandler prints the main thread last.
-    _, found, stack = stderr.rpartition(_STACK)
-    points = entry_points(group=ENTRY_POINT_GROUP) if found else ()
+    # faulthandler prints the oldest thread last. A plugin's own threads hold up no call.
+    stacks = stderr.split(_STACK)[:0:-1]
+    stack = "".join(stacks[:1] + [stack for stack in stacks[1:] if _SERVING.search(stack)])
+    points = entry_points(group=ENTRY_POINT_GROUP) if stacks else ()
     homes = [(point.name, *home) for point in points for home in _homes(point)]
     for file, line, function in _FRAME.findall(stack):
         path = PurePath(file).with_suffix("")

@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import math
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ from dsh_core.model.jsonio import Json, load_json
 GREETING = b"\ndsh-plugins bridge\n"
 _SECONDS_TO_SAVE = 1.5
 _IDLE_SECONDS = 0.05
+_GRACE = 1.1
 _PR_SET_PDEATHSIG = 1
 
 
@@ -27,17 +29,21 @@ class _Watchdog:
 
     def __init__(self) -> None:
         self._fires = 0.0
+        self.asides: dict[int, float] = {}
+        """By id, the deadlines of the calls that run in threads of their own."""
 
-    def allow(self, seconds: float) -> None:
-        # Setting the timer starts a thread, so one setting serves calls that follow each other.
+    def allow(self, seconds: float = math.inf) -> bool:
+        """Give the main thread `seconds`. Returns whether there is any deadline to watch."""
         now = time.monotonic()
-        if not seconds <= self._fires - now <= seconds * 1.1:
-            self._fires = now + seconds * 1.1
-            faulthandler.dump_traceback_later(seconds * 1.1, exit=True, file=2)
-
-    def rest(self) -> None:
-        self._fires = 0.0
-        faulthandler.cancel_dump_traceback_later()
+        seconds = min([seconds, *(max(at - now, 0.001) for at in self.asides.copy().values())])
+        if seconds == math.inf:
+            self._fires = 0.0
+            faulthandler.cancel_dump_traceback_later()
+        # Setting the timer starts a thread, so one setting serves calls that follow each other.
+        elif not seconds <= self._fires - now <= seconds * _GRACE:
+            self._fires = now + seconds * _GRACE
+            faulthandler.dump_traceback_later(seconds * _GRACE, exit=True, file=2)
+        return seconds < math.inf
 
 
 def run() -> NoReturn:
@@ -53,6 +59,7 @@ def run() -> NoReturn:
 
     def respond(call: Json) -> None:
         answer = server.answer(call)
+        watchdog.asides.pop(call["id"], None)
         with writing:
             sink.write(answer + b"\n")
             sink.flush()
@@ -62,7 +69,8 @@ def run() -> NoReturn:
         while line := _next_line(lines, watchdog):
             call = load_json(line)
             watchdog.allow(call["seconds"])
-            if call.get("aside"):  # The panel's calls can be slow, and streams must not wait.
+            if call.get("aside"):  # Tools and the panel can be slow, and streams must not wait.
+                watchdog.asides[call["id"]] = time.monotonic() + call["seconds"] * _GRACE
                 threading.Thread(target=respond, args=(call,), daemon=True).start()
             else:
                 respond(call)
@@ -101,8 +109,9 @@ def _read(source: BinaryIO, lines: SimpleQueue[bytes]) -> None:
 
 
 def _next_line(lines: SimpleQueue[bytes], watchdog: _Watchdog) -> bytes:
-    try:
-        return lines.get(timeout=_IDLE_SECONDS)
-    except Empty:
-        watchdog.rest()
-        return lines.get()
+    while True:
+        try:
+            return lines.get(timeout=_IDLE_SECONDS)
+        except Empty:
+            if not watchdog.allow():
+                return lines.get()

@@ -7,6 +7,7 @@ import { ignore } from './waiting.mjs'
 const GREETING = 'dsh-plugins bridge'
 const LAST_WORDS_CHARS = 32_000
 const EXIT_MS = 800
+const WATCHDOG_FIRED = /Timeout \([\d:.]+\)!\r?\nThread /
 
 export class Child {
   alive = true
@@ -106,7 +107,9 @@ export class Child {
     this.#process.kill('SIGKILL')
     const calls = [...this.#calls.values()]
     this.#calls.clear()
-    const late = calls.find(({ began, seconds }) => performance.now() - began >= seconds * 1000)
+    const overdue = calls.find(({ began, seconds }) => performance.now() - began >= seconds * 1000)
+    // When DSH is busy, our clock for a call starts later than the child's.
+    const late = overdue ?? (WATCHDOG_FIRED.test(this.#lastWords) && calls[0])
     const reason = late ? `it gave no answer in ${late.seconds} s` : how
     this.#onDeath({ reason, late: Boolean(late), stderr: this.#lastWords })
     for (const { timer, reject } of calls) {

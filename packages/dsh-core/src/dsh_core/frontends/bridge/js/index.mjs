@@ -34,6 +34,8 @@ export async function apply(ctx, config) {
 function followEvents(ctx, mirrors) {
   ctx.on('session/event', (session, event) => mirrors.of(session).saw(event))
   ctx.on('session/disposed', (session) => mirrors.close(session))
+  // Headless DSH exits as soon as the flush after its turn is done.
+  ctx.on('session/flush', (session) => mirrors.of(session).ending)
 }
 
 function serveSteps(ctx, mirrors, tools) {

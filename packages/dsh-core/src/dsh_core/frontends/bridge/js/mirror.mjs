@@ -52,6 +52,8 @@ class Mirror {
   /** Messages that the child has handed over and DSH has not taken yet. */
   injected = []
   notices = []
+  /** Settles once the last turn's notices are in the log. */
+  ending
   #session
   #bridge
   #used
@@ -61,6 +63,8 @@ class Mirror {
   /** Hooks fire from this seq on. Earlier events are history, or went to an earlier child. */
   #fresh
   #flushing = false
+  /** While a tool runs, the calls that wait for it. */
+  #behindTool
 
   constructor(session, bridge, used) {
     this.#session = session
@@ -71,11 +75,13 @@ class Mirror {
 
   saw(event) {
     this.#fresh = Math.min(this.#fresh, event.seq)
-    if (event.type === 'turn/start') this.inTurn = true
+    if (event.type === 'turn/start') [this.inTurn, this.ending] = [true, undefined]
     if (event.type === 'turn/end') {
       this.inTurn = false
       // DSH refuses an append from inside its listener.
-      queueMicrotask(() => this.#turnEnded().catch(ignore))
+      const ending = Promise.resolve().then(() => this.#turnEnded()).catch(ignore)
+      // Someone who stopped the turn may have done so because a plugin hangs.
+      if (event.data.reason?.kind !== 'aborted') this.ending = ending
     } else if (this.#linked && !this.#flushing) {
       // The child works on these while DSH writes its log and runs tools.
       this.#flushing = true
@@ -135,7 +141,9 @@ class Mirror {
   /** Inside a turn a message could part a call from its result, so it waits for the next step. */
   #showNotices() {
     while (this.notices.length && !this.inTurn) {
-      this.#session.append('user/message', this.notices.shift(), { surfaceOp: 'append' })
+      const notice = this.notices.shift()
+      this.#session.append('user/message', notice, { surfaceOp: 'append' })
+      this.#bridge.status.notice(notice.content[0].text)
     }
   }
 
@@ -192,7 +200,7 @@ class Mirror {
 
   async #send(link, method, params, seconds = this.#bridge.seconds.hookSeconds) {
     try {
-      return await link.child.call(method, { session: this.#session.id, ...params }, seconds)
+      return await this.#inOrder(link.child, method, params, seconds)
     } catch (error) {
       if (link.child.alive) {
         this.#bridge.status.problem(error.message)
@@ -201,6 +209,25 @@ class Mirror {
       }
       throw error
     }
+  }
+
+  /** A tool may be slow, so it runs aside, where only its own session waits for it. */
+  #inOrder(child, method, params, seconds) {
+    if (this.#behindTool) {
+      return new Promise((resolve) => {
+        this.#behindTool.push(() => resolve(this.#inOrder(child, method, params, seconds)))
+      })
+    }
+    const aside = method === 'tool'
+    const answer = child.call(method, { session: this.#session.id, ...params }, seconds, aside)
+    if (aside) {
+      const waiting = this.#behindTool = []
+      answer.catch(ignore).then(() => {
+        this.#behindTool = undefined
+        for (const send of waiting) send()
+      })
+    }
+    return answer
   }
 }
 

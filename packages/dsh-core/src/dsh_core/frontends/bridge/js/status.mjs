@@ -39,6 +39,11 @@ export class Status {
     this.#write()
   }
 
+  /** Headless DSH prints only the reply, and no one is there to read its log. */
+  notice(text) {
+    if (this.#record.profile === 'headless') console.error('\ndsh-plugins: %s', text)
+  }
+
   #write() {
     const draft = `${this.#path}.${process.pid}`
     try {
