@@ -1,9 +1,10 @@
-"""`dsh-plugins panel` and `replay --html` in Chromium, with the real plugins."""
+"""`dsh-plugins panel`, `serve` and `replay --html` in Chromium, with the real plugins."""
 
 import json
 import os
 import subprocess
 import sys
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect
@@ -12,6 +13,7 @@ from dsh_core import Route
 from dsh_core.model.messages import Message
 from dsh_core.runtime.conversation import Conversation
 from dsh_core.runtime.host import Host
+from dsh_core.testing.provider import ScriptedProvider
 from dsh_core.testing.streams import reply_chunks
 
 ATTACK = "</script><script>alert(1)</script><img src=x onerror=alert(2)>"
@@ -173,6 +175,32 @@ def test_a_page_from_another_origin_gets_nothing_even_with_the_token(page, url, 
     with page.expect_response("**/api/tool*") as answer:
         page.get_by_role("button").click()
     assert answer.value.status == 403
+
+
+def test_the_gateways_panel_steers_its_sessions_and_reaches_no_upstream(page, dsh_home):
+    def reply_to(text):
+        body = {"model": "one", "messages": [{"role": "user", "content": text}]}
+        answer = page.request.post(urljoin(url, "/v1/chat/completions"), data=body)
+        return answer.json()["choices"][0]["message"]["content"]
+
+    with ScriptedProvider(lambda _: LEAK) as model:
+        arguments = [*COMMAND, "serve", "--upstream", model.url, "--port", "0"]
+        with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                url = next(line for line in process.stdout if line.startswith("Panel:")).split()[1]
+                assert reply_to("First.") == f"Done. {ATTACK}"
+                assert page.goto(url.partition("?")[0]).status == 401
+                page.goto(url)
+                page.locator(".session-row").click()
+                expect(page.locator(".side").last).to_contain_text(ATTACK)
+                page.get_by_role("link", name="Settings").click()
+                rule = field(page, "thinking-guard.wrapThinking")
+                rule.get_by_role("button", name="Off").click()
+                expect(rule.locator(".origin")).to_have_text("saved for everyone")
+                assert reply_to("Second.") == LEAK
+            finally:
+                process.terminate()
+    assert [request.path for request in model.requests] == ["/v1/chat/completions"] * 2
 
 
 def test_script_in_a_reply_is_text_in_the_replayed_file(page, tmp_path, dsh_home):

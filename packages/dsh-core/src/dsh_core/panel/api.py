@@ -62,7 +62,9 @@ class Answer(NamedTuple):
 
     @property
     def headers(self) -> dict[str, str]:
-        return HEADERS | {"Content-Type": f"{self.type}; charset=utf-8"}
+        # A browser that shows a refusal would ask for an icon, which the gateway passes upstream.
+        policy = {"Content-Security-Policy": "default-src 'none'"} if self.status >= 400 else {}
+        return HEADERS | policy | {"Content-Type": f"{self.type}; charset=utf-8"}
 
 
 class NotFoundError(InputError):
