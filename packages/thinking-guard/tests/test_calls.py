@@ -30,6 +30,8 @@ QWEN = "<tool_call>\n<function=sh>\n<parameter=cmd>\nls\n\n</parameter>\n</funct
         '<pre class="log">\nfirst\n\n%s\n\nlast</pre>',
         "<blockquote>%s</blockquote>",
         "<!-- %s -->",
+        'A stray ` and then "so %s it said".',
+        "Try\n```\nx\n</think>\nLike so:\n```\n%s\n```",
         "它说：“我来清理。\n\n%s\n\n完成。”然后停了。",
         'It said "Cleaning.\n\n%s" and quit.',
         '<invoke name="save"><parameter name="body" lang="md">Use:\n\n%s\n</parameter></invoke>',
@@ -59,6 +61,8 @@ def test_quoted_calls_stay_text(guard, frame):
         'Running "ls" ',
         "```\r\ncode\r\n```\r\n",
         "> a quotation\n\n",
+        'Escape `"` and `“` there. ',
+        "```\n</think>\n```\n",
         "```py\nx = 1\n```",
         "A stray “ and <pre> and <!-- are in it.\n\n",
         "```inline``` first\n",
@@ -77,7 +81,9 @@ def test_an_example_stays_quoted_when_the_server_cuts_the_thought_inside_its_fen
     assert guard(thought, f"\n{guard.dsml()}").calls == [LS]
 
 
-@pytest.mark.parametrize("frame", ["Like so:\n```\n%s\n```", "```xml\n%s\n```", "```\n%s"])
+@pytest.mark.parametrize(
+    "frame", ["Like so:\n```\n%s\n```", "```xml\n%s\n```", "```\n%s", '"So %s."']
+)
 def test_a_fence_left_open_in_the_thought_does_not_unquote_an_example(guard, frame):
     text = frame % guard.dsml()
     assert guard(Reasoning("It starts with\n```\nand so on."), text)[1:] == (text, [])

@@ -59,7 +59,8 @@ class Quoting:
         self._fence = self._span = self._quote = self._line = ""
         self._fence_indent = 0
         self._set_off = self._on_fence_line = self._just_opened = False
-        self._unclosed: set[str] = set()
+        self._unclosed: frozenset[str] = frozenset()
+        self._outside_span = self._quote, self._unclosed
         self._disputed = False
 
     def continue_from(self, earlier: "Quoting") -> None:
@@ -92,7 +93,7 @@ class Quoting:
             closers=tuple(filter(None, (self._span, self._quote, glued))),
             opens_quote=self._just_opened,
             before=self._line,
-            unclosed=frozenset(filter(None, (*self._unclosed, glued))),
+            unclosed=self._unclosed | {glued} if glued else self._unclosed,
             disputed=self._disputed,
         )
 
@@ -115,6 +116,9 @@ class Quoting:
         self._on_fence_line &= not ends
 
     def _read_fenced(self, text: str, fence: re.Match[str] | None) -> None:
+        if "</think" in text:
+            # If that ended a thought which left its fence open, the next fence begins an example.
+            self._unclosed |= {self._fence}
         was_a_span = self._on_fence_line and self._fence in text
         if was_a_span or (
             fence
@@ -130,7 +134,7 @@ class Quoting:
 
     def _end_paragraph(self) -> None:
         if self._quote == '"':
-            self._unclosed.add(self._quote)
+            self._unclosed |= {self._quote}
         self._span = self._quote = ""
         self._just_opened = False
 
@@ -139,27 +143,34 @@ class Quoting:
         for match in _MARKS.finditer(text):
             mark, start, end = f"<{match[1]}>" if match[1] else match[0], *match.span()
             opened_at = None
-            if not self._span:
-                self._unclosed.discard(mark)
-                if mark in _ENCLOSURES:
-                    self._unclosed.add(_ENCLOSURES[mark])
-            if self._span:
-                if mark.lstrip("\\") == self._span:
-                    self._span = ""
-            elif mark[0] == "`":
+            if self._span and mark.lstrip("\\") == self._span:
+                self._span, (self._quote, self._unclosed) = "", self._outside_span
+            elif mark[0] != "`":
+                # Marks in a span count until it closes, since its backtick may be a stray one.
+                before = text[start - 1] if start else self._line[-1:]
+                if self._read_quote(mark, before, text[end : end + 1]) and not self._span:
+                    opened_at = end
+            elif not self._span:
                 # Models also open a fence at the end of a sentence.
                 if len(mark) > 2 and ends and _LANGUAGE.fullmatch(text, end):
                     return self._open_fence(mark, 0)
                 self._span, opened_at = mark, end
-            elif self._quote:
-                if mark == self._quote and not (mark in "'’" and _in_word(text[end : end + 1])):
-                    self._quote = ""
-            elif mark in _PAIRS:
-                before = text[start - 1] if start else self._line[-1:]
-                if mark not in "'\"" or not _in_word(before):
-                    self._quote, opened_at = _PAIRS[mark], end
+                self._outside_span = self._quote, self._unclosed
         self._just_opened = opened_at is not None and not text[opened_at:].strip()
         return None
+
+    def _read_quote(self, mark: str, before: str, after: str) -> bool:
+        """Returns whether the mark opens a quotation."""
+        self._unclosed -= {mark}
+        if mark in _ENCLOSURES:
+            self._unclosed |= {_ENCLOSURES[mark]}
+        if self._quote:
+            if mark == self._quote and not (mark in "'’" and _in_word(after)):
+                self._quote = ""
+        elif mark in _PAIRS and not (mark in "'\"" and _in_word(before)):
+            self._quote = _PAIRS[mark]
+            return True
+        return False
 
 
 def _in_word(character: str) -> bool:
