@@ -180,6 +180,7 @@ def test_a_prefilled_reply_gets_its_history_and_nothing_after_it(rig, notebook):
     ]
     client.ask("one")
     assert extends(rig.sent(), rig.sent(0)) and rig.sent()[-1][0] == "assistant"
+    assert rig.provider.requests[-1].body["tools"] == client.fields["tools"]
 
 
 def test_other_keys_and_names_share_nothing(rig, notebook):

@@ -2,8 +2,9 @@
 
 import pytest
 
-from dsh_core import BlockEnd, Reasoning, Text, ToolCall
-from dsh_core.formats.openai_stream import OpenAIDecoder, OpenAIEncoder, completion_to_chunks
+from dsh_core import BlockEnd, Message, Reasoning, Text, ToolCall
+from dsh_core.formats.openai_encoder import OpenAIEncoder
+from dsh_core.formats.openai_stream import OpenAIDecoder
 from dsh_core.model.errors import InputError
 from dsh_core.testing import assert_well_formed
 
@@ -53,6 +54,13 @@ def test_decoding_and_encoding_again_keep_the_blocks(deltas, blocks):
     "raw", [[], {"choices": [{}, {}]}, {"choices": [{"delta": {"content": 1}, "message": 1}]}]
 )
 def test_another_shape_is_bad_input(raw):
-    for read in (OpenAIDecoder().feed, completion_to_chunks):
+    for read in (OpenAIDecoder().feed, OpenAIDecoder().feed_whole):
         with pytest.raises(InputError):
             read(raw)
+
+
+def test_the_reasoning_details_of_a_whole_reply_are_not_joined():
+    details = [{"type": "reasoning.text", "text": text, "signature": text} for text in "ab"]
+    decoder = OpenAIDecoder()
+    decoder.feed_whole({"choices": [{"message": {"reasoning_details": details}}]})
+    assert decoder.for_history(Message((), role="assistant")).extra["reasoning_details"] == details

@@ -91,9 +91,9 @@ class ScriptedProvider:
     every session but `session` (by default the first to call), and `summaries` the compaction
     requests, its last entry repeating. A request that has no reply left gets a 400.
 
-    Like a real provider it refuses unpaired calls and results, and changed signed thinking. With
-    `binds_history` it also refuses a change ahead of a signature, and with `needs_reasoning` a
-    tool-calling OpenAI message without `reasoning_content`.
+    Like a real provider it refuses unpaired calls and results, changed signed thinking, and text
+    where Anthropic allows none. With `binds_history` it also refuses a change ahead of a signature,
+    and with `needs_reasoning` a tool-calling OpenAI message without `reasoning_content`.
     """
 
     def __init__(

@@ -40,8 +40,15 @@ class Rules:
 
     def _anthropic(self, messages: list[Json]) -> Iterator[str]:
         waiting: list[Any] = []
+        running: set[Any] = set()
         for at, message in enumerate(messages):
             blocks = _blocks(message)
+            if at and (messages[at - 1]["role"], message["role"]) == ("system", "user"):
+                yield f"messages.{at}: only a reply may follow a system message"
+            if running and message["role"] == "user" and any("text" in b for b in blocks):
+                yield f"messages.{at}: only results may be sent until {running} have answered"
+            running |= {b.get("id") for b in blocks if b.get("type") == "server_tool_use"}
+            running -= {block.get("tool_use_id") for block in blocks}
             if not blocks and at < len(messages) - 1:
                 yield f"messages.{at}: the content is empty"
             for block in blocks:

@@ -5,14 +5,12 @@ from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
-from dsh_core.formats.openai_stream import OpenAIDecoder, completion_to_chunks
+from dsh_core.formats.openai_stream import OpenAIDecoder
 from dsh_core.model.chunks import Chunk, ReasoningDelta, TextDelta
-from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message, ToolCall
 from dsh_core.runtime.pipeline import Pipeline
 
 Prose: TypeAlias = TextDelta | ReasoningDelta
-_DETAILS = "reasoning_details"
 
 
 class UnfinishedReplyError(RuntimeError):
@@ -29,13 +27,12 @@ class Reader:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._decoder = OpenAIDecoder()
-        self._details: list[Json] = []
 
     def feed(self, chunk: Any) -> list[Prose]:
-        return self._run(self._decoder.feed(self._prepared(chunk, "delta")))
+        return self._run(self._decoder.feed(_with_refusal(chunk, "delta")))
 
     def feed_whole(self, completion: Any) -> None:
-        self._run(completion_to_chunks(self._prepared(completion, "message")))
+        self._run(self._decoder.feed_whole(_with_refusal(completion, "message")))
 
     def finish(self) -> list[Prose]:
         """At the end of the stream. It may do I/O."""
@@ -59,35 +56,21 @@ class Reader:
         if self.outcome == "max-tokens":  # Any of its calls may be cut short.
             kept = tuple(block for block in message.content if not isinstance(block, ToolCall))
             message = replace(message, content=kept)
-        return replace(message, extra={_DETAILS: self._details}) if self._details else message
+        return self._decoder.for_history(message)
 
     def _run(self, chunks: Iterable[Chunk]) -> list[Prose]:
         feed = self._pipeline.feed
         return [out for chunk in chunks for out in feed(chunk) if isinstance(out, Prose)]
 
-    def _prepared(self, value: Any, key: str) -> Any:
-        """Reads the two fields that are not blocks: a refusal, and signed reasoning."""
-        raw = as_json(value)
-        try:
-            body = raw["choices"][0][key]
-            refusal, details = body.get("refusal"), body.get(_DETAILS)
-        except (AttributeError, LookupError, TypeError):
-            return raw  # It has no choice, or the decoder will say what is wrong with it.
-        for detail in details or ():
-            self._add_detail(detail, whole=key == "message")
-        if refusal and not body.get("content"):
-            return raw | {"choices": [raw["choices"][0] | {key: body | {"content": refusal}}]}
-        return raw
 
-    def _add_detail(self, detail: Json, whole: bool) -> None:
-        """OpenRouter wants each entry back in one piece, as its signature covers the whole."""
-        last = self._details[-1] if self._details else {}
-        same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
-        if whole or not same or "data" in detail:
-            self._details.append(dict(detail))
-            return
-        for name, value in detail.items():
-            if value:
-                last[name] = (
-                    (last.get(name) or "") + value if name in ("text", "summary") else value
-                )
+def _with_refusal(value: Any, key: str) -> Any:
+    """A refusal is shown and kept as the reply's text."""
+    raw = as_json(value)
+    try:
+        body = raw["choices"][0][key]
+        refusal = body.get("refusal")
+    except (AttributeError, LookupError, TypeError):
+        return raw  # It has no choice, or the decoder will say what is wrong with it.
+    if refusal and not body.get("content"):
+        return raw | {"choices": [raw["choices"][0] | {key: body | {"content": refusal}}]}
+    return raw

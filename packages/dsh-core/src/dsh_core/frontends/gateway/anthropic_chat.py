@@ -1,6 +1,7 @@
 """A request to `/messages`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from dsh_core.formats.anthropic_messages import (
     CACHE_MARKER,
@@ -25,6 +26,8 @@ _NO_TEXT = {"type": "text", "text": "(no text)"}
 _PER_REQUEST = "x-anthropic-billing-header"
 """Claude Code begins its system prompt with this block, which differs in each request."""
 _BLOCK_ROLES = ("user", "tool")
+_PLACES = {"tool": 0, "user": 1, "system": 2}
+_WRITTEN = ("text", "thinking", "tool_use")
 
 
 class AnthropicChat(Chat):
@@ -45,6 +48,18 @@ class AnthropicChat(Chat):
         """Many servers of this protocol sign nothing. Plugins learn the rest from the history."""
         return "claude" in str(self.body.get("model")).lower()
 
+    @property
+    def wants_json(self) -> bool:
+        config = self.body.get("output_config")
+        form = config.get("format") if isinstance(config, dict) else None
+        return bool(form or self.body.get("output_format"))
+
+    @property
+    def is_paused(self) -> bool:
+        last = self.items[-1]
+        blocks = content_blocks(last.raw["content"]) if last.role == "assistant" else []
+        return bool(blocks) and blocks[-1]["type"] not in _WRITTEN
+
     def decode(self, item: Item) -> Message:
         if item.role == "tool":
             return result_from_anthropic(item.raw)
@@ -64,10 +79,11 @@ class AnthropicChat(Chat):
         return [Item(role, (copy.raw if copy else {"role": role}) | {"content": blocks})]
 
     def rebuild(self, items: Sequence[Item], tools: Sequence[ToolSchema], last: bool) -> Json:
-        body = self.body | {"messages": list(_messages(items))}
-        if tools:
+        body = self.body | {"messages": list(_messages(_in_legal_places(items)))}
+        choice = (self.body.get("tool_choice") or {}).get("type", "auto")
+        if tools and not (last and choice == "any"):
             body["tools"] = body["tools"] + [tool_to_anthropic(tool) for tool in tools]
-            if last and (self.body.get("tool_choice") or {}).get("type", "auto") == "auto":
+            if last and choice == "auto":
                 body["tool_choice"] = {"type": "none"}
         return body
 
@@ -107,7 +123,35 @@ def _items(message: Json) -> Iterator[Item]:
                 yield Item(role, block, content_digest(role, None, [block]), None, message)
 
 
-def _messages(items: Sequence[Item]) -> Iterator[Json]:
+def _in_legal_places(items: Sequence[Item]) -> Iterator[Item]:
+    """Moves injected text from where the provider refuses it.
+
+    Only a reply may follow a system message, and only results may be sent while one of the
+    provider's own tools has not answered.
+    """
+    running: set[object] = set()
+    waiting: list[Item] = []
+    for are_replies, group in groupby(items, lambda item: item.role == "assistant"):
+        run = list(group)
+        if are_replies:
+            for block in (block for item in run for block in content_blocks(item.raw["content"])):
+                running.discard(block.get("tool_use_id"))
+                if block["type"].endswith("_tool_use"):
+                    running.add(block.get("id"))
+            yield from run
+            continue
+        texts = [item for item in run if item.role == "user"]
+        if any(item.parent for item in texts):  # The client's own text has ended the turn.
+            running.clear()
+        if running:
+            waiting += texts
+            run = [item for item in run if item.role != "user"]
+        elif waiting or not all(item.parent for item in texts):
+            run, waiting = sorted(waiting + run, key=lambda item: _PLACES.get(item.role, 1)), []
+        yield from run
+
+
+def _messages(items: Iterable[Item]) -> Iterator[Json]:
     """Blocks that the gateway adds join the client's user message beside them."""
     parent: Json | None = None
     blocks: list[Json] = []

@@ -31,8 +31,8 @@ class AnthropicRelay(Relay):
         self._decoder = AnthropicDecoder()
         self._encoder = AnthropicEncoder(self._decoder)
 
-    def begin(self, pipeline: Pipeline, own_tools: frozenset[str]) -> None:
-        super().begin(pipeline, own_tools)
+    def begin(self, pipeline: Pipeline, own_tools: frozenset[str], one_text: bool) -> None:
+        super().begin(pipeline, own_tools, one_text)
         self._write(self._encoder.end_block())
         self._earlier_usage = add_usage(self._earlier_usage, self._decoder.usage)
         self._decoder = self._encoder.decoder = AnthropicDecoder()

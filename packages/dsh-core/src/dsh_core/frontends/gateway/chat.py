@@ -46,6 +46,16 @@ class Chat:
     def signs_reasoning(self) -> bool:
         return False
 
+    @property
+    def wants_json(self) -> bool:
+        """The client will parse the response's text as one document."""
+        raise NotImplementedError
+
+    @property
+    def is_paused(self) -> bool:
+        """It ends in a reply that the provider broke off while its own tools were at work."""
+        return False
+
     def decode(self, item: Item) -> Message:
         raise NotImplementedError
 
@@ -54,7 +64,7 @@ class Chat:
         raise NotImplementedError
 
     def rebuild(self, items: Sequence[Item], tools: Sequence[ToolSchema], last: bool) -> Json:
-        """The body with another history and more tools. In the `last` round none may be called."""
+        """The body with another history and more tools. The `last` round may call none of ours."""
         raise NotImplementedError
 
 

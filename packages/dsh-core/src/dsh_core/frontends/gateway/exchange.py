@@ -68,7 +68,7 @@ class Exchange:
         """One upstream reply. Returns the next round, or else the finished response."""
         request, outlet = self._request, self._outlet
         if round_.pipeline:
-            self._relay.begin(round_.pipeline, round_.own_tools)
+            self._relay.begin(round_.pipeline, round_.own_tools, round_.one_text)
         async with await self._services.upstream.send(
             request.method, self._target, request.headers, round_.body or self._body
         ) as upstream:

@@ -45,8 +45,8 @@ class Intake:
         identity = Identity(chat, headers, self._target, self._ledger.salt)
         route = Route(self._provider, str(chat.body.get("model") or ""))
         self.turn = turn = Turn(self._ledger, chat, identity, route)
-        prefilled = chat.items[-1].role == "assistant"
-        return turn.begin_aside() if summarizes or prefilled else turn.begin()
+        prefilled = chat.items[-1].role == "assistant" and not chat.is_paused
+        return turn.begin_aside(prefilled) if summarizes or prefilled else turn.begin()
 
     def relay(self, watchdog: Watchdog) -> Relay:
         return AnthropicRelay(watchdog) if self._anthropic else OpenAIRelay(watchdog)

@@ -38,6 +38,11 @@ class OpenAIChat(Chat):
         allowed = allowed_tools_from_openai(body.get("tool_choice"))
         super().__init__(body, system, items, tools, allowed)
 
+    @property
+    def wants_json(self) -> bool:
+        form = self.body.get("response_format")
+        return isinstance(form, dict) and form.get("type") != "text"
+
     def decode(self, item: Item) -> Message:
         message = message_from_openai(item.raw)
         blocks = (
@@ -62,9 +67,10 @@ class OpenAIChat(Chat):
 
     def rebuild(self, items: Sequence[Item], tools: Sequence[ToolSchema], last: bool) -> Json:
         body = self.body | {"messages": self.system + [item.raw for item in items]}
-        if tools:
+        choice = body.get("tool_choice")
+        if tools and not (last and choice == "required"):
             body["tools"] = body["tools"] + [tool_to_openai(tool) for tool in tools]
-            if last and body.get("tool_choice") in (None, "auto"):
+            if last and choice in (None, "auto"):
                 body["tool_choice"] = "none"
         return body
 

@@ -6,12 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from dsh_core.formats.dsh_messages import other_fields
-from dsh_core.formats.openai_stream import (
-    OpenAIDecoder,
-    OpenAIEncoder,
-    completion_to_chunks,
-    completion_with,
-)
+from dsh_core.formats.openai_encoder import OpenAIEncoder, completion_with
+from dsh_core.formats.openai_stream import OpenAIDecoder
 from dsh_core.formats.sse import ServerEvent, write_event
 from dsh_core.frontends.gateway.containment import Watchdog
 from dsh_core.frontends.gateway.relay import Relay, add_usage
@@ -20,9 +16,6 @@ from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.messages import Block, Message, Reasoning, Text
 from dsh_core.runtime.pipeline import Pipeline
-
-_DETAILS = "reasoning_details"
-"""Where OpenRouter and MiniMax put reasoning and signatures that they want back."""
 
 
 class OpenAIRelay(Relay):
@@ -33,16 +26,14 @@ class OpenAIRelay(Relay):
         self._decoder = OpenAIDecoder()
         self._encoder = OpenAIEncoder(self._decoder)
         self._id: Any = None
-        self._usage: Json | None = None
         self._ending: list[tuple[Json | None, bytes]] = []
         """The finishing chunk and all after it, kept until the plugins have had their say."""
 
-    def begin(self, pipeline: Pipeline, own_tools: frozenset[str]) -> None:
-        super().begin(pipeline, own_tools)
-        self._earlier_usage = add_usage(self._earlier_usage, self._usage or self._decoder.usage)
+    def begin(self, pipeline: Pipeline, own_tools: frozenset[str], one_text: bool) -> None:
+        super().begin(pipeline, own_tools, one_text)
+        self._earlier_usage = add_usage(self._earlier_usage, self._decoder.usage)
         self._decoder = self._encoder.decoder = OpenAIDecoder()
-        self._ending, self._usage = [], None
-        self._details: list[Any] = []
+        self._ending = []
         self._needs_gap = bool(self._text)
 
     def interpret(self, event: ServerEvent) -> None:
@@ -63,8 +54,6 @@ class OpenAIRelay(Relay):
             self._pass(None, event.raw)
             return
         out, chunk = self.through(decoded), raw
-        if (delta := raw["choices"][0].get("delta")) and _DETAILS in delta:
-            self._keep_details(delta[_DETAILS])
         if self.rounds > 1:
             chunk, out = self._continuing(raw), self._after_gap(out)
         else:
@@ -101,14 +90,11 @@ class OpenAIRelay(Relay):
             self.out.append(_frame(error))
 
     def read_whole(self, raw: Any) -> list[Chunk]:
-        chunks = completion_to_chunks(raw)
-        self._usage = raw.get("usage")
-        self._keep_details(raw["choices"][0]["message"].get(_DETAILS))
-        return chunks
+        return self._decoder.feed_whole(raw)
 
     def write_whole(self, raw: Json, finish: Finish) -> Json:
         whole = completion_with(raw, self.blocks, finish)
-        usage = {"usage": add_usage(self._earlier_usage, self._usage)}
+        usage = {"usage": add_usage(self._earlier_usage, self._decoder.usage)}
         return whole | usage if self._earlier_usage else whole
 
     def between_rounds(self, blocks: Sequence[Block]) -> list[Block]:
@@ -119,8 +105,7 @@ class OpenAIRelay(Relay):
         sent = next((b for b in self.upstream_blocks() if isinstance(b, Reasoning)), None)
         extra = sent.extra if sent else {"fields": []}
         blocks = (replace(b, extra=extra) if isinstance(b, Reasoning) else b for b in reply.content)
-        details = {_DETAILS: self._details} if self._details else None
-        return replace(reply, content=tuple(blocks), extra=details)
+        return self._decoder.for_history(replace(reply, content=tuple(blocks)))
 
     def _other(self, raw: Any, event: ServerEvent) -> None:
         """Usage, an error, or an event that we do not know."""
@@ -153,18 +138,6 @@ class OpenAIRelay(Relay):
             if self._needs_gap and isinstance(chunk, TextDelta):
                 out[at], self._needs_gap = replace(chunk, text="\n\n" + chunk.text), False
         return out
-
-    def _keep_details(self, details: Any) -> None:
-        """Streamed pieces of one entry share its type and index."""
-        for piece in details if isinstance(details, list) else ():
-            last = self._details[-1] if self._details else None
-            same = isinstance(piece, dict) and isinstance(last, dict) and "data" not in piece
-            if last and same and all(piece.get(k) == last.get(k) for k in ("type", "index")):
-                texts = [key for key in ("text", "summary") if key in last]
-                joined = {key: f"{last[key] or ''}{piece.get(key) or ''}" for key in texts}
-                self._details[-1] = last | {k: v for k, v in piece.items() if v} | joined
-            else:
-                self._details.append(piece)
 
 
 def _frame(chunk: Json) -> bytes:

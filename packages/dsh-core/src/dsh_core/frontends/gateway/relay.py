@@ -48,10 +48,13 @@ class Relay:
         self._reasoning: list[str] = []
         self._calls: list[ToolCall] = []
 
-    def begin(self, pipeline: Pipeline, own_tools: frozenset[str]) -> None:
+    def begin(self, pipeline: Pipeline, own_tools: frozenset[str], one_text: bool) -> None:
         self.rounds += 1
         self.ended = False
         self._pipeline, self._own_tools = pipeline, own_tools
+        self._holding = one_text
+        self._held: list[Chunk] = []
+        """The round from its first text on, until it is known to be the last."""
         self._ends: dict[int, Block] = {}
         self._unnamed: dict[int, list[Chunk]] = {}
         self._hidden: set[int] = set()
@@ -150,13 +153,23 @@ class Relay:
             held = self._pipeline.close("error")
         finally:
             self._watchdog.feeding = None
-        self.send(self.visible(held))
+        self._send_after_held(held)
+
+    def end_round(self, blocks: Sequence[Block], again: bool) -> None:
+        """`blocks` are the round's, without the plugins' calls. `again` if another follows."""
+        if again and self._holding:
+            self._held = [chunk for chunk in self._held if not _is_text(chunk)]
+            blocks = [block for block in blocks if not isinstance(block, Text)]
+        self.blocks += [*blocks, *(self.between_rounds(blocks) if again else ())]
+        self._send_after_held([])
 
     def visible(self, chunks: Sequence[Chunk]) -> list[Chunk]:
         """Without the calls of the plugins' own tools."""
         out: list[Chunk] = []
         for chunk in chunks:
-            if type(chunk) is TextDelta:
+            if self._holding and (self._held or _is_text(chunk)):
+                self._held.append(chunk)
+            elif type(chunk) is TextDelta:
                 self._text.append(chunk.text)
                 out.append(chunk)
             elif type(chunk) is ReasoningDelta:
@@ -180,6 +193,10 @@ class Relay:
         calls = [(call.id, call.name, call.arguments) for call in self._calls]
         return reply_digest(join_text([*(self._text if self.streamed else whole), more]), calls)
 
+    def _send_after_held(self, chunks: Sequence[Chunk]) -> None:
+        held, self._held, self._holding = self._held, [], False
+        self.send(self.visible([*held, *chunks]))
+
     def _sift(self, chunk: BlockStart | ToolCallDelta | BlockEnd) -> list[Chunk]:
         index = chunk.index
         out: list[Chunk] = [chunk]
@@ -198,6 +215,12 @@ class Relay:
         if isinstance(chunk, BlockEnd) and isinstance(chunk.block, ToolCall):
             self._calls.append(chunk.block)
         return out
+
+
+def _is_text(chunk: Chunk) -> bool:
+    if isinstance(chunk, BlockEnd):
+        return isinstance(chunk.block, Text)
+    return chunk.block_type == "text" if isinstance(chunk, BlockStart) else type(chunk) is TextDelta
 
 
 def add_usage(earlier: Any, usage: Any) -> Any:

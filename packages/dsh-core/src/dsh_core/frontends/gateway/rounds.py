@@ -87,18 +87,19 @@ class Rounds:
     async def _conclude(self, round_: Round, pipeline: Pipeline, relay: Relay) -> Round | Finish:
         assert self.turn and pipeline.reply
         reply, finish = relay.for_history(pipeline.message()), pipeline.reply.finish
-        as_sent = relay.is_as_sent(pipeline.reply)
         own = [call for call in reply.tool_calls if call.name in round_.own_tools]
         theirs = len(reply.tool_calls) > len(own)
-        relay.blocks += [block for block in pipeline.reply.content if block not in own]
+        shown = [block for block in pipeline.reply.content if block not in own]
         if finish.kind != "tool-calls":  # A call may have been cut short.
             reply, own = replace(reply, content=tuple(b for b in reply.content if b not in own)), []
         self.notes += [f"ran {call.name}" for call in own]
 
         client_acts = theirs or (finish.kind == "tool-calls" and not own)
         continued = self.turn.session.inbox.wants_step and original_reason(finish) not in _REFUSALS
-        if (own or continued) and not client_acts and relay.rounds < MAX_ROUNDS:
-            relay.blocks += relay.between_rounds(reply.content)
+        again = bool(own or continued) and not client_acts and relay.rounds < MAX_ROUNDS
+        relay.end_round(shown, again)
+        as_sent = relay.is_as_sent(pipeline.reply)
+        if again:
 
             def ask_again(turn: Turn) -> Round:
                 turn.add_hidden(reply, own)

@@ -40,6 +40,8 @@ class Round(NamedTuple):
     pipeline: Pipeline | None
     """None for a side request, whose reply passes through."""
     own_tools: frozenset[str] = frozenset()
+    one_text: bool = False
+    """The client must get the text of the last round alone."""
 
 
 class Turn:
@@ -59,15 +61,16 @@ class Turn:
         link, seen = self._resume()
         items = self._chat.items
         self.session.refresh(self._route)
-        if link and seen == len(items) and link.settings:
+        self._add(seen, known=bool(self.session.history.events))
+        retried = link and seen == len(items) and link.settings
+        if retried or self._chat.is_paused:  # The step is under way, and nothing may be injected.
             messages = tuple(self.session.history.messages)
             return self._round(self.session.rewrite(self._request(messages)))
-        self._add(seen, known=bool(self.session.history.events))
         first = self.next_round()
         self._link(self._identity.keys[-1], len(items), self._settings())
         return first
 
-    def begin_aside(self) -> Round:
+    def begin_aside(self, prefilled: bool) -> Round:
         """For a summary or a prefilled reply: the history as the model knows it, and no step."""
         chat, identity = self._chat, self._identity
         head = identity.head_key and self._ledger.get(identity.head_key)
@@ -85,7 +88,8 @@ class Turn:
         messages += [self._client_message(item, at) for at, item in enumerate(chat.items[seen:])]
         request = session.rewrite(replace(self._request(tuple(messages)), purpose="compaction"))
         items = splice(chat, messages, request.messages)
-        return Round(self._body(items, self._own_tools(), False), None)
+        # The reply passes through, so a call of ours would reach the client. A summary has none.
+        return Round(self._body(items, [] if prefilled else self._own_tools(), False), None)
 
     def next_round(self, last: bool = False) -> Round:
         chat = self._chat
@@ -230,7 +234,8 @@ class Turn:
         tools = request.tools[len(self._chat.tools) :]
         items = splice(self._chat, self.session.history.messages, request.messages)
         names = frozenset(tool.name for tool in tools)
-        return Round(self._body(items, tools, last), self.session.pipeline(request), names)
+        body, one_text = self._body(items, tools, last), bool(tools) and self._chat.wants_json
+        return Round(body, self.session.pipeline(request), names, one_text)
 
     def _body(self, items: list[Item], tools: Sequence[ToolSchema], last: bool) -> bytes | None:
         body = self._chat.rebuild(items, tools, last)
