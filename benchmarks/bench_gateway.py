@@ -8,7 +8,8 @@ time and memory, read from /proc (so Linux only).
   the ratio is the median of the pairs. The text has `<` and backticks, which stages must look into.
 - Steps: CPU for one more tool step of a running session, at 500 and at 5,000 messages. A client
   resends its whole history, so the cost may follow the history's size but not outgrow it.
-- Sessions: memory after 300 finished sessions and after 1,200.
+- Sessions: memory after 300, 3,000 and 4,500 finished sessions. It climbs for the first few
+  thousand, so the last two figures are the ones to compare.
 """
 
 import http.client
@@ -21,6 +22,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -128,6 +130,7 @@ def per_step(server: Server, provider: ScriptedProvider, protocol: str, size: in
 
 def finish_sessions(server: Server, provider: ScriptedProvider, numbers: range) -> float:
     for number in numbers:
+        provider.requests.clear()
         provider.add("Done.")
         server.ask("openai", [{"role": "user", "content": f"{number} {PROSE * 100}"}])
     return server.megabytes()
@@ -155,9 +158,11 @@ def main() -> None:
         Path(folder, "settings.yaml").write_text(json.dumps(SETTINGS))
         command = [sys.executable, "-m", "dsh_core", "serve", "--upstream", provider.url]
         with running(command, os.environ | {"DSH_PLUGINS_HOME": folder}) as gateway:
-            few = finish_sessions(gateway, provider, range(300))
-            many = finish_sessions(gateway, provider, range(300, 1200))
-            print(f"memory: {few:.0f} MB after 300 sessions, {many:.0f} after 1,200 (target: flat)")
+            sizes = [
+                f"{finish_sessions(gateway, provider, range(done, count)):.0f} MB after {count:,}"
+                for done, count in pairwise((0, 300, 3000, 4500))
+            ]
+            print(f"memory: {', '.join(sizes)} sessions (target: it levels off)")
             for protocol in PATHS:
                 burst = per_chunk(gateway, provider, protocol, 10_000, 0)
                 paced = per_chunk(gateway, provider, protocol, 1000, 0.001)

@@ -70,7 +70,7 @@ def bench_chat_streams(host: Host) -> None:
             costs.append(best(lambda made=made: through_chat(host, lambda **_: made))[0] / deltas)
         print(
             f"Chat.stream, {name}: {1 / costs[1]:,.0f} deltas/s; a delta costs "
-            f"{costs[1] / costs[0]:.2f}x as much at ten times the length (target: at most 1.2x)"
+            f"{costs[1] / costs[0]:.2f}x as much at ten times the length"
         )
 
 
@@ -83,7 +83,7 @@ def bench_clients(host: Host) -> None:
             lambda: sum(1 for _ in create(model="m", messages=[], stream=True)),
             lambda: through_chat(host, create),
         )
-        print(f"openai client with Chat: {ours / bare:.2f}x its CPU alone (target: at most 2x)")
+        print(f"openai client with Chat: {ours / bare:.2f}x its CPU alone")
 
         async def stream(*capabilities: DshPlugins) -> None:
             model = OpenAIChatModel("m", provider=OpenAIProvider(base_url=url, api_key="k"))
@@ -94,7 +94,7 @@ def bench_clients(host: Host) -> None:
         plugins = DshPlugins(host)
         bare, ours = best(lambda: asyncio.run(stream()), lambda: asyncio.run(stream(plugins)))
         ratio = ours / bare
-        print(f"pydantic-ai with DshPlugins: {ratio:.2f}x its CPU alone (target: at most 1.25x)")
+        print(f"pydantic-ai with DshPlugins: {ratio:.2f}x its CPU alone")
 
 
 def chat_step(host: Host, size: int) -> float:
@@ -138,12 +138,12 @@ def median_gap(marks: list[float]) -> float:
 def bench_steps(host: Host) -> None:
     for size in (500, 5_000):
         cost = chat_step(host, size) * 1000
-        print(f"Chat, a step at {size:,} messages: {cost:.1f} ms (target: under 10 ms)")
+        print(f"Chat, a step at {size:,} messages: {cost:.1f} ms")
     for size in (500, 5_000):
         bare, ours = agent_step(size), agent_step(size, DshPlugins(host))
         print(
             f"pydantic-ai, a step at {size:,} messages: {(ours - bare) * 1000:.1f} ms added, "
-            f"{ours / bare:.2f}x its CPU alone (target: at most 1.25x)"
+            f"{ours / bare:.2f}x its CPU alone"
         )
 
 

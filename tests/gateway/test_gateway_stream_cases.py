@@ -13,6 +13,8 @@ from dsh_core.testing.provider import Answer
 CASES = Path(__file__).parents[3] / "shared" / "acceptance" / "stream-cases.jsonl"
 LONE_CLOSERS = ("think-orphan", "seam-marker")
 """Text that has streamed cannot be taken back, so these are checked on a whole reply."""
+FORETELLS = "think-orphan"
+"""A template that opens the thought does so each time, so the next reply is right streamed too."""
 
 
 def block(raw):
@@ -43,10 +45,17 @@ def test_every_case(agent_type, provider, serve, dsh_home):
         agent = agent_type(url, case["tools"], streamed, http_client=agent.client._client)
         agent.add_history(case.get("messages", [{"role": "user", "content": case["id"]}]))
         blocks = [block(raw) for raw in case["in"]]
-        provider.add(Answer(blocks, case["finish"], random.Random(case["id"])))
-        agent.step()
-        calls = [call[1:] for call in agent.calls]
-        got = (agent.text.split(), agent.reasoning.split(), calls, agent.finish)
-        if got != wanted(case):
-            wrong[case["id"]] = (got, wanted(case))
+        for again in (False, True) if case["kind"] == FORETELLS else (False,):
+            if again:
+                agent.stream = True
+                if agent.calls:
+                    agent.add_results([(call[0], "Done.") for call in agent.calls])
+                else:
+                    agent.add_history([{"role": "user", "content": "Again."}])
+            provider.add(Answer(blocks, case["finish"], random.Random(case["id"])))
+            agent.step()
+            calls = [call[1:] for call in agent.calls]
+            got = (agent.text.split(), agent.reasoning.split(), calls, agent.finish)
+            if got != wanted(case):
+                wrong[case["id"], again] = (got, wanted(case))
     assert wrong == {}

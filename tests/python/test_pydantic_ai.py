@@ -179,6 +179,11 @@ def test_run_stream_runs_a_call_restored_after_prose(agents, provider, open_host
     agents.open(open_host())
     output, _ = agents.run("Go.")
     assert (output.strip(), agents.read) == ("Reading it now.", ["a"])
+    # pydantic-ai ends the run there by itself, after a native call too.
+    provider.add(["Reading it now.", call("read", path="b")])
+    agents.open(open_host(), capabilities=[])
+    output, _ = agents.run("Go.")
+    assert (output, agents.read, len(provider.steps)) == ("Reading it now.", ["a", "b"], 2)
 
 
 @ways("openai run", *STREAMED[:2])
