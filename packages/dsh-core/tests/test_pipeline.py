@@ -306,3 +306,10 @@ def test_a_stage_may_return_one_chunk_but_not_endless_ones(staged):
     session = ScriptedSession(staged(lambda: Mapped(repeat)), strict=False)
     assert session.step("Answer.").shown == "Answer."
     assert "yielded more than" in session.reported("fault")[0]
+
+
+def test_a_call_whose_deltas_come_after_its_end_runs_once(staged):
+    whole = ToolCall("c", "bash", "{}")
+    pipe = pipeline(staged(lambda: Lagging(0)))
+    list(pipe.stream([BlockEnd(0, whole), ToolCallDelta(0, "c", "{}", "bash"), Finish()]))
+    assert pipe.reply.content == (whole,)

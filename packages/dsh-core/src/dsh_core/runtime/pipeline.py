@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from dsh_core.model.chunks import BlockEnd, Chunk, Finish, UnknownChunk, Usage
+from dsh_core.model.chunks import BlockEnd, Chunk, Finish, ToolCallDelta, UnknownChunk, Usage
 from dsh_core.model.messages import Message
 from dsh_core.model.requests import Reply, Request
 from dsh_core.runtime.context import HookContext
@@ -154,6 +154,8 @@ class Pipeline:
             return ()
         if isinstance(chunk, BlockEnd):
             return self._frame(self._run([*self._upstream.end_block(chunk), chunk], 0))
+        if type(chunk) is ToolCallDelta and chunk.index in self._upstream.ended:
+            return ()  # DSH ignores it too. Framed anew, it would run the call a second time.
         self._note(chunk)
         return self._frame(self._run([chunk], 0))
 

@@ -62,6 +62,7 @@ class Upstream:
     def __init__(self) -> None:
         self.unread: list[Chunk] = []
         """The pipeline appends here, and the chunks are sorted into blocks only when needed."""
+        self.ended: set[int] = set()
         self._sources: dict[int, Source] = {}
 
     def source(self, index: int) -> Source | None:
@@ -82,8 +83,9 @@ class Upstream:
         self._read()
         block = end.block
         source = self._source(end.index, block.type)
-        if source.end:
+        if end.index in self.ended:
             return []  # As in DSH, the first end counts.
+        self.ended.add(end.index)
         source.end, draft = end, source.draft
         if isinstance(block, Opaque) or block.type != draft.kind:
             return []
