@@ -102,7 +102,10 @@ def signed_texts(blocks):
 def test_any_stream_through_any_stages(plugin, monkeypatch, damaged, wild):
     monkeypatch.setattr("dsh_core.runtime.dispatch.MAX_FAULTS", float("inf"))
     stages = []
-    plugins = {"a": plugin(llm_stream=lambda: stages[:1]), "b": plugin(llm_stream=lambda: stages[1:])}
+    plugins = {
+        "a": plugin(llm_stream=lambda: stages[:1]),
+        "b": plugin(llm_stream=lambda: stages[1:]),
+    }
     session = ScriptedSession(plugins, strict=False)
     request = session.request()
     for seed in range(RUNS):
