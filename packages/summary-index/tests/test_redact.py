@@ -24,6 +24,22 @@ LEAKS = [
     f"DB_PASS = '{BODY} and more'",
     f"deploy --token {BODY}",
     f"密码：{BODY}",
+    f"DEEPSEEK_KEY={PLAIN}",
+    f"SECRET_KEY_BASE={PLAIN}",
+    f'api_key: str = "{PLAIN}"',
+    f'os.environ["API_KEY"] = "{PLAIN}"',
+    f'password = "{PLAIN} {BODY}"',
+    f"password:\n  {PLAIN}",
+    f"<password>{PLAIN}</password>",
+    f"The password is {PLAIN}",
+    f'"auth": "{PLAIN}=="',
+    f"Set-Cookie: session={PLAIN}; Path=/",
+    f"curl -u admin:{BODY} localhost",
+    f"https://{PLAIN}@errors.example.com/2",
+    f"https://example.com/file?sv=2020&sig={PLAIN}%3D",
+    f"https://example.com/maps?key={PLAIN}",
+    "https://hooks.slack" + f".com/services/T01/B02/{BODY}",
+    f"https://example.com/api/webhooks/123/{BODY}",
 ]
 
 
@@ -53,6 +69,12 @@ def test_a_secret_is_masked_wherever_a_snippet_cuts_it(leak):
         "https://example.com:8080/a@b",
         "the token expired",
         "sort_key=last_name",
+        "key: Base64EncodedString",
+        "--- PASS: TestMigrateV1ToV2Rows",
+        "Refresh the token\ncommit 9f8e7d6c5b4a39281706f5e4d3c2b1a09f8e7d6c",
+        "author 9f8e7d6c5b4a39281706f5e4d3c2b1a09f8e7d6c",
+        "docker run -u 1000:1000 app",
+        "ssh://git@example.com/app",
     ],
 )
 def test_code_about_secrets_stays(code):

@@ -13,6 +13,7 @@ _COMMAND_KEYS = ("command", "cmd")
 _COMMAND = re.compile(r"[\w./-]++(?: [\w./&|>*+,-]++){1,12}", re.ASCII)
 _COMMAND_CHARS = 80
 _MAY_TAKE_PASSWORD = re.compile(r" -[apPuw]|login|auth|pass")
+_MAY_NAME_SECRET = re.compile(r"token|secret|key|pass|auth|cookie|credential", re.IGNORECASE)
 _PARTS = re.compile(r"\w+"), re.compile(r"[^\s/\\?&=:@]+")
 
 
@@ -82,7 +83,7 @@ class Scanner:
     def _without_key(self, key: str, value: str) -> str:
         """Keys belong to a tool's schema and are no literals, but one may mark a secret."""
         label = f'{key}="'
-        if key.lower().endswith(("token", "secret", "key", "password", "passwd", "passphrase")):
+        if _MAY_NAME_SECRET.search(key):
             spans = labelled_secrets(label + value)
             if any(start == len(label) for start, _ in spans):
                 self._note_secret(value)
