@@ -71,6 +71,19 @@ def test_a_file_is_listed_once_and_exactly(agent, filler):
     assert r"D:\new\table.py `C:\Program Files\App\app.exe`" in card
 
 
+def test_a_folder_is_not_listed_beside_its_file(agent):
+    card = agent().card_after("lib/net/http lib/net/http/pool.rs")
+    assert card.split("\n")[2:] == ["lib/net/http/pool.rs"]
+
+
+def test_mentions_of_a_file_name_count_for_its_path(agent):
+    a = agent()
+    a.sees("packages/server/src/storage/engine.rs")
+    for _ in range(3):
+        a.sees("ok", path="engine.rs")
+    assert "packages/server/src/storage/engine.rs" in a.card_after(MANY).split()
+
+
 @pytest.mark.parametrize("restart", [False, True])
 def test_later_cards_come_from_the_raw_log_which_is_scanned_once(
     agent, filler, monkeypatch, restart

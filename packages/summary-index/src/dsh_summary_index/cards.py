@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 
 from dsh_summary_index.entries import Anchor, Entry
-from dsh_summary_index.paths import tails
-from dsh_summary_index.ranking import value
+from dsh_summary_index.paths import folders, tails
+from dsh_summary_index.ranking import values
 from dsh_summary_index.settings import IndexSettings
 
 MARKER = "[sumidx]"
@@ -45,21 +45,22 @@ def write_card(
 
     listed: dict[str, str] = {}
     covered: set[str] = set()
+    worth = values(anchors, now)
     # Value for each character, which is the best order for filling a fixed size.
-    for short in sorted(anchors, key=lambda s: -value(anchors[s], now) / (len(s) + 1)):
+    for short in sorted(anchors, key=lambda s: -worth[s] / (len(s) + 1)):
         if room <= _SHORTEST or len(listed) >= settings.inject_max_anchors:
             break
         if len(short) < _SHORTEST or short in covered:
             continue
-        # A path also gives every shorter spelling of itself.
-        ends = list(tails(short)) if anchors[short]["kind"] == "path" else []
+        # A path also gives its folders and every shorter spelling of itself.
+        parts = {*tails(short), *folders(short)} if anchors[short]["kind"] == "path" else set()
         text = written(short)
-        cost = len(text) + 1 - sum(len(listed[end]) + 1 for end in ends if end in listed)
+        cost = len(text) + 1 - sum(len(listed[part]) + 1 for part in parts if part in listed)
         if cost <= room and not is_shown(short):
-            for end in ends:
-                listed.pop(end, None)
+            for part in parts:
+                listed.pop(part, None)
             listed[short] = text
-            covered.update(ends)
+            covered.update(parts)
             room -= cost
     paths = sorted(text for short, text in listed.items() if anchors[short]["kind"] == "path")
     others = [text for short, text in listed.items() if anchors[short]["kind"] != "path"]

@@ -18,17 +18,22 @@ def find_root(cwd: str | None, files: Iterable[str]) -> str:
     if cwd:
         return cwd.rstrip("/\\") + ("\\" if "\\" in cwd else "/") if cwd.strip("/") else ""
     uses = Counter(filter(_ABSOLUTE.match, files))
-    folders: Counter[str] = Counter()
+    held: Counter[str] = Counter()
     for path, count in uses.items():
         for separator in _SEPARATOR.finditer(path, 1):
-            folders[path[: separator.end()]] += count
+            held[path[: separator.end()]] += count
     enough = _ROOT_SHARE * uses.total()
-    return max((folder for folder, n in folders.items() if n >= enough), key=len, default="")
+    return max((folder for folder, n in held.items() if n >= enough), key=len, default="")
 
 
 def tails(path: str) -> Iterator[str]:
     """`b/c` and `c` for `a/b/c`."""
     return (path[match.end() :] for match in _SEPARATOR.finditer(path, 0, len(path) - 1))
+
+
+def folders(path: str) -> Iterator[str]:
+    """`a` and `a/b` for `a/b/c`."""
+    return (path[: match.start()] for match in _SEPARATOR.finditer(path, 1))
 
 
 class Spellings(dict[str, str]):

@@ -7,13 +7,13 @@ weighted by its kind. It adds up across compactions, so no message is read twice
 import heapq
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 
 from dsh_core import Event
 from dsh_summary_index.entries import Anchor
 from dsh_summary_index.literals import kind_of
-from dsh_summary_index.paths import Spellings
+from dsh_summary_index.paths import Spellings, tails
 from dsh_summary_index.scanner import Scanner
 from dsh_summary_index.texts import TOOL_PREFIX
 
@@ -21,16 +21,15 @@ SHORTLIST = 3000
 """Literals that are worth classifying, of the tens of thousands that a compaction may hold."""
 _HEAD_START = 50
 """Events added to every age, so that one late mention does not look like a high rate."""
-_AGEING = 0.7
 _KNOWN_ANYWAY = re.compile(rf"{TOOL_PREFIX}\w+|__[a-z]+__|/dev/(?:null|std\w+)")
 # By kind: when only seen, and when the agent or the user chose it. Listings and logs are full of
 # paths and ids that nobody returns to.
 _WEIGHTS = {
-    "symbol": (1.0, 1.2),
-    "config": (1.0, 1.2),
-    "error": (1.0, 1.2),
+    "symbol": (1.0, 2.0),
+    "config": (1.0, 2.0),
+    "error": (1.0, 2.0),
     "identifier": (1.0, 2.0),
-    "test": (0.5, 0.6),
+    "test": (0.5, 1.0),
     "path": (0.3, 3.0),
     "url": (0.2, 3.0),
     "network": (0.5, 2.0),
@@ -46,12 +45,27 @@ _WEIGHTS = {
 
 
 def _rate(mentions: int, first_seq: int, now: int) -> float:
-    return float(mentions / (max(0, now - first_seq) + _HEAD_START) ** _AGEING)
+    return mentions / (max(0, now - first_seq) + _HEAD_START)
 
 
 def value(anchor: Anchor, now: int) -> float:
     weight = _WEIGHTS[anchor["kind"]][anchor["chosen"]]
     return weight * _rate(anchor["mentions"], anchor["sourceSeq"], now)
+
+
+def values(anchors: Mapping[str, Anchor], now: int) -> dict[str, float]:
+    """By short spelling. A mention of `b.py` counts for `a/b.py` too, shared if several end so."""
+    own = {short: value(anchor, now) for short, anchor in anchors.items()}
+    longer: dict[str, list[str]] = {}
+    for short, anchor in anchors.items():
+        if anchor["kind"] == "path":
+            for tail in filter(own.__contains__, tails(short)):
+                longer.setdefault(tail, []).append(short)
+    total = own.copy()
+    for tail, paths in longer.items():
+        for path in paths:
+            total[path] += own[tail] / len(paths)
+    return total
 
 
 def best(anchors: Iterable[Anchor], count: int, now: int) -> list[Anchor]:
