@@ -9,7 +9,8 @@ wall time, which includes writing the store.
   message. "Just resumed" has scanned nothing ahead, which is the worst case.
   Python's garbage collector stays on, so the worst of the 17 may include one full collection.
 - Search: 50 MB that 17 compactions have dropped, through the tool. Queries are drawn from the text.
-  The first two searches of a process prepare the text and index it, and are shown apart.
+  The first search of a process prepares the text. The next ones scan it, until that has cost as
+  much as an index, which one search then builds. These are shown apart from the rest.
 - Extraction: against the 10 MB/s of the JavaScript original, and on inputs made to be slow.
 """
 
@@ -26,6 +27,7 @@ from pathlib import Path
 from dsh_core import Message, ToolCall
 from dsh_core.testing import ScriptedSession
 from dsh_summary_index import plugin
+from dsh_summary_index.corpus import SCANS_BEFORE_INDEX
 from dsh_summary_index.scanner import Scanner
 
 MB = 1_000_000
@@ -127,7 +129,9 @@ def main() -> None:
         work(resumed, source, 3 * MB)
         resumed.restart()
         cpu, wall = compaction_delay(resumed)
-        print(f"3 MB compaction, just resumed: {cpu:.0f} ms CPU, {wall:.0f} ms wall (no target)")
+        print(
+            f"3 MB compaction, just resumed: {cpu:.0f} ms CPU, {wall:.0f} wall (target: under 150)"
+        )
         resumed.host.close()
 
         session = ScriptedSession({"summary-index": plugin}, Path(folder, "long"))
@@ -141,9 +145,16 @@ def main() -> None:
                 f"3 MB compaction, running, {name}: median {middle:.0f} ms, "
                 f"worst of 17 {worst:.0f} ms (target: under 150)"
             )
-        for name in ("first", "second"):
-            took = milliseconds(session.tool, "sumidx_search", query="SHOP-17")
-            print(f"search of 50 MB, {name} in a process: {took:.0f} ms (no target)")
+        first, *scans, building = (
+            milliseconds(session.tool, "sumidx_search", query="SHOP-1234")
+            for _ in range(SCANS_BEFORE_INDEX + 1)
+        )
+        for name, took in (
+            ("first in a process", first),
+            (f"slowest of the next {len(scans)}, which scan", max(scans)),
+            ("the one that builds the index", building),
+        ):
+            print(f"search of 50 MB, {name}: {took:.0f} ms (target: under 50)")
         for kind, asked in queries(texts).items():
             times = sorted(milliseconds(session.tool, "sumidx_search", query=q) for q in asked)
             print(

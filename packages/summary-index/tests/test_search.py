@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsh_core import Message, Reasoning, hookimpl, replace
+from dsh_summary_index.corpus import SCANS_BEFORE_INDEX
 from dsh_summary_index.word_index import WordIndex
 
 TEXTS = [
@@ -42,11 +43,24 @@ def test_any_text_is_found_before_and_after_indexing_and_a_restart(agent, query,
     a = agent()
     at = [a.sees(text) for text in TEXTS]
     a.compact()
-    answers = [a.search(query), a.search(query)]
+    answers = [a.search(query) for _ in range(SCANS_BEFORE_INDEX + 2)]
     a.run.restart()
-    assert answers == [a.search(query)] * 2
+    assert answers == [a.search(query)] * len(answers)
     assert seqs(answers[0])[0] == at[index]
     assert shown in answers[0]
+
+
+def test_the_index_is_built_once_plain_scans_have_cost_as_much(agent, monkeypatch):
+    indexed, add = [], WordIndex.add
+    monkeypatch.setattr(WordIndex, "add", lambda i, t: indexed.extend(t := list(t)) or add(i, t))
+    a = agent()
+    a.sees("one_name")
+    a.compact()
+    for _ in range(SCANS_BEFORE_INDEX):
+        a.search("one_name")
+    assert indexed == []
+    assert "one_name" in a.search("ne_nam")
+    assert indexed.count("one_name") == 1
 
 
 TEXT = st.text("ab1 _.-解析é", max_size=12)

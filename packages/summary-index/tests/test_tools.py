@@ -98,15 +98,13 @@ def test_probes_notice_an_anchor_that_leads_nowhere(agent):
     assert [p["probe"] for p in probes if p["failed"] == ["ENOENT"]] == ["pointer", "event-read"]
 
 
-def test_a_probe_on_request_searches_the_history_itself(agent, filler):
+def test_a_probe_on_request_searches_the_history_itself(agent, filler, monkeypatch):
     a = agent()
     a.sees("ENOENT" + filler)
     a.sees("seq 3: echoed_name", tool="sumidx_search")
-    shadowed = list(a.history.surface)
     a.compact()
     assert "index-search: passed (1/1)" in a.probe(action="run")
-    a.history.surface += shadowed
-    a.run.session.around.caches.clear()
+    monkeypatch.setattr("dsh_summary_index.corpus.Corpus.holding", lambda *_: ())
     assert "index-search: failed for ENOENT" in a.probe(action="run")
 
 

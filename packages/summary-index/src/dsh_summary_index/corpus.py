@@ -13,6 +13,8 @@ from dsh_summary_index.word_index import WordIndex
 PASSAGE_CHARS = 16_000
 """Bounds the work on one hit. Passages overlap by the longest query."""
 _SAMPLE = 100
+SCANS_BEFORE_INDEX = 30
+"""Indexing costs about as much as this many plain scans, and most sessions search less often."""
 
 
 class Passage(NamedTuple):
@@ -49,15 +51,18 @@ class Corpus:
         self.passages: list[Passage] = []
         self.words = WordIndex()
         self._seen = 0
+        self._scanned = 0
+        """Passages that searches have read for want of an index, since it last grew."""
         self._visible: dict[int, tuple[Event, Message, str]] = {}
         self._tools: dict[str | None, str] = {}
 
     @staticmethod
     def of(ctx: IndexContext) -> "Corpus":
         corpus: Corpus = ctx.cache.setdefault("corpus", Corpus())
-        # Indexing costs as much as many plain scans, so a lone search goes without.
-        if corpus._seen:
-            corpus.words.add(passage.folded for passage in corpus.passages[len(corpus.words) :])
+        unindexed = corpus.passages[len(corpus.words) :]
+        if corpus._scanned >= SCANS_BEFORE_INDEX * len(unindexed):
+            corpus.words.add(passage.folded for passage in unindexed)
+            corpus._scanned = 0
         corpus._update(ctx.session)
         return corpus
 
@@ -69,7 +74,10 @@ class Corpus:
         passages = self.passages
         likely, certain = self.words.candidates(text)
         unindexed = range(len(passages) - 1, len(self.words) - 1, -1)
-        yield from (n for n in unindexed if text in passages[n].folded)
+        for number in unindexed:
+            self._scanned += 1
+            if text in passages[number].folded:
+                yield number
         sample, rest = likely[:_SAMPLE], likely[_SAMPLE:]
         yield from (held := [n for n in sample if text in passages[n].folded])
         trusted = certain or (roughly and 2 * len(held) > len(sample))
@@ -77,7 +85,8 @@ class Corpus:
 
     def _update(self, history: History) -> None:
         for event in history.events[self._seen :]:
-            self._note(event, history)
+            if event.message and history.original(event) is event:
+                self._note(event, event.message, history)
         self._seen = len(history.events)
         surface, shortened = set(history.surface), history.shortened
         for seq, (event, message, origin) in list(self._visible.items()):
@@ -85,11 +94,9 @@ class Corpus:
                 del self._visible[seq]
                 self._add(event.seq, origin, _without_searches(message))
 
-    def _note(self, event: Event, history: History) -> None:
-        message = event.message
-        if message is None or history.original(event) is not event:
-            return
-        self._tools.update(tool_names(event))
+    def _note(self, event: Event, message: Message, history: History) -> None:
+        if message.role == "assistant":
+            self._tools.update(tool_names(event))
         origin = "summary" if message.source_kind == "compact-checkpoint" else message.role
         if message.role == "tool":
             origin = f"{self._tools.get(message.tool_call_id, 'tool')} result"

@@ -114,7 +114,8 @@ def describe(entry: Entry) -> str:
     parts = [
         f"{entry['id']} {entry['status']} ({entry['mode']}{', degraded' * entry['degraded']})",
         f"summary at seq {entry['summarySeq']}",
-        f"{len(seqs)} messages" + (f", seq {min(seqs)}-{max(seqs)}" if seqs else ""),
+        f"{len(seqs)} message{'s' * (len(seqs) != 1)}"
+        + (f", seq {min(seqs)}-{max(seqs)}" if seqs else ""),
         f"{kept} of {len(anchors)} anchors in the summary",
     ]
     for name, codes in (("reasons", entry["reasons"]), ("warnings", entry["warnings"])):
