@@ -88,6 +88,24 @@ def test_a_stub_is_one_short_line_that_says_what_and_how(eager):
     assert all(len(stub) <= 140 and "\n" not in stub for stub in t.stubs())
 
 
+@pytest.mark.parametrize(
+    ("start", "shown"),
+    [
+        ("# local settings\nDB_URL=hunter", ": # local settings DB_URL…"),
+        ("log in with password hunter", ": log in with…"),
+        ("cloning from https://ann:hunter@host", ": cloning from https…"),
+        ("the server said sk-Zq7xhunter", ": the server said sk-…"),
+        ("running mysql -phunter", ": running mysql…"),
+        ("TOKEN hunter", ""),
+    ],
+)
+def test_a_stub_stops_before_what_may_be_a_secret(eager, start, shown):
+    t = eager()
+    t.read(2, text=start + " and so on" * 200)
+    assert t.stubs()[0].startswith(f"{MARKER} read result{shown} (")
+    assert "hunter" not in t.run.tool("longtask_read")
+
+
 def test_archives_are_exact_named_by_content_and_ignored_by_git(eager):
     t, text = eager(), "\ufeffa\r\nb\0\ud83d 😀 " * 100
     t.read(2, text=text)

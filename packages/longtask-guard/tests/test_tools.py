@@ -187,7 +187,7 @@ def test_status_gives_settings_folders_and_the_last_events(eager):
     status = t.run.tool("longtask_status")
     assert "keepRecentMessages: 2\n" in status
     assert f"archiveDir: {t.run.cwd / '.dsh-task' / 'archive'}\n" in status
-    assert "Last batch: 1 messages, 2027-01-15" in status
+    assert re.search(r"Last batch: 2027-01-15\S+; messages: 1\n", status)
     assert "rescued: 1" in status
     assert f"Last rescue: {t.files('reasoning')[0]}" in status
 

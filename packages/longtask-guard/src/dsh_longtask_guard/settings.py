@@ -42,7 +42,7 @@ class GuardSettings(Settings):
             Words("Shortest text moved", "最短外化长度"),
             Words("A message with less text stays whole.", "正文短于此值的消息保持原样。"),
         ),
-    ] = 300
+    ] = 200
     cooldown_messages: Annotated[
         _Count,
         About(

@@ -1,5 +1,6 @@
 """The line that stands for an archived message. Once recorded, it never changes."""
 
+import re
 from collections.abc import Iterable
 
 from dsh_core import Message, clip
@@ -8,6 +9,12 @@ from dsh_longtask_guard.texts import MARKER, READ_TOOL
 
 STUB_CHARS = 140
 _LABEL_CHARS = 32
+_FEWEST_SHOWN = 12
+_MAYBE_SECRET = re.compile(
+    r"=|://| -[pu]|(?i:pass|pwd|secret|token|key|auth|bearer|cookie|credential|密[码钥])"
+    r"|(?<![A-Za-z\d])(?:[A-Za-z]*+\d++[A-Za-z]|[A-Za-z]++\d|[A-Za-z]{16}|\d{6})"
+)
+"""Where a stub's first words stop: at what may introduce a credential, or is no plain word."""
 
 
 class Stub(Entry):
@@ -22,9 +29,11 @@ def describe(message: Message, tool: str, text: str) -> str:
     if message.role == "tool":
         label = f"{clip(tool or 'tool', _LABEL_CHARS)} {'error' if message.is_error else 'result'}"
     # A short message is not worth a long stub.
-    room = min(STUB_CHARS - stub_size(f"{label}: …", len(text)), len(text) // 12)
-    start = " ".join(text[: 4 * STUB_CHARS].split())[:room]
-    return f"{label}: {start}…" if start else label
+    room = min(STUB_CHARS - stub_size(f"{label}: …", len(text)), len(text) // 24)
+    start = " ".join(text[: 4 * STUB_CHARS].split())
+    if risk := _MAYBE_SECRET.search(start, 0, STUB_CHARS):
+        room = min(room, risk.start())
+    return f"{label}: {start[:room].rstrip()}…" if start and room >= _FEWEST_SHOWN else label
 
 
 def stub_size(about: str, size: int) -> int:

@@ -12,7 +12,7 @@ ABOUT = Words(
 )
 
 MOVED = Words(
-    "moved {count} messages to the archive ({saved:,} characters)",
+    "messages moved to the archive: {count} ({saved:,} characters)",
     "已将 {count} 条消息移入归档（{saved:,} 字符）",
 )
 ARCHIVE_FAILED = Words(
@@ -56,7 +56,7 @@ HANDOFF = Words("handoff saved: {path}", "交接文件已保存：{path}")
 
 SAVINGS_TITLE = Words("Externalization", "上下文外化")
 SAVINGS = Words(
-    "Moved out {messages} messages in {batches} batches, causing {breaks} cache breaks. Characters "
+    "Messages moved out: {messages}; batches: {batches}; cache breaks caused: {breaks}. Characters "
     "saved: {now:,} in the last request, {saved:,} over all. Net cost of the history: {share:.0%} "
     "of sending everything, with cached input at {price:g} of the price.",
     "分 {batches} 批移出 {messages} 条消息，造成 {breaks} 次缓存失效。最近一次请求节省 {now:,} "
@@ -73,6 +73,6 @@ STATUS = Words(
     "longtask-guard {switch}。历史共 {size:,} 字符。",
 )
 SWITCH = {True: Words("on", "已启用"), False: Words("off", "已停用")}
-LAST_BATCH = Words("Last batch: {count} messages, {time}", "最近一批：{count} 条消息，{time}")
+LAST_BATCH = Words("Last batch: {time}; messages: {count}", "最近一批：{count} 条消息，{time}")
 LAST_RESCUE = Words("Last rescue: {path}, {time}", "最近一次救援：{path}，{time}")
 SETTINGS_TITLE = Words("Settings:", "设置：")
