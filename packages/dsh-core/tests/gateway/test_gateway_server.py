@@ -159,3 +159,12 @@ def test_a_missing_aiohttp_is_named(monkeypatch, dsh_home):
     monkeypatch.setitem(sys.modules, "aiohttp", None)
     result = CliRunner().invoke(cli, ["serve", "--upstream", "http://127.0.0.1"])
     assert result.exit_code == 1 and '"gateway" extra' in result.output
+
+
+@pytest.mark.parametrize("protocol", ["openai"])
+def test_a_browsers_cookies_stay_on_this_machine(rig):
+    private = {"cookie": "other-app=1", "referer": "http://127.0.0.1:3000/"}
+    rig.start().send(None, "/", private | {"Sec-Fetch-Dest": "document"}, method="GET")
+    rig.send(None, "/v1/models", private, method="GET")
+    browser, client = (request.headers for request in rig.provider.requests)
+    assert not private.keys() & browser.keys() and private.items() <= client.items()

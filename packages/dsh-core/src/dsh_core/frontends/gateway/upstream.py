@@ -14,8 +14,6 @@ from dsh_core.panel.origin import LOOPBACK
 TOKEN_HEADER = "x-dsh-plugins-token"
 CONNECT_SECONDS = 30
 _TICKS = 20
-_READ_BYTES = 2**16
-"""asyncio allocates this much for each read, and its default is large enough to cost a syscall."""
 # Those that describe one connection or one encoding of the body, which aiohttp writes anew.
 _NOT_FORWARDED = frozenset(
     {
@@ -67,7 +65,7 @@ class Upstream:
     async def send(
         self, method: str, target: str, headers: Mapping[str, str], body: bytes
     ) -> aiohttp.ClientResponse:
-        response = await self._client.request(
+        return await self._client.request(
             method,
             URL(target, encoded=True),
             headers=[*end_to_end(headers), ("accept-encoding", "identity")],
@@ -75,23 +73,19 @@ class Upstream:
             allow_redirects=False,
             proxy=self._proxy,
         )
-        transport = response.connection and response.connection.transport
-        if transport and hasattr(transport, "max_size"):
-            transport.max_size = _READ_BYTES
-        return response
 
 
 class SilenceWatch:
     """The limit on an upstream's silence, while its stream is read.
 
-    aiohttp's own sets a new timer for every read, which is a tenth of the cost of a chunk.
+    aiohttp's own sets a new timer for every read, which is nearly a tenth of the cost of a chunk.
     """
 
     def __init__(self, response: aiohttp.ClientResponse, seconds: float) -> None:
         self.ticks: int | None = None
         """Set it to 0 before each read and to None after it: a slow client is no silence."""
         self._content, self._interval = response.content, seconds / _TICKS
-        if response.connection and response.connection.protocol:
+        if response.connection and response.connection.protocol is not None:  # It has a length.
             response.connection.protocol.read_timeout = None
         self._timer = asyncio.get_running_loop().call_later(self._interval, self._tick)
 
@@ -108,6 +102,8 @@ class SilenceWatch:
 
 def end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:
     named = {name.strip() for name in headers.get("connection", "").lower().split(",")}
+    if "sec-fetch-dest" in headers:  # A browser sends the cookies of every local app to any port.
+        named |= {"cookie", "referer"}
     dropped = _NOT_FORWARDED | named
     return [(name, value) for name, value in headers.items() if name.lower() not in dropped]
 
