@@ -69,5 +69,8 @@ def serve_command(
 
         # A request's JSON is thousands of objects without cycles, and each scan stalls all streams.
         gc.freeze()
-        gc.set_threshold(20_000)
+        # Finished sessions and connections do have cycles. The old generation is scanned only when
+        # it has grown by a quarter of its last count, which must leave out what is frozen.
+        gc.collect()
+        gc.set_threshold(20_000, 1, 1)
         serve(gateway, address, port, announce)
