@@ -10,7 +10,8 @@ wall time, which includes writing the store.
   Python's garbage collector stays on, so the worst of the 17 may include one full collection.
 - Search: 50 MB that 17 compactions have dropped, through the tool. Queries are drawn from the text.
   The first search of a process prepares the text. The next ones scan it, until that has cost as
-  much as an index, which one search then builds. These are shown apart from the rest.
+  much as an index, which one search then builds. The mixed figure includes all of that; each kind
+  is then timed again on the finished index.
 - Extraction: against the 10 MB/s of the JavaScript original, and on inputs made to be slow.
 """
 
@@ -27,7 +28,6 @@ from pathlib import Path
 from dsh_core import Message, ToolCall
 from dsh_core.testing import ScriptedSession
 from dsh_summary_index import plugin
-from dsh_summary_index.corpus import SCANS_BEFORE_INDEX
 from dsh_summary_index.scanner import Scanner
 
 MB = 1_000_000
@@ -145,21 +145,23 @@ def main() -> None:
                 f"3 MB compaction, running, {name}: median {middle:.0f} ms, "
                 f"worst of 17 {worst:.0f} ms (target: under 150)"
             )
-        first, *scans, building = (
-            milliseconds(session.tool, "sumidx_search", query="SHOP-1234")
-            for _ in range(SCANS_BEFORE_INDEX + 1)
+        asked = [(kind, query) for kind, some in queries(texts).items() for query in some]
+        chance.shuffle(asked)
+        times = [milliseconds(session.tool, "sumidx_search", query=query) for _, query in asked]
+        first, slowest, ranked = times[0], max(times[1:]), sorted(times)
+        print(
+            f"search of 50 MB, {len(times):,} mixed queries from cold: median "
+            f"{ranked[len(times) // 2]:.1f} ms, 99th percentile "
+            f"{ranked[len(times) * 99 // 100]:.0f} ms (target: under 50)"
         )
-        for name, took in (
-            ("first in a process", first),
-            (f"slowest of the next {len(scans)}, which scan", max(scans)),
-            ("the one that builds the index", building),
-        ):
-            print(f"search of 50 MB, {name}: {took:.0f} ms (target: under 50)")
-        for kind, asked in queries(texts).items():
-            times = sorted(milliseconds(session.tool, "sumidx_search", query=q) for q in asked)
+        print(f"search of 50 MB, the first: {first:.0f} ms; building the index: {slowest:.0f} ms")
+        for kind in sorted({kind for kind, _ in asked}):
+            own = sorted(
+                milliseconds(session.tool, "sumidx_search", query=q) for k, q in asked if k == kind
+            )
             print(
-                f"search of 50 MB, {kind}: median {times[50]:.1f} ms, "
-                f"99th percentile {times[98]:.1f} ms (target: under 50)"
+                f"search of 50 MB, indexed, {kind}: median {own[50]:.1f} ms, "
+                f"99th percentile {own[98]:.1f} ms (target: under 50)"
             )
         history = session.session.history
         events = [e for e in history.events if e.message and e.message.role == "tool"][:1500]

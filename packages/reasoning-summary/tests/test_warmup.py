@@ -1,6 +1,6 @@
 import pytest
 
-from dsh_core import Message, Route
+from dsh_core import Message, Route, ToolSchema
 from dsh_core.testing import call, reply_chunks
 from dsh_reasoning_summary import texts
 
@@ -176,3 +176,13 @@ def test_a_request_on_another_route_than_the_step_began_with_is_left_alone(begin
     pipeline = session.session.pipeline(request)
     list(pipeline.stream(reply_chunks("<summary>Kept.</summary>", READ)))
     assert pipeline.reply.text == "<summary>Kept.</summary>"
+
+
+def test_a_request_without_tools_gets_no_instruction(begin):
+    session = begin(warmup=False)
+    session.tools = []
+    assert [message.text for message in session.step("A title").request.messages] == [
+        "Find the fault."
+    ]
+    session.tools = [ToolSchema("read")]
+    assert "<summary>" in session.request().messages[-1].text

@@ -45,7 +45,7 @@ def plugin_spec() -> PluginSpec:
 @hookimpl
 def agent_pre_step(ctx: Ctx, step: StepInfo) -> list[Effect]:
     admitted = warmup.admit(ctx, step.route)
-    return [Inject(texts.INSTRUCTION, once=True)] if admitted else []
+    return [Inject(texts.INSTRUCTION, once=True)] if admitted and step.offers_tools else []
 
 
 @hookimpl

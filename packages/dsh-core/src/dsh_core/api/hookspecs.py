@@ -26,6 +26,8 @@ class StepInfo(NamedTuple):
     step: int
     incoming: tuple[Message, ...]
     """New input that is not in `ctx.session` yet."""
+    offers_tools: bool = True
+    """False where the request is known to have none, as when a client asks for a title."""
 
 
 @hookspec

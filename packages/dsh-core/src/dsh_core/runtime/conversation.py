@@ -61,7 +61,7 @@ class Conversation:
         """Begin a step, add what plugins inject, and return the request to send."""
         self.end_step()
         self._open_turn()
-        injected = self.session.begin_step(route)
+        injected = self.session.begin_step(route, offers_tools=bool(tools))
         self._append("step/start", {"turn": self.history.turn, "step": self.history.step + 1})
         self._deliver(injected)
         messages = tuple(self.history.messages)

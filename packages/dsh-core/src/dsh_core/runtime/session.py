@@ -103,10 +103,14 @@ class Session:
         if (boundary or compaction) and not past:
             self._autosave()
 
-    def begin_step(self, route: Route, incoming: Sequence[Message] = ()) -> list[Message]:
+    def begin_step(
+        self, route: Route, incoming: Sequence[Message] = (), *, offers_tools: bool = True
+    ) -> list[Message]:
         """Sample the settings and call `agent_pre_step`. Returns the messages to inject."""
         self.refresh(route)
-        step = StepInfo(route, self.history.turn, self.history.step + 1, tuple(incoming))
+        step = StepInfo(
+            route, self.history.turn, self.history.step + 1, tuple(incoming), offers_tools
+        )
         self._dispatcher.notify("agent_pre_step", step=step)
         return self.inbox.take_messages()
 
