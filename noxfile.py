@@ -1,5 +1,6 @@
 """`nox` tests each package alone on each Python. `nox -l` lists the other sessions."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -40,7 +41,8 @@ def tests(session: nox.Session, package: str) -> None:
 def suite(session: nox.Session) -> None:
     """Every test, with all packages, stock DSH, the official clients and Chromium."""
     install_everything(session, "unit", "peers")
-    session.run("pytest", "-q", "--numprocesses=auto", "--dist=worksteal", *session.posargs)
+    workers = min((os.cpu_count() or 1) + 1, 8)  # Tests of DSH spend much of their time waiting.
+    session.run("pytest", "-q", f"--numprocesses={workers}", "--dist=worksteal", *session.posargs)
 
 
 @nox.session
