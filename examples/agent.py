@@ -27,7 +27,8 @@ with host, Chat(host, model=model, tools=TOOLS, cwd=".", id=session) as chat:
     while chat.needs_step:
         if len(chat.messages) > 200:
             summary = create(**chat.summary_request(SUMMARISE)).choices[0].message.content
-            chat.compact(summary, keep=20)
+            if summary:
+                chat.compact(summary, keep=20)
         for delta in chat.stream(create(**chat.request(stream=True))):
             if delta.kind == "text":
                 print(delta.text, end="", flush=True)

@@ -6,7 +6,7 @@ MODEL is a pydantic-ai name, such as openai-chat:deepseek-chat. Each TASK is one
 import sys
 from pathlib import Path
 
-from pydantic_ai import Agent, ModelRetry
+from pydantic_ai import Agent, ModelMessage, ModelRetry
 
 from dsh_core import Host
 from dsh_core.frontends.pydantic_ai import DshPlugins
@@ -26,7 +26,7 @@ def read(path: str) -> str:
 
 
 with host:
-    history = []
+    history: list[ModelMessage] = []
     for task in tasks:
         result = agent.run_sync(task, message_history=history)
         history = result.all_messages()

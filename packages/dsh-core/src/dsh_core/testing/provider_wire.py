@@ -79,7 +79,7 @@ def anthropic_wire(request: Json, chunks: Sequence[Chunk], number: int, tokens: 
     def add(kind: str, is_delta: bool = False, **fields: Any) -> None:
         events.append((f"event: {kind}\n".encode() + _event({"type": kind} | fields), is_delta))
 
-    begun = {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    begun: Json = {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
     add("message_start", message=whole | begun)
     for chunk in chunks:
         if isinstance(chunk, BlockStart):
