@@ -28,6 +28,8 @@ class Place(NamedTuple):
     fenced: bool
     set_off: bool
     """On a line of indented code or of a block quote."""
+    under_quote: bool
+    """No blank line has ended a block quote, so Markdown counts this line as a part of it."""
     closers: tuple[str, ...]
     """What would end the code span and the quotation that are open."""
     opens_quote: bool
@@ -58,7 +60,7 @@ class Quoting:
         self._earlier: Quoting | None = None
         self._fence = self._span = self._quote = self._line = ""
         self._fence_indent = 0
-        self._set_off = self._on_fence_line = self._just_opened = False
+        self._set_off = self._under_quote = self._on_fence_line = self._just_opened = False
         self._unclosed: frozenset[str] = frozenset()
         self._outside_span = self._quote, self._unclosed
         self._disputed = False
@@ -90,6 +92,7 @@ class Quoting:
         return Place(
             fenced=bool(self._fence) and not glued,
             set_off=self._set_off,
+            under_quote=self._under_quote,
             closers=tuple(filter(None, (self._span, self._quote, glued))),
             opens_quote=self._just_opened,
             before=self._line,
@@ -100,7 +103,9 @@ class Quoting:
     def _read(self, text: str, ends: bool) -> None:
         starts = not self._line
         if starts:
-            self._set_off = bool(_SET_OFF.match(text))
+            margin = _SET_OFF.match(text)
+            self._set_off = bool(margin)
+            self._under_quote |= bool(margin and margin[0].endswith(">") and not self._fence)
         fence = _FENCE.match(text) if starts else None
         if self._fence:
             self._read_fenced(text, fence if ends else None)
@@ -136,7 +141,7 @@ class Quoting:
         if self._quote == '"':
             self._unclosed |= {self._quote}
         self._span = self._quote = ""
-        self._just_opened = False
+        self._just_opened = self._under_quote = False
 
     def _read_inline(self, text: str, ends: bool) -> None:
         opened_at = 0 if self._just_opened else None

@@ -110,6 +110,7 @@ class Scanner:
             return self._prose(text + rest)
         quoted = (
             place.set_off
+            or place.under_quote
             or place.disputed
             or (yield from self._is_quoted(place, "\n\n", rest))
             or (yield from self._is_enclosed(place))
