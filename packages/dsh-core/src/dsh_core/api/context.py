@@ -25,10 +25,6 @@ class Files(Protocol):
     """Plain files that belong to one plugin in one session."""
 
     @property
-    def in_workspace(self) -> bool:
-        """Whether the model's own file tools can open them."""
-
-    @property
     def on_disk(self) -> bool:
         """False in a session that is not stored: its files last only as long as it does."""
 

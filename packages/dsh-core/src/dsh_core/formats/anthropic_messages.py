@@ -6,7 +6,7 @@ Cache markers are left out: clients move them with every request, and only four 
 from collections.abc import Iterable
 from typing import Any
 
-from dsh_core.formats.dsh_messages import other_fields
+from dsh_core.formats.dsh_messages import other_fields, with_extra
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.messages import Block, Message, Opaque, Reasoning, Text, ToolCall
@@ -57,7 +57,7 @@ def block_to_anthropic(block: Block) -> Json:
     elif isinstance(block, ToolCall):
         arguments = call_input(block.arguments)
         raw = {"type": "tool_use", "id": block.id, "name": block.name, "input": arguments}
-    return raw | block.extra if block.extra else raw
+    return with_extra(raw, block.extra)
 
 
 def call_input(arguments: str) -> Json:
@@ -86,7 +86,7 @@ def result_to_anthropic(message: Message) -> Json:
         "content": acceptable(map(block_to_anthropic, message.content)),
         "is_error": message.is_error,
     }
-    return raw | (message.extra or {})
+    return with_extra(raw, message.extra)
 
 
 def acceptable(blocks: Iterable[Json]) -> list[Json]:

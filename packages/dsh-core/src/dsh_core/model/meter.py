@@ -27,14 +27,12 @@ class RequestMeter:
         self._size_of = size_of
         self._messages: tuple[Message, ...] = ()
         self._totals = [0]
-        self.shared = 0
-        """Leading messages that the last request shared with the one before."""
         self.broke_cache = False
         """The last request did not extend the one before."""
 
     def measure(self, messages: tuple[Message, ...]) -> tuple[int, int]:
         """The characters sent, and how many of them a cache would have held."""
-        self.shared = shared = shared_prefix(self._messages, messages)
+        shared = shared_prefix(self._messages, messages)
         self.broke_cache = shared < len(self._messages)
         totals = self._totals
         del totals[shared + 1 :]

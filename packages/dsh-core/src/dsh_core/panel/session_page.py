@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dsh_core.model.events import Activity, Compaction
 from dsh_core.model.jsonio import Json, load_json
 from dsh_core.model.meter import input_cost
-from dsh_core.runtime.discovery import CORE
+from dsh_core.runtime.request_sizes import is_request
 from dsh_core.runtime.session import Session
 from dsh_core.storage.sessions import FILE_RECORD, SessionInfo
 
@@ -32,7 +32,7 @@ def session_heading(info: SessionInfo) -> Json:
 
 
 def session_page(session: Session, activities: Sequence[Activity]) -> Json:
-    requests = [activity for activity in activities if _is_request(activity)]
+    requests = [activity for activity in activities if is_request(activity)]
     sizes = [request.data for request in requests]
     # A retry is paid for, but is not another step.
     steps = [next(tries) for _, tries in groupby(requests, lambda r: (r.turn, r.step))]
@@ -53,16 +53,12 @@ def findings(session: Session) -> list[Json]:
     return [{"plugin": name, "title": f.title, "text": f.text} for name, f in session.review()]
 
 
-def _is_request(activity: Activity) -> bool:
-    return activity.kind == "request" and activity.plugin == CORE
-
-
 def _timeline(activities: Sequence[Activity], steps: Sequence[Activity]) -> list[Json]:
     """`step` counts through the whole session, as the plot does."""
     entries, made = [], 0
     for activity in activities:
         upcoming = steps[made] if made < len(steps) else None
-        if _is_request(activity):
+        if is_request(activity):
             made += activity is upcoming
             continue
         # Injecting and rewriting come just ahead of the request that they belong to.

@@ -130,10 +130,6 @@ class _Files:
         self._context = context
 
     @property
-    def in_workspace(self) -> bool:
-        return self._archive.workspace is not None
-
-    @property
     def on_disk(self) -> bool:
         return not isinstance(self._archive, ScratchArchive)
 

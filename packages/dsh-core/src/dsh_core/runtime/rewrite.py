@@ -13,7 +13,7 @@ from dsh_core.runtime.context import HookContext
 from dsh_core.runtime.discovery import CORE, PLUGIN_ERRORS, Plugin
 from dsh_core.runtime.dispatch import Dispatcher
 from dsh_core.runtime.inbox import CORE_FORMAT
-from dsh_core.runtime.request_sizes import RequestSizes
+from dsh_core.runtime.request_sizes import REQUEST, RequestSizes
 from dsh_core.runtime.results import several
 from dsh_core.storage.sessions import Stored
 
@@ -46,7 +46,7 @@ class Rewriter:
                 self._note_shortened(shortened)
         if request.purpose == "step":
             sizes = self._sizes.measure(original, request, dispatcher.inbox.only_reported_chars)
-            dispatcher.report(CORE, "request", str(request.route), sizes)
+            dispatcher.report(CORE, REQUEST, str(request.route), sizes)
         return request
 
     def _check(self, plugin: str, before: _Messages, after: _Messages) -> list[str]:

@@ -1,6 +1,5 @@
 """One session, as frontends drive it. Use it from one thread at a time."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +19,7 @@ from dsh_core.runtime.memory import Mark
 from dsh_core.runtime.pipeline import Pipeline
 from dsh_core.runtime.results import several
 from dsh_core.runtime.rewrite import SHORTENED_RECORD, Rewriter
+from dsh_core.runtime.save_pacer import SavePacer
 from dsh_core.runtime.saver import Saver
 from dsh_core.runtime.settings_layers import Resolved
 from dsh_core.runtime.tool_calls import ToolResult, run_tool
@@ -44,7 +44,7 @@ class Session:
         self._plugins = plugins
         self._resolve = resolve
         self._rewriter = Rewriter(dispatcher, plugins)
-        self._next_autosave = 0.0
+        self._pacer = SavePacer(slow_seconds=1)
         self._attempt: Pipeline | None = None
         self._adopt_memory()
 
@@ -181,12 +181,8 @@ class Session:
         return True
 
     def _autosave(self) -> None:
-        began = time.monotonic()
-        if not self.around.frontend.autosave or began < self._next_autosave or self.save():
-            return
-        # A locked store fails slowly. Waiting for it gets a tenth of the time at most.
-        if (waited := time.monotonic() - began) > 1:
-            self._next_autosave = began + 10 * waited
+        if self.around.frontend.autosave:
+            self._pacer.attempt(self.save)
 
     def _reload(self) -> None:
         if self.save():

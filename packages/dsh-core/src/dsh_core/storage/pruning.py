@@ -14,7 +14,7 @@ from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.storage.archive import PARTIAL_PREFIX, private_folder
 from dsh_core.storage.database import StoreError, from_key
 from dsh_core.storage.overrides import scope_of
-from dsh_core.storage.sessions import FILE_RECORD, SessionInfo
+from dsh_core.storage.sessions import FILE_RECORD, SESSION_TABLES, SessionInfo
 from dsh_core.storage.store import Store
 
 _UNDELETED = "prune.undeleted"
@@ -161,7 +161,7 @@ def _sort_files(plan: Plan, last_used: Mapping[Path, float], kept: set[Path]) ->
 
 def _sizes(store: Store) -> Counter[str]:
     sizes: Counter[str] = Counter()
-    for table in ("events", "states", "records", "activities", "links"):
+    for table in SESSION_TABLES:
         sql = f"SELECT session, sum(length(body)) FROM {table} GROUP BY session"
         sizes.update({from_key(key): size for key, size in store.database.query(sql)})
     return sizes

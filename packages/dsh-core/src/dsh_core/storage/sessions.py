@@ -13,6 +13,8 @@ from dsh_core.storage.database import Database, StoreError, as_key
 
 FILE_RECORD = ".file"
 """The kind of record that holds the path of a file which a plugin wrote."""
+SESSION_TABLES = ("events", "states", "records", "activities", "links")
+"""Those whose rows belong to one session."""
 _T = TypeVar("_T")
 
 
@@ -165,7 +167,7 @@ class SessionStore:
         """Remove a session's rows. Its settings and its files are not touched."""
         key = as_key(session)
         with self._database.transaction() as connection:
-            for table in ("events", "states", "records", "activities", "links"):
+            for table in SESSION_TABLES:
                 connection.execute(f"DELETE FROM {table} WHERE session = ?", (key,))
             connection.execute("DELETE FROM sessions WHERE id = ?", (key,))
 

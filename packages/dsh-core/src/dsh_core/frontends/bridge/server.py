@@ -75,14 +75,7 @@ class Server:
                 self._set_aside[name] = f"it {verb} in {place}, and is off until DSH restarts"
             else:
                 self._interruptions.append(f"the Python host was restarted: {death['reason']}")
-        tools = []
-        for plugin in self.host.plugins:
-            for tool in plugin.spec.tools:
-                try:
-                    dump_json(tool.schema)
-                    tools.append(tool.schema)
-                except PLUGIN_ERRORS as error:
-                    log.warning("the tool %s is not offered: %s", tool.name, describe(error))
+        tools = [tool.schema for plugin in self.host.plugins for tool in plugin.spec.tools]
         return {"tools": tools, "setAside": self._set_aside}
 
     def _open(self, params: Json) -> int:

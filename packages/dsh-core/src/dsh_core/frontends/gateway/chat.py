@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from dsh_core.formats.anthropic_messages import CACHE_MARKER
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, load_json
 from dsh_core.model.messages import Message
@@ -91,7 +92,7 @@ def content_digest(role: str, call_id: str | None, content: Any) -> str:
         if block.get("type") == "text":
             parts.append(str(block.get("text")))
         else:
-            kept = {k: v for k, v in block.items() if v is not None and k != "cache_control"}
+            kept = {k: v for k, v in block.items() if v is not None and k != CACHE_MARKER}
             parts.append(digest(canonical(kept)))
     return digest("\0".join(parts).encode("utf-8", "surrogatepass"))
 

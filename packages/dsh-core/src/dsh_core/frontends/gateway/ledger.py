@@ -3,7 +3,6 @@
 import logging
 import secrets
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,6 +18,7 @@ from dsh_core.model.messages import Message
 from dsh_core.runtime.frontend import Frontend
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.memory import Mark
+from dsh_core.runtime.save_pacer import SavePacer
 from dsh_core.runtime.session import Session
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.links import LinkStore
@@ -51,7 +51,7 @@ class Ledger:
         self._recent: OrderedDict[bytes, Link] = OrderedDict()
         self._busy: set[str] = set()
         self._lock = threading.Lock()
-        self._next_save = 0.0
+        self._pacer = SavePacer()  # One for all sessions, or each client would wait in turn.
         try:
             self.salt = self._store().salt()
         except StoreError as error:
@@ -84,12 +84,8 @@ class Ledger:
 
     def save(self, session: Session, links: dict[bytes, Link]) -> None:
         """The session goes first, so that no stored link points at what was not stored."""
-        if (began := time.monotonic()) < self._next_save:
-            return
-        if not session.save():
-            # A locked store fails slowly, and every client would wait for it in turn.
-            self._next_save = began + 10 * (time.monotonic() - began)
-        elif session.around.memory.stored and links:
+        saved = self._pacer.attempt(session.save)
+        if saved and session.around.memory.stored and links:
             rows = [(key, link.mark.base.session, dump_json(link)) for key, link in links.items()]
             try:
                 self._store().write(rows)

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dsh_core.formats.anthropic_messages import CACHE_MARKER
 from dsh_core.formats.dsh_messages import other_fields
 from dsh_core.formats.openai_messages import (
     REASONING_FIELDS,
@@ -21,7 +22,6 @@ from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message
 from dsh_core.model.requests import ToolSchema
 
-_MARKER = "cache_control"
 _WRITTEN = ("role", "content", "tool_calls", "tool_call_id", *REASONING_FIELDS)
 
 
@@ -46,9 +46,10 @@ class OpenAIChat(Chat):
     def decode(self, item: Item) -> Message:
         message = message_from_openai(item.raw)
         blocks = (
-            replace(b, extra=b.extra and other_fields(b.extra, _MARKER)) for b in message.content
+            replace(b, extra=b.extra and other_fields(b.extra, CACHE_MARKER))
+            for b in message.content
         )
-        extra = message.extra and other_fields(message.extra, _MARKER)
+        extra = message.extra and other_fields(message.extra, CACHE_MARKER)
         return replace(message, content=tuple(blocks), extra=extra)
 
     def encode(self, message: Message, copy: Item | None) -> list[Item]:
@@ -60,9 +61,9 @@ class OpenAIChat(Chat):
         if message.reasoning and not any(name in raw for name in REASONING_FIELDS):
             raw |= dict.fromkeys(returned, message.reasoning)
         old = copy.raw.get("content")
-        if isinstance(old, list) and old and _MARKER in old[-1] and (new := raw["content"]):
+        if isinstance(old, list) and old and CACHE_MARKER in old[-1] and (new := raw["content"]):
             *rest, last = [{"type": "text", "text": new}] if isinstance(new, str) else new
-            raw["content"] = [*rest, last | {_MARKER: old[-1][_MARKER]}]
+            raw["content"] = [*rest, last | {CACHE_MARKER: old[-1][CACHE_MARKER]}]
         return [Item(message.role, (other_fields(copy.raw, *_WRITTEN) or {}) | raw)]
 
     def rebuild(self, items: Sequence[Item], tools: Sequence[ToolSchema], last: bool) -> Json:

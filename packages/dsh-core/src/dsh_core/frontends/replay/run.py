@@ -15,9 +15,9 @@ from dsh_core.model.errors import InputError
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import dump_json
 from dsh_core.model.requests import Request
-from dsh_core.runtime.discovery import CORE
 from dsh_core.runtime.frontend import Frontend
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.request_sizes import is_request
 from dsh_core.runtime.session import Session
 from dsh_core.storage.archive import private_folder
 from dsh_core.storage.locks import exclusively
@@ -38,10 +38,6 @@ class Outcome:
     def effects(self) -> list[Activity]:
         """The activities, less the host's row for each request."""
         return [activity for activity in self.activities if not is_request(activity)]
-
-
-def is_request(activity: Activity) -> bool:
-    return activity.kind == "request" and activity.plugin == CORE
 
 
 @contextmanager

@@ -12,13 +12,14 @@ from dsh_core.api.words import Words
 from dsh_core.frontends.replay.costs import Bill, bills_by_route, cost_table
 from dsh_core.frontends.replay.recordings import blamed_on, open_recording
 from dsh_core.frontends.replay.report_json import bill_to_json
-from dsh_core.frontends.replay.run import Outcome, is_request, replay
+from dsh_core.frontends.replay.run import Outcome, replay
 from dsh_core.frontends.replay.suggestions import Suggestion, Suggestions
 from dsh_core.frontends.replay.terminal import harmless, one_line, table, wrap
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.text import clip
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.request_sizes import is_request
 
 _TEXT_CHARS, _TEXTS_PER_KIND = 56, 6
 _OTHERS = Words("others", "其他")
