@@ -89,7 +89,7 @@ def sent(provider, step=-1):
 
 @every_form
 def test_a_task_with_repair_summary_and_continuation(loop, provider, open_host, leaked):
-    provider.needs_reasoning = True
+    provider.rules.needs_reasoning = True
     provider.add(
         [Reasoning("First a."), leaked("a")],
         [Reasoning("Now b."), "<summary>a is fine; next b.</summary>", call("read", path="b")],

@@ -115,7 +115,7 @@ def signed(text):
 
 @every_way
 def test_a_task_with_repair_summary_and_continuation(agents, provider, open_host, leaked):
-    provider.binds_history = True
+    provider.rules.binds_history = True
     provider.add(
         [signed("First a."), "\n\n" + leaked("a")],
         [signed("Now b."), "<summary>a is fine; next b.</summary>\n", call("read", path="b")],

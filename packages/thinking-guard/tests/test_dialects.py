@@ -75,11 +75,10 @@ SPELLINGS = {
 @pytest.mark.parametrize("markup", SPELLINGS.values(), ids=SPELLINGS)
 def test_each_spelling_is_restored_alone_and_in_pairs(guard, markup):
     assert guard(f"On it.\n{markup}") == ("", "On it.", [SH])
-    if not markup.endswith("</function>") or "</parameter>" in markup:
-        reply = guard.session().step(f"{markup}\n{markup}").reply
-        assert guard.result(reply) == ("", "", [SH, SH])
-        assert reply.finish.kind == "tool-calls"
-        assert len(reply.content) == 2
+    reply = guard.session().step(f"{markup}\n{markup}").reply
+    assert guard.result(reply) == ("", "", [SH, SH])
+    assert reply.finish.kind == "tool-calls"
+    assert len(reply.content) == 2
 
 
 @pytest.mark.parametrize("markup", SPELLINGS.values(), ids=SPELLINGS)
