@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dsh_core import join_text
-from dsh_reasoning_summary.quoting import Quoting
+from dsh_core import Markdown, join_text
+from dsh_reasoning_summary.quoting import follows_parent, is_content, is_mid_sentence
 
 _FLAGS = re.IGNORECASE | re.ASCII
 _NAME = r"summary(?:\s[^<>]{0,200}+)?"
@@ -39,10 +39,8 @@ class TagParser:
         self.position = 0
         self._open: _Open | None = None
         self._tail = ""
-        self._quoting = Quoting()
-        # Quoting is worked out only when a tag turns up, which in most answers is never.
-        self._unread: list[str] = []
-        self.skip = self._unread.append
+        self._markdown = Markdown(ignore=("summary",))
+        self.skip = self._markdown.add
         """In place of `feed`, for text without a `<` while the parser is `idle`."""
 
     @property
@@ -64,8 +62,6 @@ class TagParser:
         text = self._tail + text
         for mark in _MARK.finditer(text):
             self._plain(text[done : mark.start()])
-            self._quoting.read(join_text(self._unread))
-            self._unread.clear()
             if mark[1]:
                 self._closer(mark[0], base + mark.end())
             else:
@@ -85,25 +81,27 @@ class TagParser:
         return Tag(self._open.start, self.position, text, closed=False)
 
     def _plain(self, text: str) -> None:
-        self._unread.append(text)
+        self._markdown.add(text)
         if self._open:
             self._open.pieces.append(text)
             if self._open.mid_sentence and "\n" in text:
                 self._open = None
 
     def _opener(self, mark: str, start: int) -> None:
-        quoting = self._quoting
-        if not quoting.quoted:
-            self._open = _Open(start, quoting.mid_sentence)
-            self._unread.append(mark)
+        place = self._markdown.place()
+        if not is_content(place):
+            self._open = _Open(start, is_mid_sentence(place))
+            self._markdown.add(mark)
             return
-        if self._open and (quoting.span or quoting.after_parent):
-            self._open.inner_span = quoting.span
+        if self._open and (place.span or follows_parent(place)):
+            self._open.inner_span = place.span
         self._plain(mark)
 
     def _closer(self, mark: str, end: int) -> None:
-        quoting, tag = self._quoting, self._open
-        if tag and not (quoting.fence or quoting.starts_span or tag.inner_span == quoting.span):
+        place = self._markdown.place()
+        tag = self._open
+        starts_span = place.span and place.after_opening_mark
+        if tag and not (place.fenced or starts_span or tag.inner_span == place.span):
             self.tags.append(Tag(tag.start, end, join_text(tag.pieces).strip()))
             self._open = None
         elif tag:

@@ -6,6 +6,7 @@ from dsh_core.api.context import Context, Files, Records
 from dsh_core.api.edits import EditLines, ReplaceText
 from dsh_core.api.effects import Continue, Effect, Inject, Show
 from dsh_core.api.hookspecs import StepInfo, hookimpl
+from dsh_core.api.markdown import Markdown, Place
 from dsh_core.api.settings import About, RoutePattern, Settings
 from dsh_core.api.spec import Finding, Original, PluginSpec
 from dsh_core.api.stage import Hold, Output, Stage, new_call, weight
@@ -57,10 +58,12 @@ __all__ = [
     "InputError",
     "Json",
     "Language",
+    "Markdown",
     "Message",
     "Opaque",
     "Original",
     "Output",
+    "Place",
     "PluginSpec",
     "Reasoning",
     "ReasoningDelta",
