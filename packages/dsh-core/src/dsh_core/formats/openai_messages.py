@@ -111,6 +111,13 @@ def tool_to_openai(tool: ToolSchema) -> Json:
     return {"type": "function", "function": function}
 
 
+def wants_json_from_openai(response_format: Any) -> bool:
+    """The `openai` client also takes a class here, and makes a schema of it."""
+    if isinstance(response_format, dict):
+        return response_format.get("type") != "text"
+    return isinstance(response_format, type)
+
+
 def allowed_tools_from_openai(tool_choice: Any) -> frozenset[str] | None:
     """The names that `tool_choice` allows, or None for any."""
     if tool_choice == "none":

@@ -10,6 +10,7 @@ from dsh_core.formats.openai_messages import (
     allowed_tools_from_openai,
     message_from_openai,
     tools_from_openai,
+    wants_json_from_openai,
 )
 from dsh_core.model.chunks import Finish, UnknownChunk
 from dsh_core.model.errors import InputError
@@ -35,13 +36,16 @@ class _Responses:
         self._route = Route(str(line.get("provider", "")), str(line.get("model", "")))
         self._tools = tools_from_openai(line.get("tools"))
         self._allowed = allowed_tools_from_openai(line.get("tool_choice"))
+        self._wants_json = wants_json_from_openai(line.get("response_format"))
         session.settings.checked()
         self._conversation = Conversation(session)
         for message in messages:
             self._conversation.add(message_from_openai(message), past=True)
 
     def begin(self) -> Pipeline:
-        request = self._conversation.request(self._route, self._tools, allowed_tools=self._allowed)
+        request = self._conversation.request(
+            self._route, self._tools, allowed_tools=self._allowed, wants_json=self._wants_json
+        )
         return self._conversation.session.pipeline(request)
 
 

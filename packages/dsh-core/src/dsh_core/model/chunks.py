@@ -9,6 +9,11 @@ from dsh_core.model.messages import Block
 
 NEW = -1
 """The index of a delta that comes from no upstream block. The host finds it one."""
+# Providers have many words for a reply that was cut, and add more, so the others are listed.
+_NORMAL_REASONS = (
+    *("stop", "stop_sequence", "end", "end_turn", "eos", "eos_token"),
+    *("tool_call", "tool_calls", "tool_use", "function_call"),
+)
 
 
 class _Delta(
@@ -74,6 +79,12 @@ class Finish(Struct, frozen=True):
     @property
     def failed(self) -> bool:
         return self.kind in ("error", "aborted")
+
+    @property
+    def complete(self) -> bool:
+        """The model ended the reply itself: no limit, filter or failure cut it short."""
+        reason = (self.detail or {}).get("finishReason") or "stop"
+        return self.kind in ("stop", "tool-calls") and str(reason).lower() in _NORMAL_REASONS
 
 
 class UnknownChunk(Struct, frozen=True):

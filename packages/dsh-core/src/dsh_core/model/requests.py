@@ -35,6 +35,10 @@ class Request(Struct, frozen=True):
     """`step`, or `compaction` for the request that asks for a summary."""
     signs_reasoning: bool = False
     """The frontend knows that this reply's reasoning will be signed."""
+    wants_json: bool = False
+    """The client asked for JSON output, and will parse the reply's text as one document."""
+    instructions: tuple[str, ...] = ()
+    """The parts of the system prompt that the frontend keeps apart from `messages`."""
 
     def offers(self, tool: str) -> bool:
         return any(schema.name == tool for schema in self.tools)

@@ -57,6 +57,8 @@ class Conversation:
         *,
         allowed_tools: frozenset[str] | None = None,
         signs_reasoning: bool = False,
+        wants_json: bool = False,
+        instructions: Sequence[str] = (),
     ) -> Request:
         """Begin a step, add what plugins inject, and return the request to send."""
         self.end_step()
@@ -64,8 +66,15 @@ class Conversation:
         injected = self.session.begin_step(route, offers_tools=bool(tools))
         self._append("step/start", {"turn": self.history.turn, "step": self.history.step + 1})
         self._deliver(injected)
-        messages = tuple(self.history.messages)
-        request = Request(route, messages, tuple(tools), allowed_tools, "step", signs_reasoning)
+        request = Request(
+            route,
+            tuple(self.history.messages),
+            tuple(tools),
+            allowed_tools,
+            signs_reasoning=signs_reasoning,
+            wants_json=wants_json,
+            instructions=tuple(instructions),
+        )
         return self.session.rewrite(request)
 
     def wants_step(self) -> bool:

@@ -13,6 +13,7 @@ from dsh_core.formats.openai_messages import (
     message_to_openai,
     tool_to_openai,
     tools_from_openai,
+    wants_json_from_openai,
 )
 from dsh_core.frontends.chat.reader import Prose, Reader, UnfinishedReplyError, as_json
 from dsh_core.model.errors import InputError
@@ -108,8 +109,12 @@ class ChatBase:
             raise InputError(f"these calls need a result first: {names}")
         _check_options(options)
         self._close_calls()
-        allowed = allowed_tools_from_openai(options.get("tool_choice"))
-        request = self._conversation.request(self._route(), self._schemas(), allowed_tools=allowed)
+        request = self._conversation.request(
+            self._route(),
+            self._schemas(),
+            allowed_tools=allowed_tools_from_openai(options.get("tool_choice")),
+            wants_json=wants_json_from_openai(options.get("response_format")),
+        )
         self._unanswered, self._reader = request, None
         return self._arguments(request) | options
 

@@ -34,10 +34,12 @@ class AnthropicChat(Chat):
     """A user message is taken block by block, since clients join neighbouring ones."""
 
     def __init__(self, body: Json) -> None:
-        system = [block["text"] for block in content_blocks(body.get("system") or [])]
+        texts = [block["text"] for block in content_blocks(body.get("system") or [])]
+        system = [text for text in texts if not text.startswith(_PER_REQUEST)]
         super().__init__(
             body,
-            [text for text in system if not text.startswith(_PER_REQUEST)],
+            system,
+            tuple(system),
             [item for message in body["messages"] for item in _items(message)],
             tools_from_anthropic(body.get("tools")),
             allowed_tools_from_anthropic(body.get("tool_choice")),

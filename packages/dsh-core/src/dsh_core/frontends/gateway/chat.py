@@ -39,6 +39,8 @@ class Chat:
     body: Json
     system: list[Any]
     """Kept apart from the history, as clients put dates in it."""
+    instructions: tuple[str, ...]
+    """The texts in `system`."""
     items: list[Item]
     tools: tuple[ToolSchema, ...]
     allowed_tools: frozenset[str] | None

@@ -15,6 +15,7 @@ from dsh_core.formats.openai_messages import (
     message_to_openai,
     tool_to_openai,
     tools_from_openai,
+    wants_json_from_openai,
 )
 from dsh_core.frontends.gateway.chat import Chat, Item, content_digest, reply_digest
 from dsh_core.model.errors import InputError
@@ -36,12 +37,12 @@ class OpenAIChat(Chat):
         system = list(takewhile(lambda m: m.get("role") in ("system", "developer"), messages))
         items = [_item(message) for message in messages[len(system) :]]
         allowed = allowed_tools_from_openai(body.get("tool_choice"))
-        super().__init__(body, system, items, tools, allowed)
+        instructions = tuple(message_from_openai(raw).text for raw in system)
+        super().__init__(body, system, instructions, items, tools, allowed)
 
     @property
     def wants_json(self) -> bool:
-        form = self.body.get("response_format")
-        return isinstance(form, dict) and form.get("type") != "text"
+        return wants_json_from_openai(self.body.get("response_format"))
 
     def decode(self, item: Item) -> Message:
         message = message_from_openai(item.raw)

@@ -98,6 +98,8 @@ class Turn:
             [*chat.tools, *self._own_tools()],
             allowed_tools=frozenset() if last else chat.allowed_tools,
             signs_reasoning=chat.signs_reasoning,
+            wants_json=chat.wants_json,
+            instructions=chat.instructions,
         )
         return self._round(request, last)
 
@@ -225,9 +227,14 @@ class Turn:
 
     def _request(self, messages: tuple[Message, ...]) -> Request:
         chat = self._chat
-        tools = (*chat.tools, *self._own_tools())
         return Request(
-            self._route, messages, tools, chat.allowed_tools, "step", chat.signs_reasoning
+            self._route,
+            messages,
+            (*chat.tools, *self._own_tools()),
+            chat.allowed_tools,
+            signs_reasoning=chat.signs_reasoning,
+            wants_json=chat.wants_json,
+            instructions=chat.instructions,
         )
 
     def _round(self, request: Request, last: bool = False) -> Round:

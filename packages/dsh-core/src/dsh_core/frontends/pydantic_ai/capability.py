@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_ai import AgentRunResult, CallToolsNode, ModelRequestNode, RunContext, Tool
 from pydantic_ai.capabilities import AbstractCapability, AgentNode, NodeResult, WrapRunHandler
 from pydantic_ai.exceptions import ToolFailed
-from pydantic_ai.messages import ModelMessage, ModelRequest
+from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import FunctionToolset
@@ -143,6 +143,7 @@ class _Run(AbstractCapability[Any]):
             tools,
             allowed_tools=_allowed_tools(context),
             signs_reasoning=context.model.system == "anthropic",
+            instructions=_instructions(context),
         )
         messages = with_edits(context.messages, self._mirror.edits(self._step))
         return messages, self._session.history.messages[known:]
@@ -157,6 +158,13 @@ class _Run(AbstractCapability[Any]):
             return self._conversation.end_turn(reason)
         finally:
             self._branches.close(self._session, self._history, self._mirror.last_id)
+
+
+def _instructions(context: ModelRequestContext) -> list[str]:
+    instructions = context.model_request_parameters.instruction_parts or ()
+    parts = (part for message in context.messages for part in message.parts)
+    prompts = (part for part in parts if type(part) is SystemPromptPart)
+    return [*(part.content for part in prompts), *(part.content for part in instructions)]
 
 
 def _allowed_tools(context: ModelRequestContext) -> frozenset[str] | None:

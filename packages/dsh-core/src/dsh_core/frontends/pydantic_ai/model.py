@@ -37,7 +37,7 @@ class RepairingModel(WrapperModel):
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
         response = await super().request(messages, model_settings, model_request_parameters)
-        return await self._worker.run(self._repair, response)
+        return await self._worker.run(self._repair, response, model_request_parameters)
 
     @asynccontextmanager
     async def request_stream(
@@ -47,17 +47,19 @@ class RepairingModel(WrapperModel):
         model_request_parameters: ModelRequestParameters,
         run_context: RunContext[Any] | None = None,
     ) -> AsyncGenerator[StreamedResponse]:
-        reader = await self._worker.run(self._read)
+        reader = await self._worker.run(self._read, model_request_parameters)
         async with super().request_stream(
             messages, model_settings, model_request_parameters, run_context
         ) as upstream:
             yield RepairedStream(upstream, reader, self._worker, self._session.id)
 
-    def _read(self) -> ReplyReader:
-        return ReplyReader(self._session.pipeline(self._step))
+    def _read(self, parameters: ModelRequestParameters) -> ReplyReader:
+        # The agent chooses the output mode after the step has begun.
+        wants_json = parameters.output_mode in ("native", "prompted")
+        return ReplyReader(self._session.pipeline(replace(self._step, wants_json=wants_json)))
 
-    def _repair(self, response: ModelResponse) -> ModelResponse:
-        reader = self._read()
+    def _repair(self, response: ModelResponse, parameters: ModelRequestParameters) -> ModelResponse:
+        reader = self._read(parameters)
         for index, part in enumerate(response.parts):
             reader.feed(PartStartEvent(index=index, part=part))
         reader.finish(response)

@@ -74,7 +74,7 @@ class ReplyReader:
         kind = _FINISH_KINDS.get(response.finish_reason or "", kind)
         if response.state in ("suspended", "interrupted"):
             kind = "aborted"  # Like any failed attempt, it is forgotten if another follows.
-        return [*out, *self._pipeline.feed(Finish(kind))]
+        return [*out, *self._pipeline.feed(Finish(kind, {"finishReason": response.finish_reason}))]
 
     def break_off(self) -> list[Chunk]:
         return self._pipeline.close("error")
