@@ -21,8 +21,9 @@ class OpenAIAgent:
         self.tools = [{"type": "function", "function": tool} for tool in tools]
         self.stream, self.messages = stream, []
 
-    def step(self):
+    def step(self, **options):
         request = {"model": "deepseek-test", "messages": self.messages, "tools": self.tools}
+        request |= options
         if self.stream:
             state = ChatCompletionStreamState()
             for chunk in self.client.chat.completions.create(**request, stream=True):
@@ -55,10 +56,11 @@ class AnthropicAgent:
     def __init__(self, url, tools, stream=True, **options):
         self.client = anthropic.Anthropic(base_url=url, api_key="k", max_retries=0, **options)
         self.tools = [{"name": t["name"], "input_schema": t["parameters"]} for t in tools]
-        self.stream, self.messages = stream, []
+        self.stream, self.messages, self.system = stream, [], anthropic.omit
 
-    def step(self):
+    def step(self, **options):
         request = {"model": "deepseek-test", "messages": self.messages, "tools": self.tools}
+        request |= {"system": self.system, **options}
         if self.stream:
             with self.client.messages.stream(**request, max_tokens=1000) as events:
                 message = events.get_final_message()
@@ -79,7 +81,9 @@ class AnthropicAgent:
     def add_history(self, messages):
         """From OpenAI's form."""
         for message in messages:
-            if message["role"] == "tool":
+            if message["role"] == "system":
+                self.system = message["content"]
+            elif message["role"] == "tool":
                 self.add_results([(message["tool_call_id"], message["content"])])
             elif calls := message.get("tool_calls"):
                 blocks = [

@@ -118,3 +118,19 @@ def test_the_manuals_examples_run(provider, serve, monkeypatch, capsys):
         provider.add("<think>Greet.</think>Hello.")
         exec(example.replace("http://127.0.0.1:8642", url), {})
     assert capsys.readouterr().out.split() == ["Hello.", "Hello."]
+
+
+def test_no_call_is_restored_in_a_reply_that_was_asked_to_be_json(agent_type, provider, serve):
+    document = '{"name": "read", "arguments": {"path": "a.py"}}'
+    json_output = {
+        "response_format": {"type": "json_object"},
+        "output_config": {"format": {"type": "json_schema", "schema": {"type": "object"}}},
+    }
+    provider.rules.needs_reasoning = False
+    provider.add(document, document)
+    agent = begin(agent_type, serve())
+    agent.step(extra_body=json_output)
+    assert (agent.text, agent.calls) == (document, [])
+    agent.add_history([{"role": "user", "content": "Now do it."}])
+    agent.step()
+    assert [call[1:] for call in agent.calls] == [("read", {"path": "a.py"})]

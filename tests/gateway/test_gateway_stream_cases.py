@@ -10,7 +10,7 @@ from dsh_core import Reasoning, Text
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
 
-CASES = Path(__file__).parents[3] / "shared" / "acceptance" / "stream-cases.jsonl"
+CASES = Path(__file__).parents[2] / "packages" / "thinking-guard" / "tests" / "cases"
 LONE_CLOSERS = ("think-orphan", "seam-marker")
 """Text that has streamed cannot be taken back, so these are checked on a whole reply."""
 FORETELLS = "think-orphan"
@@ -32,13 +32,15 @@ def wanted(case):
     return (*texts, calls, case["want_finish"])
 
 
-@pytest.mark.skipif(not CASES.exists(), reason="the cases are not part of the project")
-def test_every_case(agent_type, provider, serve, dsh_home):
+@pytest.mark.parametrize("file", ["stream-cases.jsonl", "field-cases.jsonl"])
+def test_every_case(file, agent_type, provider, serve, dsh_home):
     provider.rules.needs_reasoning = False
     agent, wrong = agent_type(serve(only="thinking-guard"), []), {}
     url = str(agent.client.base_url).removesuffix("/").removesuffix("/v1")
-    for line in CASES.read_bytes().splitlines():
+    for line in (CASES / file).read_bytes().splitlines():
         case = json.loads(line)
+        if case.get("group") == "structured":
+            continue
         settings = {key.partition(".")[2]: value for key, value in case.get("set", {}).items()}
         (dsh_home / "settings.yaml").write_text(json.dumps({"thinking-guard": settings}))
         streamed = case["kind"] not in LONE_CLOSERS

@@ -316,3 +316,12 @@ def test_async_hooks_run_off_the_loop_and_one_at_a_time_after_a_cancellation(
     loop.wait(cancel_a_step(loop.open(open_host(plugins={"slow": Slow()}))))
     assert [name for name, _ in seen[-4:]] == ["step", "step/start", "step/end", "turn/end"]
     assert threading.main_thread() not in [thread for _, thread in seen]
+
+
+def test_no_call_is_restored_in_a_reply_that_was_asked_to_be_json(loop, provider, open_host):
+    document = '{"name": "read", "arguments": {"path": "a"}}'
+    provider.add(document)
+    chat = loop.open(open_host())
+    chat.add("Plan a step.")
+    loop.step(chat.request(stream=True, response_format={"type": "json_object"}))
+    assert (loop.shown, chat.calls) == (document, [])

@@ -13,6 +13,8 @@ from pydantic_ai import (
     DeferredToolRequests,
     DeferredToolResults,
     ModelRetry,
+    NativeOutput,
+    PromptedOutput,
     capture_run_messages,
 )
 from pydantic_ai import messages as m
@@ -487,3 +489,37 @@ def test_parts_that_plugins_cannot_read_stay_in_a_repaired_reply(open_host, leak
     agent = Agent(model, tools=[read], capabilities=[DshPlugins(open_host())])
     *kept, restored = asyncio.run(agent.run("Go.")).all_messages()[1].parts
     assert (kept, restored.args_as_dict()) == (native, {"path": "a"})
+
+
+@two_ways
+@pytest.mark.parametrize("place", ["system_prompt", "instructions"])
+def test_a_copy_of_the_system_prompt_is_no_call(agents, provider, open_host, leaked, place):
+    provider.add(leaked("a"))
+    agents.open(open_host(), **{place: f"Write calls so:\n{leaked('a')}"})
+    assert agents.run("Repeat it.")[0] == leaked("a")
+    assert agents.read == []
+
+
+@ways("openai run", "openai events")
+@pytest.mark.parametrize("mode", [NativeOutput, PromptedOutput])
+def test_structured_output_that_looks_like_a_call_is_the_output(agents, provider, open_host, mode):
+    class Plan(BaseModel):
+        name: str
+        arguments: dict[str, str]
+
+    plan = Plan(name="read", arguments={"path": "a"})
+    provider.add(plan.model_dump_json())
+    agents.open(open_host(), output_type=mode(Plan))
+    assert agents.run("Plan a step.")[0] == plan
+    assert agents.read == []
+
+
+def test_a_filtered_reply_runs_no_call(agents, provider, open_host, leaked):
+    def filtered(messages, info):
+        return m.ModelResponse([m.TextPart(leaked("a"))], finish_reason="content_filter")
+
+    agents.model, model = FunctionModel(filtered), agents.model
+    agents.open(open_host())
+    agents.model = model
+    assert agents.run("Go.")[0] == leaked("a")
+    assert agents.read == []

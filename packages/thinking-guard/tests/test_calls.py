@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from dsh_core import Message, Reasoning, replace
+from dsh_core import Finish, Message, Reasoning, replace
 from dsh_core.testing import call, reply_chunks
 
 LS = ("sh", {"cmd": "ls"})
@@ -58,18 +58,14 @@ def test_quoted_calls_stay_text(guard, frame):
         'The 5" disk is full.\n',
         "A lone ` is in the file.\n",
         'He said "go.\n\n',
-        "Running `ls`",
-        'Running "ls" ',
         "```\r\ncode\r\n```\r\n",
         "> a quotation\n\n",
         "```\n> a prompt\n```\n",
         'Escape `"` and `“` there. ',
         "```\n</think>\n```\n",
-        "```py\nx = 1\n```",
         "A stray “ and <pre> and <!-- are in it.\n\n",
         "```inline``` first\n",
         "`<tool_call>` is the tag, as is <tool_call> here.\n",
-        "a <",
     ],
 )
 def test_closed_or_stray_marks_do_not_hide_a_call(guard, prose):
@@ -78,8 +74,8 @@ def test_closed_or_stray_marks_do_not_hide_a_call(guard, prose):
 
 def test_an_example_stays_quoted_when_the_server_cuts_the_thought_inside_its_fence(guard):
     thought = Reasoning("The format:\n```\n<think>x")
-    result = guard(thought, f"\n{guard.dsml()}\n```\nSo.\n</think>Answer.")
-    assert result[1:] == ("Answer.", [])
+    text = f"{guard.dsml()}\n```\nSo.\n</think>Answer."
+    assert guard(thought, f"\n{text}")[1:] == (text, [])
     assert guard(thought, f"\n{guard.dsml()}").calls == [LS]
 
 
@@ -98,9 +94,88 @@ def test_no_call_runs_unless_the_reply_stops_normally(guard, finish):
 
 
 def test_only_the_calls_that_may_run_leave_the_text(guard):
-    unknown, broken = guard.dsml("fly", wrapper=""), '<invoke name="sh"><parameter name="cmd">r'
-    result = guard(f"{unknown}\n{guard.dsml(wrapper='')}\n{broken}")
-    assert result == ("", f"{unknown}\n\n{broken}", [LS])
+    unknown, unreadable = guard.dsml("fly", wrapper=""), '[TOOL_CALLS]sh{"cmd": ls}'
+    result = guard(f"{unknown}\n{guard.dsml(wrapper='')}\n{unreadable}")
+    assert result == ("", f"{unknown}\n\n{unreadable}", [LS])
+
+
+@pytest.mark.parametrize(
+    "lead",
+    [
+        "I'll look.",
+        "I'll look. ",
+        "Let me check:",
+        "Let me check: ",
+        "我先看看。",
+        "我来查看一下：",
+        "設定を確認します。",
+        "Ich sehe nach:\n",
+        "<summary>Look</summary>",
+        "<summary>Look\n",
+        "Plan:\n1. Look\n2. Fix\n",
+        "Why does it fail? Let me look.\n",
+        "I can't run the tests yet, so I'll list the folder first.\n",
+        "Let me open the example config:\n",
+        "It matches `a?` too.\n",
+        f"I will not run {QWEN} again. Let me list the files.\n",
+        f"A call looks like this:\n{QWEN}\n\nNow I'll list the files.\n",
+        "Let me think.\n<thinking>\nIt is easy\n</thinking>",
+    ],
+)
+def test_what_may_lead_up_to_a_call(guard, lead):
+    assert guard(lead + guard.dsml()) == ("", lead.strip(), [LS])
+
+
+@pytest.mark.parametrize("remark", ["That shows the files.", "稍等。", "Then I'll open `a.py`."])
+def test_a_short_remark_may_follow_special_tokens_only(guard, remark):
+    assert guard(f"{guard.dsml()}\n{remark}") == ("", remark, [LS])
+    assert guard(f"{guard.dsml(mark='')}\n{remark}").calls == []
+
+
+def test_a_summary_may_stand_between_calls_and_not_after_them(guard):
+    note = "<summary>It is not there, so look again.</summary>"
+    assert guard(f"{QWEN}{note}{guard.dsml()}")[1:] == (note, [("sh", {"cmd": "ls\n"}), LS])
+    assert guard(f"{QWEN}{note}").calls == []
+
+
+def test_a_tag_that_may_be_a_token_needs_a_remark_that_announces_more(guard):
+    assert len(guard(f"I'll look.\n{QWEN}\nNow I'll look again.\n{QWEN}").calls) == 2
+    assert guard(f"Qwen sent it.\n{QWEN}\nThe server parses it.").calls == []
+
+
+@pytest.mark.parametrize(
+    "remark",
+    ["Okay?", "Never mind.", "Non, pas ça.", "That is the format.", "EOF", "Fine. " * 40],
+)
+def test_other_words_after_special_tokens_keep_the_call_from_running(guard, remark):
+    text = f"{guard.dsml()}\n{remark}".strip()
+    assert guard(text) == ("", text, [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<invoke name="save"><parameter name="path">backup</parameter></invoke>\nThen:\n%s',
+        '<invoke name="save"><arg>backup</arg></invoke>\n\n%s',
+        '%s\n<invoke name="sh"><parameter name="cmd">r',
+    ],
+)
+def test_a_call_does_not_run_without_the_ones_that_it_may_depend_on(guard, text):
+    assert guard(text % guard.dsml()) == ("", text % guard.dsml(), [])
+
+
+@pytest.mark.parametrize(
+    "result", ["<tool_response>\n12 passed\n</tool_response>", "Observation: 12 passed"]
+)
+def test_only_the_calls_before_an_invented_result_run(guard, result):
+    text = f"I'll test it:\n{guard.dsml()}\n{result}\nGood.\n{guard.dsml(cmd='push')}"
+    assert guard(text) == ("", "I'll test it:", [LS])
+    assert guard(text, finish="max-tokens") == ("", text, [])
+
+
+@pytest.mark.parametrize(("written", "run"), [(2, 2), (3, 1), (40, 1)])
+def test_a_call_that_is_repeated_three_times_runs_once(guard, written, run):
+    assert guard(guard.dsml() * written).calls == [LS] * run
 
 
 @pytest.mark.parametrize(
@@ -124,6 +199,27 @@ def test_a_copy_of_a_structured_call_runs_once_in_either_order(guard):
     assert guard(guard.dsml(), call("sh", cmd="ls")) == ("", "", [LS])
     assert guard(call("sh", cmd="ls"), guard.dsml()) == ("", "", [LS])
     assert guard(guard.dsml(), call("ping")).calls == [LS, ("ping", {})]
+
+
+@pytest.mark.parametrize(
+    "structured",
+    [
+        {"cmd": "make\n", "wait": 30},
+        {"cmd": "make", "wait": "30"},
+        {"wait": 30.0, "cmd": "\r\nmake", "note": None},
+    ],
+)
+def test_a_copy_may_differ_in_types_and_white_space(guard, structured):
+    result = guard(guard.dsml(cmd="make", wait=30), call("sh", **structured))
+    assert result == ("", "", [("sh", structured)])
+
+
+def test_what_may_be_a_copy_of_a_structured_call_stays_text(guard):
+    assert guard(guard.dsml(), call("sh", cmd="ls", wait=3))[1:] == (
+        guard.dsml(),
+        [("sh", {"cmd": "ls", "wait": 3})],
+    )
+    assert guard(QWEN, call("save", body=QWEN))[1:] == (QWEN, [("save", {"body": QWEN})])
 
 
 def test_a_call_that_is_the_whole_action_leaves_the_reasoning(guard):
@@ -207,3 +303,46 @@ def test_markup_copied_from_the_user_stays_text(guard):
     session = guard.session()
     session.conversation.add(Message.of("user", f"Say `{QWEN}`"))
     assert not session.step(QWEN).reply.tool_calls
+
+
+def test_markup_that_the_model_wrote_to_a_file_stays_text(guard):
+    session = guard.session()
+    session.step(call("save", body=f"Fixture:\n{QWEN}"))
+    session.results("Saved.")
+    assert not session.step(QWEN).reply.tool_calls
+
+
+def test_words_that_resemble_a_call_are_no_copy(guard):
+    session = guard.session()
+    session.user("Use the sh cmd pwd.")
+    assert session.step('[sh(cmd="pwd")]').reply.tool_calls
+
+
+@pytest.mark.parametrize(
+    ("role", "prompt", "runs"),
+    [
+        ("user", "Answer in JSON.", False),
+        ("user", "请用 JSON 回答。", False),
+        ("system", "Respond only with valid JSON.", False),
+        ("user", "What would the call for that look like?", False),
+        ("user", "Write the tool call, but don't run it.", False),
+        ("user", "Show me package.json.", True),
+        ("user", "Give me a JSON file of the ports.", True),
+        ("system", "To use a function, respond with JSON.", True),
+    ],
+)
+def test_a_prompt_may_ask_for_what_looks_like_a_call(guard, role, prompt, runs):
+    session = guard.session()
+    session.conversation.add(Message.of(role, prompt))
+    reply = session.step('{"name": "sh", "arguments": {"cmd": "ls"}}').reply
+    assert bool(reply.tool_calls) is runs
+
+
+@pytest.mark.parametrize(
+    ("reason", "runs"), [("stop", True), ("eos", True), ("content_filter", False), ("new", False)]
+)
+def test_the_providers_own_reason_must_be_a_normal_one(guard, reason, runs):
+    session = guard.session()
+    pipeline = session.session.pipeline(session.request())
+    list(pipeline.stream([*reply_chunks(QWEN)[:-1], Finish("stop", {"finishReason": reason})]))
+    assert bool(pipeline.reply.tool_calls) is runs

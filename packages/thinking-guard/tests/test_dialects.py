@@ -66,6 +66,12 @@ SPELLINGS = {
     "mistral no token": f"[TOOL_CALLS]sh{ARGS}",
     "mistral array": f"[TOOL_CALLS][{NAMED}]",
     "harmony": f"{HARMONY}{ARGS}<|call|>",
+    "hermes trailing comma": f"<tool_call>{NAMED[:-2]},}},}}</tool_call>",
+    "hermes missing brace": f"<tool_call>{NAMED[:-1]}\n</tool_call>",
+    "hermes extra brace": f"<tool_call>{NAMED}}}</tool_call>",
+    "hermes as python": f"<tool_call>{json.loads(NAMED)!r}</tool_call>",
+    "hermes bare keys": '<tool_call>{name: "sh", arguments: {cmd: "42", wait: 3}}</tool_call>',
+    "gemma parentheses": '<|tool_call>call:sh(cmd: "42", wait: 3)<tool_call|>',
     "harmony no end": f"<|start|>assistant{HARMONY}{ARGS}",
     "harmony role first": "<|start|>assistant to=functions.sh"
     f"<|channel|>commentary json<|message|>{ARGS}<|call|>",
@@ -179,7 +185,20 @@ def test_untyped_values_follow_the_schema(guard, schema, text, value):
     "text",
     [
         '<invoke name="sh"><arg>ls</arg></invoke>',
-        '<invoke name="sh"><parameter name="cmd">a</parameter> b</parameter></invoke>',
+        '<invoke name="sh"><parameter name="cmd">a</parameter></invoke></parameter></invoke>',
+        '<invoke name="sh"><parameter name="cmd">a</parameter><parameter name="cmd"/></invoke>',
+        '<tool_call>{"name": "sh", "arguments": {"cmd": "ls",</tool_call>',
+        r'<tool_call>{"name": "sh", "arguments": {"cmd": "dir C:\new\dir"}}</tool_call>',
+        r'<tool_call>{"name": "sh", "arguments": {"cmd": "grep \bx\d a"}}</tool_call>',
+        '{"name": "sh", "parameters": {"type": "object", "properties": {}}}',
+        '{"name": "ping"}',
+        '```json\n{"name": "sh", "arguments": {"cmd": "ls"}}\n```',
+        '[sh("ls")]',
+        '[sh(cmd="ls", **more)]',
+        '[sh(cmd=open("x").read())]',
+        "[sh(cmd=" + "[" * 3000 + "]" * 3000 + ")]",
+        'sh(cmd="ls")',
+        "<sh><verb>ls</verb></sh>",
         '<tool_call>{"name": "sh", "cmd": "ls"}</tool_call>',
         '<tool_call>{"name": "sh", "arguments": [1]}</tool_call>',
         '<tool_call>{"name": "sh", "arguments": {"cmd": ls}}</tool_call>',
@@ -187,7 +206,32 @@ def test_untyped_values_follow_the_schema(guard, schema, text, value):
         "[TOOL_CALLS]sh[ARGS]" + '{"a":' * 3000 + "1" + "}" * 3000,
         f'<｜DSML｜invoke name="save"><｜DSML｜parameter name="body" string="true">\n{QWEN}\n',
     ],
-    ids=range(8),
+    ids=lambda text: text[:60],
 )
 def test_broken_markup_stays_text(guard, text):
     assert guard.result(guard.session().step(text, cut=50).reply) == ("", text.strip(), [])
+
+
+@pytest.mark.parametrize(
+    ("markup", "arguments"),
+    [
+        ("[t(a=[1, -2.5], b={'c': None}, d=true)]", {"a": [1, -2.5], "b": {"c": None}, "d": True}),
+        ("[t(a='''x'\n''', b=r'\\n', d='\\d\\x41')]", {"a": "x'\n", "b": "\\n", "d": "\\dA"}),
+        ("[t(a='two\nlines')]", {"a": "two\nlines"}),
+        ('call:t{a:[{b:<|"|>},<|"|>}],d:null}', {"a": [{"b": "},"}], "d": None}),
+        ("declaration:default_api:t{b:ls -l, src,a:[1]}", None),
+        ("declaration:default_api:t{b:ls -l, src,d:4}", {"b": "ls -l, src", "d": 4}),
+        (
+            '@<invoke name="t">@<a>@<item>@<n>1@</n>@</item>@<item>x@</item>@</a>@</invoke>',
+            {"a": [{"n": 1}, "x"]},
+        ),
+    ],
+)
+def test_nested_and_literal_values(guard, markup, arguments):
+    tools = [ToolSchema("t", {"properties": {"a": {}, "b": {"type": "string"}, "d": {}}})]
+    result = guard(markup.replace("@", "]<]minimax[>["), tools=tools)
+    assert result.calls == ([("t", arguments)] if arguments else [])
+
+
+def test_llama_joins_calls_with_semicolons(guard):
+    assert guard(f"<|python_tag|>{NAMED}; {NAMED}<|eom_id|>") == ("", "", [SH, SH])

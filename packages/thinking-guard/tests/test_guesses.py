@@ -89,8 +89,8 @@ def test_a_fresh_start_is_not_rejoined(guard, thought, text):
 
 
 def test_text_after_a_closer_is_not_rejoined(guard):
-    blocks = Reasoning("It is the"), " cache, or</think>so I look.", PING
-    assert guard(*blocks, seamRepair=True)[:2] == ("It is the cache, or", "so I look.")
+    blocks = Reasoning("It is the"), " cache.</think>so I look.", PING
+    assert guard(*blocks, seamRepair=True)[:2] == ("It is the cache.", "so I look.")
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,8 @@ FRAGMENTS = [
     *["<tool_call>ping</tool_call>", '<invoke name="ping"/>', "[TOOL_CALLS]ping", "{}", '{"a": "'],
     *['<invoke name="sh">', '<parameter name="cmd">', "</parameter>", "</invoke>", "<|DSML|calls>"],
     *["<function=sh>", "<parameter=cmd>", "</function>", "<|tool_call_begin|>ping:0", "<thi"],
+    *["[THINK]", "[/THINK]", "<answer>", "</answer>", "[ping()]", "call:ping{}", "<ping></ping>"],
+    *['{"name": "ping", "arguments": {}}', "]<]minimax[>[", "<thought>", "</thought>", "?", ":"],
 ]
 texts = st.lists(st.sampled_from(FRAGMENTS), max_size=10).map("".join)
 
@@ -116,6 +118,31 @@ def test_only_what_may_start_a_marker_is_held(guard):
     pipeline = session.session.pipeline(session.request())
     shown = [pipeline.feed(TextDelta(0, text))[-1].text for text in ("A <tool_c", "at> [TO", "C]")]
     assert shown == ["A ", "<tool_cat> ", "[TOC]"]
+
+
+@pytest.mark.parametrize(
+    ("held", "decisive"),
+    [
+        ("[", "1"),
+        ("[s", "e"),
+        ("[sh", "]"),
+        ('[sh(cmd="ls")]', "("),
+        ('{\n  "', "k"),
+        ('{"name": "', "A"),
+        ('{"type": "', "o"),
+        ('[{"name": "sh", "', "d"),
+        ('{"name": "sh", "arguments": {"cmd": "ls"}}\n', "S"),
+        ("sa", "y"),
+        ("<", "b"),
+        ("", "I"),
+    ],
+)
+def test_a_reply_is_held_only_until_it_can_no_longer_be_a_call(guard, held, decisive):
+    session = guard.session()
+    pipeline = session.session.pipeline(session.request())
+    outputs = [pipeline.feed(TextDelta(0, character)) for character in held + decisive]
+    shown = ["".join(c.text for c in out if isinstance(c, TextDelta)) for out in outputs]
+    assert shown == [""] * len(held) + [held + decisive]
 
 
 def test_other_blocks_may_end_in_the_middle_of_a_marker(guard):

@@ -1,6 +1,6 @@
 import pytest
 
-from dsh_core import Reasoning, ReasoningDelta, Route, replace
+from dsh_core import Message, Reasoning, ReasoningDelta, Route, replace
 from dsh_core.testing import call, reply_chunks
 
 PING = [("ping", {})]
@@ -29,6 +29,22 @@ PING_CALL = "<|channel|>commentary to=functions.ping<|message|>{}<|call|>"
         ["<|start|>assistant" + ANALYSIS + FINAL + "<|end|>"],
         ["Why.<|end|><|start|>assistant" + FINAL],
         [Reasoning("Why."), FINAL],
+        ["<thought>Why.</thought>So."],
+        ["<reasoning>Why.</reasoning>So."],
+        ["[THINK]Why.[/THINK]So."],
+        ["Why.[/THINK]So."],
+        ["<ernie:think>Why.</ernie:think>So."],
+        ["<|channel>thought\nWhy.<channel|>So."],
+        ["◁think▷Why.◁/think▷So."],
+        ["<|inner_prefix|>Why.<|inner_suffix|>So."],
+        ["<|START_THINKING|>Why.<|END_THINKING|><|START_TEXT|>So.<|END_TEXT|>"],
+        ["Why.<|END_THINKING|><|START_RESPONSE|>So.<|END_RESPONSE|>"],
+        [
+            "<|open|>think<|sep|>Why.<|close|>think<|sep|>"
+            "<|open|>response<|sep|>So.<|close|>response<|sep|>"
+        ],
+        ["Why.\n[BEGIN FINAL RESPONSE]\nSo.\n[END FINAL RESPONSE]"],
+        ["<think>\nWhy.\n</think>\n<answer>\nSo.\n</answer>"],
     ],
     ids=repr,
 )
@@ -81,6 +97,23 @@ def test_a_harmony_preamble_is_text(guard):
         "<think> is the tag that opens a thought.",
         "<think> and </think> wrap the thought.",
         "<think>标签用来包住思考。",
+        "<think>your steps</think> is the form.",
+        "<think>…</think>是推理的格式。",
+        "[THINK] about it first, then act.",
+        "</think>",
+        "The closer is:\n</think>\nSplit on it.",
+        "Closers:\n</think>\n</thinking>\n[/THINK]\nUse any.",
+        "1. Qwen stops here.</think>\n2. Others do not.",
+        "Wrap it as <think> your steps here.</think> Then answer.",
+        "Fix the parser for </think>\n\nIt dropped the subject.",
+        "cat > x <<EOF\nWhy.\n</think>\nSo.\nEOF",
+        "@@ -1 +1 @@\n Why.\n </think>\n+So.",
+        'RAW = """\nWhy.\n\n</think>\nSo.\n"""',
+        '{"raw": "Why.</think>So."}',
+        "Der Parser sucht </think> Und teilt dort.",
+        'It has <reasoning kind="a">Why.</reasoning>So.',
+        "<answer>4</answer>",
+        "Here is my thought process: Why. Here is my response: So.",
     ],
 )
 def test_tags_that_are_content_stay(guard, text):
@@ -91,9 +124,65 @@ def test_a_closer_in_the_reasoning_is_content_when_an_answer_follows(guard):
     assert guard(Reasoning("A.\n</think>\nB."), "C.") == ("A.\n</think>\nB.", "C.", [])
 
 
-def test_tags_that_a_thought_discusses_do_not_end_it(guard):
-    thought = "They use <think> and </think> tags, or `</think>`."
-    assert guard(f"<think>{thought}</think>So.") == (thought, "So.", [])
+@pytest.mark.parametrize(
+    "thought",
+    [
+        "They use <think> and </think> tags, or `</think>`.",
+        "We split on </think> — but why?",
+        "模型没有输出</think>就结束了。",
+        "The form:\n```\nWhy.\n</think>\n```\nGood.",
+        "The form:\n<think>\nWhy.\n</think>\nGood.",
+        "It has <reasoning>Why.</reasoning> and [THINK]Why.[/THINK]",
+        "so it is 4",
+        "答案是四",
+        "A lone ` is there.",
+        'She said "go.',
+        "- one\n- two",
+        "Try:\n```\nx = 1\n",
+        "Try:\n```\nx = 1\n```",
+    ],
+)
+@pytest.mark.parametrize("answer", ["So.", "四个。", "Use `</think>`:\n```\nx\n```"])
+def test_a_thought_ends_at_its_own_closer(guard, thought, answer):
+    text = f"<think>{thought}</think>{answer}"
+    assert guard(text) == (thought.strip(), answer, [])
+    assert guard.session().step(text, cut=1).shown == answer
+
+
+@pytest.mark.parametrize(
+    ("role", "prompt", "stays"),
+    [
+        ("system", "Begin with <thinking>.", True),
+        ("user", "Put your reasoning in <thinking> tags.", True),
+        ("user", "Reason in thinking tags first.", True),
+        ("user", "请把思考过程写在<thinking></thinking>里。", True),
+        ("user", "Why does my parser drop the reasoning in <thinking> tags?", False),
+        ("user", "Put your reasoning in <scratchpad> tags.", False),
+    ],
+)
+def test_tags_that_the_prompt_asks_for_stay(guard, role, prompt, stays):
+    session = guard.session()
+    session.conversation.add(Message.of(role, prompt))
+    text = "<thinking>\nWhy.\n</thinking>\nSo."
+    assert session.step(text).reply.text == (text if stays else "So.")
+
+
+@pytest.mark.parametrize("file", ["<think>\n%s\n</think>\nSo.", "%s\n</think>\nSo."])
+def test_a_copy_of_a_file_keeps_its_tags(guard, file):
+    thought = "The user wants a sum, so I add. " * 8
+    session = guard.session()
+    session.step(call("ping"))
+    session.results(file % thought)
+    assert session.step(file % thought).reply.text == file % thought
+    assert session.step(file % f"{thought}It is even.").reply.text == "So."
+
+
+@pytest.mark.parametrize("pair", [("[THINK]", "[/THINK]"), ("<seed:think>", "</seed:think>")])
+@pytest.mark.parametrize("wraps", ["auto", False])
+def test_a_draft_in_any_markers_does_not_run(guard, pair, wraps):
+    text = f"{pair[0]}I need it gone.\n{guard.dsml()}\n{pair[1]}I will wait."
+    assert guard(text, wrapThinking=wraps).calls == []
+    assert guard(f"{text}\n<tool_call>ping</tool_call>", wrapThinking=wraps).calls == PING
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def llm_stream(ctx: GuardContext, request: Request) -> list[Stage]:
     stages: list[Stage] = []
     if settings.wrap_thinking or settings.seam_repair:
         stages.append(ThinkStage(step))
-    if settings.dsml_split and request.tools:
+    if settings.dsml_split and request.tools and not request.wants_json:
         stages.append(CallsStage(step))
     if settings.dedupe_text:
         stages.append(DedupeStage(step))

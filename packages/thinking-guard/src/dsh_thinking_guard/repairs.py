@@ -5,12 +5,13 @@ from typing import Literal, TypeAlias
 from dsh_core import Words
 
 Repair: TypeAlias = Literal[
-    "call", "echo", "thought", "unclosed", "seam", "answer", "repeat", "wrap", "openers"
+    "call", "echo", "invented", "thought", "unclosed", "seam", "answer", "repeat", "wrap", "openers"
 ]
 
 NAMES: dict[str, Words] = {
     "call": Words("calls restored", "还原了工具调用"),
     "echo": Words("text copy of a call dropped", "删除了工具调用的文本副本"),
+    "invented": Words("invented result of a call dropped", "删除了模型编造的调用结果"),
     "thought": Words("tagged thought moved to reasoning", "带标签的思考已归入思考块"),
     "unclosed": Words("unclosed thought given as the answer", "未闭合的思考已作为答复给出"),
     "seam": Words("split thought rejoined", "接回了断开的思考"),

@@ -1,12 +1,13 @@
 """What the stages of one reply share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TypeAlias
 
 from dsh_core import Context, Json, Reasoning, Request
-from dsh_thinking_guard.echoes import Echoes
+from dsh_thinking_guard.copies import Originals
 from dsh_thinking_guard.repairs import Repair, describe
 from dsh_thinking_guard.settings import GuardSettings
 
@@ -27,19 +28,20 @@ GuardContext: TypeAlias = Context[GuardSettings, GuardState]
 class Step:
     def __init__(self, ctx: GuardContext, request: Request) -> None:
         self.settings = ctx.settings
+        self.request = request
+        self.tools: dict[str, Json] = {tool.name: tool.parameters for tool in request.tools}
         self.overflowed = False
         """A stage held too much, so the rest of the reply passes and no call is restored."""
         self._ctx = ctx
-        self._request = request
         self._reported: set[Repair] = set()
 
     @cached_property
     def signed(self) -> bool:
         """Whether this reply's reasoning is expected to be signed, and so must stay as it is."""
-        route = self._request.route
-        return self._request.signs_reasoning or any(
+        route = self.request.route
+        return self.request.signs_reasoning or any(
             isinstance(block, Reasoning) and block.signature
-            for message in self._request.messages[-_RECENT_MESSAGES:]
+            for message in self.request.messages[-_RECENT_MESSAGES:]
             if (message.source or {}).get("provider", route.provider) == route.provider
             and (message.source or {}).get("model", route.model) == route.model
             for block in message.content
@@ -47,29 +49,29 @@ class Step:
 
     @property
     def omits_opener(self) -> bool:
-        return str(self._request.route) in self._ctx.state.openerless_routes
+        return str(self.request.route) in self._ctx.state.openerless_routes
 
     def learn_opener(self, omitted: bool) -> None:
-        route, state = str(self._request.route), self._ctx.state
+        route, state = str(self.request.route), self._ctx.state
         others = [known for known in state.openerless_routes if known != route]
         state.openerless_routes = [*others, route] if omitted else others
 
-    @cached_property
-    def restorable_tools(self) -> dict[str, Json]:
-        """The schemas of each tool's parameters, by the tool's name."""
-        allowed, excluded = self._request.allowed_tools, self.settings.exclude_tools
-        return {
-            tool.name: schemas
-            if isinstance(schemas := tool.parameters.get("properties"), dict)
-            else {}
-            for tool in self._request.tools
-            if (allowed is None or tool.name in allowed)
-            and not (excluded and any(fnmatchcase(tool.name, pattern) for pattern in excluded))
-        }
+    def may_restore(self, tool: str) -> bool:
+        allowed = self.request.allowed_tools
+        is_excluded = any(fnmatchcase(tool, pattern) for pattern in self.settings.exclude_tools)
+        return tool in self.tools and (allowed is None or tool in allowed) and not is_excluded
 
-    def was_given(self, markup: str) -> bool:
-        echoes: Echoes = self._ctx.cache.setdefault("echoes", Echoes())
-        return echoes.holds(self._request.messages, markup)
+    def was_shown(self, marker: str) -> bool:
+        """Whether the model has been given text with this marker, which it could copy."""
+        return self._originals.mention(self.request, marker)
+
+    def is_copy(self, markup: str, others: Iterable[str] = ()) -> bool:
+        return self._originals.hold(self.request, markup, others)
+
+    @property
+    def _originals(self) -> Originals:
+        originals: Originals = self._ctx.cache.setdefault("originals", Originals())
+        return originals
 
     def report(self, repair: Repair, count: int = 1) -> None:
         """Each kind is reported once in a reply."""

@@ -1,80 +1,86 @@
-"""What a dialect is, and the readers that several of them share."""
+"""What a dialect is, and what its reader is given."""
 
 import re
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
 
 from dsh_core import Json
-from dsh_thinking_guard.dialects.values import parse_json
 from dsh_thinking_guard.markup.cursor import Cursor, Reading, Token
 
 NAME = r"[\w.:-]{1,128}"
-TOOL_CALL_TAGS = "</?tool_call>"
-
-_TAG_START = re.compile("<")
-_STRUCTURE = re.compile(r'["{}[\]<]')
-_IN_STRING = re.compile(r'["\\]')
-_ANY = re.compile(r"[\s\S]")
+"""The name of a tool."""
+_NAME = Token(r"[\w.-]{1,128}")
 
 
 class Call(NamedTuple):
     name: str
-    arguments: Callable[[Json], Json]
-    """Takes the schemas of the tool's parameters, since most dialects leave types to them."""
+    arguments: Json
 
+
+UNREADABLE = Call("", {})
+"""Markup that is closed and makes no sense. It names no tool, so it stays text."""
 
 Calls: TypeAlias = Reading[tuple[Call, ...]]
 
 
+@dataclass
+class Source:
+    """The text that is being read, and what is known about it."""
+
+    cursor: Cursor
+    tools: Mapping[str, Json]
+    """The schema of each declared tool's arguments."""
+    may_run: bool
+    """The markup stands where a call does, so it is worth waiting to see where its values end."""
+    is_first: bool
+    """No call came before it in this text."""
+    is_wrapped: bool = False
+    """A wrapper has announced a call, so what follows cannot be ordinary text."""
+    has_arguments: bool = False
+    """A call's arguments have begun, so it is a broken call if it cannot be read."""
+
+    def parameters(self, tool: str) -> Json:
+        """The schema of each of the tool's parameters, as far as they are known."""
+        schemas = self.tools.get(tool, {}).get("properties")
+        return schemas if isinstance(schemas, dict) else {}
+
+    def read_name(self) -> Reading[str | None]:
+        """A tool's name. Without a wrapper, text waits only while it may become a declared one."""
+        cursor = self.cursor
+        while not (self.is_wrapped or cursor.ended) and self._ends_in_a_word():
+            if not any(name.startswith(cursor.text[cursor.at :]) for name in self.tools):
+                return None
+            yield
+        name = yield from cursor.accept(_NAME)
+        return name[0] if name and (self.is_wrapped or name[0] in self.tools) else None
+
+    def fits(self, call: Call) -> bool:
+        """Without a wrapper, only the tool's schema tells a call from data that looks like one."""
+        if self.is_wrapped:
+            return True
+        if call.name not in self.tools:
+            return False
+        required = self.tools[call.name].get("required")
+        known = self.parameters(call.name)
+        lacks_key = isinstance(required, list) and any(
+            isinstance(key, str) and key not in call.arguments for key in required
+        )
+        is_mostly_known = 2 * len(call.arguments.keys() & known.keys()) >= len(call.arguments)
+        return not lacks_key and (is_mostly_known or not known)
+
+    def _ends_in_a_word(self) -> bool:
+        cursor = self.cursor
+        return cursor.at == len(cursor.text) or bool(_NAME.whole.fullmatch(cursor.text, cursor.at))
+
+
 class Dialect(NamedTuple):
     opener: Token
-    """It starts with `<` or `[`, the only characters that the stages look for."""
-    read: Callable[[Cursor, re.Match[str]], Calls]
+    read: Callable[[Source, re.Match[str]], Calls]
     """Reads on from the opener. Returns no calls for markup that is broken or unfinished."""
-    wrapper: str = ""
-    """A pattern for tags that may stand around and between calls."""
+    begins: Literal["anywhere", "line", "reply"] = "anywhere"
+    """Where it is looked for. Each is also read after a wrapper or another call.
 
-
-def json_call(name: object, arguments: object) -> tuple[Call, ...]:
-    if isinstance(arguments, str):
-        arguments = parse_json(arguments, None)
-    if not isinstance(name, str) or not isinstance(arguments, dict):
-        return ()
-    return (Call(name, lambda schemas: arguments),)
-
-
-def read_json(cursor: Cursor) -> Reading[Any]:
-    """An object or array, else None. Its end is found by reading it: strings may hold any tag."""
-    if (yield from cursor.skip_space()) not in ("{", "["):
-        return None
-    start, depth = cursor.mark(), 0
-    while (found := (yield from cursor.seek(_STRUCTURE))) not in ("", "<"):
-        cursor.at += 1
-        if found == '"':
-            yield from _skip_string(cursor)
-        elif not (depth := depth + (1 if found in "{[" else -1)):
-            return parse_json(cursor.since(start), None)
-    return None
-
-
-def _skip_string(cursor: Cursor) -> Reading[None]:
-    while found := (yield from cursor.seek(_IN_STRING)):
-        cursor.at += 1
-        if found == '"':
-            return
-        if (yield from cursor.seek(_ANY)):
-            cursor.at += 1
-
-
-def read_value(cursor: Cursor, end: Token, nests: Token, unnests: Token) -> Reading[str | None]:
-    """Raw text up to `end`, which is left unread. A value may hold whole elements of its kind."""
-    start, depth = cursor.mark(), 0
-    while (yield from cursor.seek(_TAG_START)):
-        if (yield from cursor.peek(unnests if depth else end)):
-            if not depth:
-                return cursor.since(start)
-            depth -= 1
-        elif (yield from cursor.peek(nests)):
-            depth += 1
-        cursor.at += 1
-    return None
+    An opener for `anywhere` starts with `<`, `[` or `]`. The others are also
+    common in ordinary text, which is what they are if no call can be read.
+    """

@@ -1,97 +1,73 @@
-"""Dialects whose arguments are JSON. A call is complete when its JSON is, closer or not."""
+"""The dialects that name the tool in their markup, and give its arguments as JSON."""
 
 import re
-from functools import partial
-from typing import Any
 
-from dsh_thinking_guard.dialects.dialect import (
-    NAME,
-    TOOL_CALL_TAGS,
-    Call,
-    Calls,
-    Dialect,
-    json_call,
-    read_json,
-)
-from dsh_thinking_guard.markup.cursor import GAP, Cursor, Token
+from dsh_thinking_guard.dialects.dialect import NAME, UNREADABLE, Call, Calls, Dialect, Source
+from dsh_thinking_guard.dialects.literals import parse_loose_json, read_bracketed
+from dsh_thinking_guard.dialects.wrappers import deepseek_token
+from dsh_thinking_guard.markup.cursor import GAP, Token
 
-_PLAIN_NAME = r"[\w.-]{1,128}"
-_JSON_NEXT = r"(?P<json>\{|\[\s{0,64}\{)"
+_TOOL = f"(?P<name>{NAME})"
 
 
-def _read(cursor: Cursor, opener: re.Match[str], closer: Token | None = None) -> Calls:
-    """Openers end with the start of the JSON. Those with no name leave the name to the JSON."""
-    cursor.at = opener.start("json")
-    body = yield from read_json(cursor)
-    if closer and (end := (yield from cursor.peek(closer))):
-        cursor.at = end.start("next") if end.groupdict().get("next") else end.end()
-    names = [name for key, name in opener.groupdict().items() if key.startswith("name") and name]
-    if names:
-        return json_call(names[0], body)
-    calls = [_named_call(item) for item in (body if isinstance(body, list) else [body])]
-    return tuple(call for (call,) in calls) if all(calls) else ()
-
-
-def _named_call(item: Any) -> tuple[Call, ...]:
-    if not isinstance(item, dict):
+def read_arguments(source: Source, name: str) -> Calls:
+    text = yield from read_bracketed(source.cursor)
+    if text is None:
         return ()
-    if given := item.keys() & {"arguments", "parameters"}:
-        return json_call(item.get("name"), item[min(given)])
-    # Any other key may be an argument, which would be lost.
-    return json_call(item.get("name"), {}) if item.keys() <= {"name", "id", "type"} else ()
+    arguments = parse_loose_json(text)
+    return (Call(name, arguments) if isinstance(arguments, dict) else UNREADABLE,)
 
 
-def _closed_by(pattern: str) -> partial[Calls]:
-    return partial(_read, closer=Token(pattern))
+def _dialect(opener: str, closer: str = "", starts_line: bool = False) -> Dialect:
+    """A call is complete when its JSON is, so the closer may be missing."""
+    end = Token(closer)
+
+    def read(source: Source, found: re.Match[str]) -> Calls:
+        cursor = source.cursor
+        cursor.at -= 1
+        calls = yield from read_arguments(source, found["name"])
+        if closer and (tag := (yield from cursor.peek(end))):
+            cursor.at = tag.start("next") if tag.groupdict().get("next") else tag.end()
+        return calls
+
+    return Dialect(Token(rf"{opener}{GAP}\{{"), read, "line" if starts_line else "anywhere")
 
 
-def _deepseek(words: str) -> str:
-    return f"<[｜|]tool[▁_ ]{words.replace(' ', '[▁_ ]')}[｜|]>"
-
-
-HERMES = Dialect(
-    Token(f"<tool_call>{GAP}{_JSON_NEXT}"), _closed_by(f"{GAP}</tool_call>"), TOOL_CALL_TAGS
-)
-
-DEEPSEEK_V3 = Dialect(
-    Token(
-        f"{_deepseek('call begin')}{GAP}(?:function{_deepseek('sep')}{GAP}(?P<name>{NAME})"
-        f"|(?P<name_v31>{NAME}){GAP}{_deepseek('sep')}){GAP}(?:```(?:json)?{GAP})?{_JSON_NEXT}"
-    ),
-    _closed_by(f"(?:{GAP}```)?(?:{GAP}{_deepseek('call end')})?"),
-    _deepseek("calls (?:begin|end)"),
-)
+_BEGIN, _SEPARATOR = deepseek_token("call begin"), deepseek_token("sep")
+_FENCE = f"{GAP}(?:```(?:json)?)?"
+_DEEPSEEK_END = f"(?:{GAP}```)?(?:{GAP}{deepseek_token('call end')})?"
 
 _KIMI_BEGIN = r"<\|tool_call_begin\|>"
 _KIMI_SECTION = r"<\|tool_calls?_section_begin\|>"
-_KIMI_SECTION_END = r"<\|tool_calls?_section_end\|>"
 _KIMI_FILLER = "[^<]{0,120}"
-KIMI = Dialect(
-    Token(
-        f"(?:(?:{_KIMI_SECTION}{_KIMI_FILLER})?{_KIMI_BEGIN}|{_KIMI_SECTION}){GAP}"
-        rf"(?:functions\.)?(?P<name>{_PLAIN_NAME})(?::\d{{1,6}})?{GAP}"
-        rf"(?:<\|tool_call_argument_begin\|>{GAP})?{_JSON_NEXT}"
-    ),
-    _closed_by(
-        rf"{GAP}<\|tool_call_end\|>(?:{_KIMI_FILLER}(?P<next>{_KIMI_BEGIN}|{_KIMI_SECTION_END}))?"
-    ),
-    f"{_KIMI_SECTION}|{_KIMI_SECTION_END}",
+_KIMI = (
+    f"(?:(?:{_KIMI_SECTION}{_KIMI_FILLER})?{_KIMI_BEGIN}|{_KIMI_SECTION}){GAP}"
+    rf"(?:functions\.)?(?P<name>[\w.-]{{1,128}})(?::\d{{1,6}})?{GAP}"
+    r"(?:<\|tool_call_argument_begin\|>)?"
+)
+_KIMI_END = (
+    rf"{GAP}<\|tool_call_end\|>"
+    rf"(?:{_KIMI_FILLER}(?P<next>{_KIMI_BEGIN}|<\|tool_calls?_section_end\|>))?"
 )
 
-MISTRAL = Dialect(
-    Token(
-        rf"\[TOOL_CALLS\]{GAP}(?:(?P<name>{NAME})(?:\[CALL_ID\]\w{{1,64}})?{GAP}"
-        rf"(?:\[ARGS\]{GAP})?)?{_JSON_NEXT}"
-    ),
-    _read,
-)
-
+_ROLE = r"<\|start\|>assistant"
 _CHANNEL = r"<\|channel\|>(?:commentary|analysis)"
-HARMONY = Dialect(
-    Token(
-        rf"(?:(?:<\|end\|>)?<\|start\|>assistant to=functions\.(?P<name_first>{NAME}) ?{_CHANNEL}"
-        rf"|(?:<\|start\|>assistant)?{_CHANNEL} to=functions\.(?P<name>{NAME})(?:{_CHANNEL})?)"
-        rf" ?(?:<\|constrain\|> ?)?(?:json|code)? ?<\|message\|>{GAP}{_JSON_NEXT}"
-    ),
-    _closed_by(rf"{GAP}<\|(?:call|end|return)\|>"),
+_RECIPIENT = rf"to=functions\.{_TOOL}"
+_MESSAGE = r" ?(?:<\|constrain\|> ?)?(?:json|code)? ?<\|message\|>"
+_HARMONY_END = rf"{GAP}<\|(?:call|end|return)\|>"
+
+DIALECTS = (
+    _dialect(f"{_BEGIN}{GAP}function{_SEPARATOR}{GAP}{_TOOL}{_FENCE}", _DEEPSEEK_END),  # V3, R1
+    _dialect(f"{_BEGIN}{GAP}{_TOOL}{GAP}{_SEPARATOR}{_FENCE}", _DEEPSEEK_END),  # V3.1
+    _dialect(_KIMI, _KIMI_END),
+    _dialect(rf"\[TOOL_CALLS\]{GAP}{_TOOL}(?:\[CALL_ID\]\w{{1,64}})?{GAP}(?:\[ARGS\])?"),  # Mistral
+    # Harmony names the recipient after the channel or after the role, which the prompt may hold.
+    _dialect(f"(?:{_ROLE})?{_CHANNEL} {_RECIPIENT}(?:{_CHANNEL})?{_MESSAGE}", _HARMONY_END),
+    _dialect(f"{_ROLE} {_RECIPIENT} ?{_CHANNEL}{_MESSAGE}", _HARMONY_END),
+    _dialect(f"{_RECIPIENT} ?{_CHANNEL}{_MESSAGE}", _HARMONY_END, starts_line=True),
+    _dialect(f"assistant {_RECIPIENT}(?: ?(?:commentary|analysis))?(?: ?json)?", starts_line=True),
+    # Imitations of the ways in which clients flatten a history to text.
+    _dialect(rf"\[Tool Call: {_TOOL}(?: \(ID: [^\s)]{{0,128}}\))?\]{GAP}Arguments:"),
+    _dialect(rf"\[(?:Tool Use|Calling tool): {_TOOL}\(", rf"{GAP}\)\]"),
+    _dialect(rf"\[Previous assistant tool use\]{GAP}Tool: {_TOOL}{GAP}Input:"),
 )

@@ -5,8 +5,6 @@ from collections.abc import Generator
 from functools import cached_property
 from typing import TypeAlias, TypeVar
 
-from dsh_core import join_text
-
 _T = TypeVar("_T")
 Reading: TypeAlias = Generator[None, None, _T]
 
@@ -16,6 +14,7 @@ GAP = r"\s{0,64}"
 _SYNTAX = re.compile(
     r"(?P<group>\((?:\?P<\w+>|\?:)?)|[)|?]|\{[\d,]+\}|(?P<atom>\\.|\[(?:\\.|[^]])+\]|[\s\S])"
 )
+_GROUP_NAME = re.compile(r"\?P<\w+>")
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -23,6 +22,11 @@ def _or_cut_short(syntax: re.Match[str]) -> str:
     if syntax["group"]:
         return "(?:"
     return rf"(?:{syntax['atom']}|\Z)" if syntax["atom"] else syntax[0]
+
+
+def any_of(*patterns: str) -> str:
+    """A pattern that matches each of `patterns`, without the names of their groups."""
+    return f"(?:{_GROUP_NAME.sub('?:', '|'.join(filter(None, dict.fromkeys(patterns))))})"
 
 
 class Token:
@@ -49,28 +53,47 @@ class Cursor:
         self.text = ""
         self.at = 0
         self.ended = False
-        self._read: list[str] = []
-        self._kept = 0
+        self._offset = 0
+        """The position of `text` in all that was pushed."""
+        self._earlier: list[str] = []
+        """What was read before `text`, back to the last `take` at least."""
+        self._taken = 0
+
+    @property
+    def position(self) -> int:
+        return self._offset + self.at
 
     def push(self, text: str) -> None:
-        self.mark()
-        self.text, self.at, self._kept = self.text[self.at :] + text, 0, 0
+        if self.at:
+            self._earlier.append(self.text[: self.at])
+        self._offset += self.at
+        self.text = self.text[self.at :] + text
+        self.at = 0
 
-    def mark(self) -> int:
-        """This place, for `since`. It holds until the next `take`."""
-        if self.at > self._kept:
-            self._read.append(self.text[self._kept : self.at])
-            self._kept = self.at
-        return len(self._read)
+    def since(self, position: int) -> str:
+        """The text from `position`, which may not be before the last `take`, up to here."""
+        pieces = [self.text[max(position - self._offset, 0) : self.at]]
+        missing = self._offset - position
+        for piece in reversed(self._earlier):
+            if missing <= 0:
+                break
+            pieces.append(piece[-missing:])
+            missing -= len(piece)
+        return "".join(reversed(pieces))
 
-    def since(self, mark: int) -> str:
-        self.mark()
-        return join_text(self._read[mark:])
+    def rewind(self, position: int) -> None:
+        pieces = [self.text]
+        while position < self._offset:
+            pieces.append(self._earlier.pop())
+            self._offset -= len(pieces[-1])
+        self.text = "".join(reversed(pieces))
+        self.at = position - self._offset
 
     def take(self) -> str:
         """All that was read since the last call, exactly as it came."""
-        self.mark()
-        text, self._read = "".join(self._read), []
+        text = self.since(self._taken)
+        self._taken = self.position
+        self._earlier.clear()
         return text
 
     def peek(self, token: Token) -> Reading[re.Match[str] | None]:
@@ -86,9 +109,17 @@ class Cursor:
             self.at = match.end()
         return match
 
-    def seek(self, characters: re.Pattern[str]) -> Reading[str]:
-        """Moves up to the next of `characters` and returns it, or "" at the end."""
-        while not (match := characters.search(self.text, self.at)):
+    def find(self, token: Token) -> Reading[re.Match[str] | None]:
+        """Moves up to the next `token`, or to the end."""
+        while (yield from self.seek(token.begun)):
+            if match := (yield from self.peek(token)):
+                return match
+            self.at += 1
+        return None
+
+    def seek(self, pattern: re.Pattern[str]) -> Reading[str]:
+        """Moves up to the next match of `pattern` and returns it, or "" at the end."""
+        while not (match := pattern.search(self.text, self.at)):
             self.at = len(self.text)
             if self.ended:
                 return ""
@@ -99,10 +130,10 @@ class Cursor:
     def skip_space(self) -> Reading[str]:
         return self.seek(_NOT_SPACE)
 
-    def look(self, pattern: re.Pattern[str], limit: int) -> Reading[str]:
-        """The first match within `limit` characters, or "". The cursor does not move."""
-        while not (match := pattern.search(self.text, self.at, self.at + limit)):
-            if self.ended or len(self.text) - self.at >= limit:
-                return ""
+    def rest_of_line(self, limit: int) -> Reading[str]:
+        """Up to `limit` of the next characters on this line. The cursor does not move."""
+        while True:
+            line, line_break, _ = self.text[self.at : self.at + limit].partition("\n")
+            if line_break or len(line) == limit or self.ended:
+                return line
             yield
-        return match[0]

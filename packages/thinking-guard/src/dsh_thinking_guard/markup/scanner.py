@@ -1,165 +1,182 @@
-"""Splits one channel into prose, think tags and runs of tool calls. Quoted markup is prose."""
+"""Splits one channel into prose, think tags and runs of tool calls."""
 
 import re
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from dsh_thinking_guard.dialects import CALL_OPENER, DIALECTS, WRAPPER, Call
+from dsh_core import Json, Markdown
+from dsh_thinking_guard.dialects.dialect import Source
 from dsh_thinking_guard.markup.cursor import Cursor, Reading, Token
-from dsh_thinking_guard.markup.quoting import Place, Quoting
-from dsh_thinking_guard.markup.tags import CLOSER, TAG, Tag, read_tag
+from dsh_thinking_guard.markup.runs import (
+    RUN_START,
+    RUN_START_OF_LINE,
+    Run,
+    may_start_call,
+    read_run,
+)
+from dsh_thinking_guard.markup.tags import AFTER_TAG, SHOWN, TAG, Fit, Tag, read_tag
 
-MARKER = Token(f"{CALL_OPENER.pattern}|{WRAPPER.pattern}|{TAG.pattern}", first=r"[<\[]")
-_QUOTE_REACH = 500
-"""How far past markup a closing quotation mark is looked for."""
-_ENCLOSURE_REACH = 4000
-"""The same for a mark that can only close, such as `”` or `</pre>`, in any later paragraph."""
-_AFTER_TAG = 8
-_NEXT_FEW = re.compile(rf"[^\n]{{{_AFTER_TAG}}}|\n")
-
-
-class Part(NamedTuple):
-    """One element of a run of calls. A wrapper or white space holds no calls."""
-
-    text: str
-    calls: tuple[Call, ...] = ()
+TRIGGERS = frozenset("<[]◁\n")
+"""Text without these characters holds no marker, unless it starts a line."""
+_TRIGGER = re.compile(f"[{re.escape(''.join(sorted(TRIGGERS)))}]")
+_MARKER = Token(f"{TAG.pattern}|{RUN_START}")
+_LINE_MARKER = Token(RUN_START_OF_LINE)
+_NOT_SPACE = re.compile(r"\S")
 
 
 class Span(NamedTuple):
     text: str
     tag: Tag | None = None
-    parts: tuple[Part, ...] = ()
+    run: Run | None = None
 
 
 class Scanner:
-    def __init__(self) -> None:
-        self.quoting = Quoting()
+    """Hands over each span as soon as it is known, so the receiver can `restart` after it."""
+
+    def __init__(self, tools: Mapping[str, Json], receive: Callable[[Span], None]) -> None:
+        # reasoning-summary's note may be left open in front of a call.
+        self.markdown = Markdown(ignore=("summary",))
         self.pending = 0
         """Characters that were pushed and have not come back."""
+        self.starts_line = False
+        self._tools = tools
+        self._receive = receive
         self._cursor = Cursor()
         self._reading: Reading[None] | None = None
-        self._spans: list[Span] = []
-        self._at_closer = False
+        self.restart()
 
-    def push(self, text: str) -> list[Span]:
-        if not self.pending and "<" not in text and "[" not in text:
-            self.quoting.add(text)
-            return [Span(text)]
+    def restart(self) -> None:
+        """What follows is a new text, such as the answer after a thought."""
+        self.markdown.reset()
+        self.is_blank = True
+        self._has_call = False
+        self._opener: Tag | None = None
+        """One that was left as content, so that the next closer may be its partner."""
+
+    def skip(self, text: str) -> bool:
+        """In place of `push` while nothing is pending: takes the text if it is only prose."""
+        if self._find_marker(text, 0) is not None:
+            return False
+        self.markdown.add(text)
+        self.starts_line = text.endswith("\n") if text else self.starts_line
+        return True
+
+    def push(self, text: str) -> None:
         self.pending += len(text)
         self._cursor.push(text)
-        return self._resume()
+        self._resume()
 
-    def flush(self) -> list[Span]:
+    def flush(self) -> None:
         """No marker goes on past this point."""
         self._cursor.ended = True
-        spans = self._resume()
+        self._resume()
         self._cursor.ended = False
-        return spans
 
-    def _resume(self) -> list[Span]:
+    def _resume(self) -> None:
         self._reading = self._reading or self._scan()
         if next(self._reading, True):
             self._reading = None
-        elif self._at_closer or not self._spans:
-            return []  # Prose that came with a closer may be a thought, so it waits with it.
-        spans, self._spans = self._spans, []
-        self.pending -= sum([len(span.text) for span in spans])
-        return spans
 
     def _scan(self) -> Reading[None]:
         cursor = self._cursor
-        while found := MARKER.begun.search(cursor.text, cursor.at):
-            cursor.at = found.start()
-            self._prose(cursor.take())
-            self._at_closer = bool(CLOSER.whole.match(cursor.text, cursor.at))
-            marker = yield from cursor.peek(MARKER)
-            if not marker or (place := self.quoting.place()).fenced:
-                cursor.at += 1
-            elif marker.lastgroup in ("open", "close", "end"):
-                cursor.at = marker.end()
-                yield from self._tag(marker, place)
-            else:
-                yield from self._calls(place)
+        while (start := self._find_marker(cursor.text, cursor.at)) is not None:
+            cursor.at = start
+            yield from self._read_marker()
+            self.starts_line = False
         cursor.at = len(cursor.text)
-        self._prose(cursor.take())
+        if prose := cursor.take():
+            self.starts_line = prose.endswith("\n")
+            self._prose(prose)
 
-    def _prose(self, text: str) -> None:
-        if text:
-            self.quoting.add(text)
-            self._spans.append(Span(text))
-
-    def _tag(self, marker: re.Match[str], place: Place) -> Reading[None]:
-        cursor = self._cursor
-        text = cursor.take()
-        if (yield from self._is_quoted(place, "\n")):
-            return self._prose(text)
-        yield from cursor.look(_NEXT_FEW, _AFTER_TAG)
-        after = cursor.text[cursor.at : cursor.at + _AFTER_TAG].partition("\n")[0]
-        if (tag := read_tag(marker, place, after)).doubtful:
-            self.quoting.add(text)
-        else:
-            self.quoting.reset()
-        self._spans.append(Span(text, tag))
+    def _find_marker(self, text: str, at: int) -> int | None:
+        """Where one may start. The first word of a text always may."""
+        if self.is_blank:
+            first = _NOT_SPACE.search(text, at)
+            return first.start() if first else None
+        if self.starts_line and _LINE_MARKER.begun.match(text, at):
+            return at
+        for trigger in _TRIGGER.finditer(text, at):
+            if trigger[0] == "\n":
+                if _LINE_MARKER.begun.match(text, trigger.end()):
+                    return trigger.end()
+            elif _MARKER.begun.match(text, trigger.start()) and not _ends_link(trigger):
+                return trigger.start()
         return None
 
-    def _calls(self, place: Place) -> Reading[None]:
-        """Quoted calls are read too, so that nothing inside them is taken for a marker."""
-        self._at_closer = False
-        parts, rest = yield from self._read_parts()
-        text = "".join([part.text for part in parts])
-        if not any(part.calls for part in parts):
-            return self._prose(text + rest)
-        quoted = (
-            place.set_off
-            or place.under_quote
-            or place.disputed
-            or (yield from self._is_quoted(place, "\n\n", rest))
-            or (yield from self._is_enclosed(place))
-        )
-        self.quoting.add("…")  # Fences and quotation marks in the arguments are not the reply's.
-        self._spans.append(Span(text, parts=() if quoted else tuple(parts)))
-        return self._prose(rest)
-
-    def _read_parts(self) -> Reading[tuple[list[Part], str]]:
-        """The parts of a run, and what was read past them: white space or a broken call."""
+    def _read_marker(self) -> Reading[None]:
         cursor = self._cursor
-        parts: list[Part] = []
-        while True:
-            yield from cursor.skip_space()
-            space = cursor.take()
-            calls: tuple[Call, ...] = ()
-            if (yield from cursor.peek(CALL_OPENER)):
-                if not (calls := (yield from self._read_call())):
-                    return parts, space + cursor.take()
-            elif not (yield from cursor.accept(WRAPPER)):
-                return parts, space
-            parts += [Part(space), Part(cursor.take(), calls)]
+        prose = cursor.take()
+        starts_line = prose.endswith("\n") if prose else self.starts_line
+        if _TRIGGER.match(cursor.text, cursor.at) and not TAG.whole.match(cursor.text, cursor.at):
+            self._prose(prose)
+            prose = ""
+        is_marker = _TRIGGER.match(cursor.text, cursor.at) and (yield from cursor.peek(_MARKER))
+        if is_marker and (tag := TAG.whole.match(cursor.text, cursor.at)):
+            cursor.at = tag.end()
+            after = yield from cursor.rest_of_line(AFTER_TAG)
+            # Prose that came with a closer may be a thought, so it has waited with it.
+            self._prose(prose)
+            return self._tag(cursor.take(), after)
+        self._prose(prose)
+        if (is_marker or starts_line or self.is_blank) and (yield from self._read_calls()):
+            return None
+        self.is_blank = False
+        cursor.at += 1
+        return None
 
-    def _read_call(self) -> Reading[tuple[Call, ...]]:
+    def _tag(self, text: str, after: str) -> None:
         cursor = self._cursor
-        dialect, opener = next(
-            (dialect, opener)
-            for dialect in DIALECTS
-            if (opener := dialect.opener.whole.match(cursor.text, cursor.at))
-        )
-        cursor.at = opener.end()
-        return dialect.read(cursor, opener)
+        is_last = cursor.ended and cursor.at == len(cursor.text)
+        tag = read_tag(text, self.markdown.place(), after, is_last)
+        if tag.opens_thought:
+            self._opener = None if after.startswith(tuple("`\"'”")) else tag
+        elif self._opener and tag.closes_thought:
+            limit = Fit.LIKELY if self._opener.sentence_goes_on else Fit.DOUBTFUL
+            tag = tag._replace(fit=min(tag.fit, limit))
+            self._opener = None
+        self.markdown.add(SHOWN)
+        self._deliver(Span(text, tag))
 
-    def _is_quoted(self, place: Place, scope_end: str, read: str = "") -> Reading[bool]:
-        """An opening mark that nothing closes is a stray one, and quotes nothing."""
-        if place.opens_quote:
-            return True
+    def _read_calls(self) -> Reading[bool]:
+        """Calls that are only mentioned are read too, so that nothing in them is a marker."""
         cursor = self._cursor
-        if place.mirror and not read and (yield from cursor.look(re.compile(place.mirror), 1)):
-            return True
-        if not place.closers or scope_end in read:
+        place = self.markdown.place()
+        if place.fenced or place.span:
             return False
-        ends = re.compile("|".join([*place.closers, scope_end]))
-        return (yield from cursor.look(ends, _QUOTE_REACH)) in place.closers
+        start = cursor.position
+        source = Source(cursor, self._tools, may_start_call(place), is_first=not self._has_call)
+        if not (run := (yield from read_run(source, place.before))):
+            cursor.rewind(start)
+            return False
+        self._has_call = True
+        broken_call = cursor.take()[len(run.text) :]
+        # Fences and quotation marks in the arguments are not the reply's.
+        self.markdown.add("…" if run.stands and not run.is_broken else SHOWN)
+        self._deliver(Span(run.text, run=run))
+        self._deliver_broken(broken_call)
+        return True
 
-    def _is_enclosed(self, place: Place) -> Reading[bool]:
-        """A straight mark may as well open a quotation, so it counts only right after the call."""
-        cursor = self._cursor
-        if '"' in place.unclosed and (yield from cursor.look(re.compile('"'), 1)):
-            return True
-        ends = "|".join(sorted(place.unclosed - {'"'}))
-        return bool(ends and (yield from cursor.look(re.compile(ends), _ENCLOSURE_REACH)))
+    def _deliver_broken(self, text: str) -> None:
+        """A call that a thought leaves unfinished may have swallowed the thought's closer."""
+        done = 0
+        for tag in TAG.whole.finditer(text):
+            self._deliver(Span(text[done : tag.start()]))
+            self._deliver(Span(tag[0], Tag(tag[0], Fit.DOUBTFUL)))
+            done = tag.end()
+        self._deliver(Span(text[done:]))
+
+    def _prose(self, text: str) -> None:
+        self.markdown.add(text)
+        self._deliver(Span(text))
+
+    def _deliver(self, span: Span) -> None:
+        if span.text or span.run:
+            self.pending -= len(span.text)
+            self.is_blank = self.is_blank and span.text.isspace()
+            self._receive(span)
+
+
+def _ends_link(trigger: re.Match[str]) -> bool:
+    """MiniMax M3's token starts with `]`, but no call follows a word, so `[see]` need not wait."""
+    at = trigger.start()
+    return trigger[0] == "]" and at > 0 and trigger.string[at - 1].isalnum()

@@ -1,38 +1,18 @@
-"""Turns tool calls that were written as text into real ones.
+"""Finds the tool calls that were written as text, and gives them to `restore.py` at the finish.
 
-They wait for the finish: a later closer, a structured copy or the token limit cancels them.
+Markup is a call only where a real one stands: nothing before it sets it off, and nothing but other
+calls follows it. So it waits for the finish, or until what follows shows that it is text.
 """
 
-import json
-import re
-from typing import Any
-
-from dsh_core import (
-    Chunk,
-    Finish,
-    ReasoningDelta,
-    Reclassify,
-    TextDelta,
-    ToolCallDelta,
-    join_text,
-    new_call,
-)
-from dsh_thinking_guard.dialects.values import parse_json, unwrapped
-from dsh_thinking_guard.markup.scanner import Part
-from dsh_thinking_guard.markup.tags import Tag
+from dsh_core import Chunk, Finish, ReasoningDelta, Reclassify, TextDelta, ToolCallDelta
+from dsh_thinking_guard.markup.runs import Run
+from dsh_thinking_guard.markup.tags import Fit, Tag
+from dsh_thinking_guard.prompt import asks_for_json, asks_to_see_call
+from dsh_thinking_guard.stages.restore import Restorer
 from dsh_thinking_guard.stages.scanning import Channel, Item, Piece, ScanningStage
+from dsh_thinking_guard.stages.tail import Follows, Tail
 from dsh_thinking_guard.step import Step
-
-_MAX_AFTERTHOUGHT = 200
-"""With more reasoning than this after it, a call was a draft."""
-_SECOND_THOUGHTS = re.compile(
-    r"\b(?:no|nope|not|cannot|never|but|however|(?:al)?though|instead|actually|rather|better|too"
-    r"|maybe|perhaps|or|would|could|might|unless|wait(?! for)|hm+|oops|hold on|second thought"
-    r"|scratch|skip|cancel|wrong|risk[sy]?|dangerous|unsafe|destructive|ask|permission|approval"
-    r"|example|draft)\b|n['’]t\b|[?？不但别太]|算了|等等|还是|其实|或者"
-    r"|危险|风险|先问|询问|同意|取消|也许|可能|示例|例子|草稿",
-    re.IGNORECASE,
-)
+from dsh_thinking_guard.wording import leads_to_call
 
 
 class CallsStage(ScanningStage):
@@ -40,148 +20,138 @@ class CallsStage(ScanningStage):
 
     def __init__(self, step: Step) -> None:
         super().__init__(step)
-        self._waiting_in: Channel | None = None
-        """The channel of the calls in the queue."""
-        self._has_text = self._drafted = self._in_tags = False
-        self._afterthought = ""
-        self._opener_at = self._call_block = self._restored = 0
-        self._structured: dict[int, list[ToolCallDelta]] = {}
+        self._restorer = Restorer(step)
+        self._candidates: list[Piece] = []
+        """The runs in the queue that stand where calls do. They are all in one channel."""
+        self._tail: Tail | None = None
+        """What has followed the last of them."""
+        self._spoilt: set[Channel] = set()
+        """Channels where a call stays text. A later call may depend on it, so that stays too."""
+        self._has_text = False
+        self._has_text_before = False
+        self._spoilt_before_tags: bool | None = None
+        """Set while a thought that was left in the text is open."""
 
     def passes_prose(self, channel: Channel) -> bool:
         return self._has_text or channel is ReasoningDelta
 
     def on_piece(self, piece: Piece) -> None:
-        if piece.parts and not any(map(self._may_run, piece.parts)):
-            piece = piece._replace(parts=())
-        if piece.channel is ReasoningDelta:
-            self._in_reasoning(piece)
-        elif piece.blank and not self._has_text:
-            self.hold(piece)  # Left alone beside a call, it would be a blank block.
-        else:
-            self._in_text(piece)
+        if piece.channel is TextDelta and not piece.blank:
+            self._drop_draft()
+        if piece.run and self._is_candidate(piece.channel, piece.run):
+            return self._add_candidate(piece, piece.run)
+        if self._tail and self._waiting_in is piece.channel:
+            self._tail.add(piece.text)
+            if self._tail.is_surely_text:
+                self._leave_as_text(piece.channel)
+        if piece.channel is TextDelta:
+            if piece.blank and not self._has_text:
+                return self.hold(piece)  # Left alone beside a call, it would be a blank block.
+            if piece.tag:
+                self._at_tag(piece.tag)
+            self._has_text = True
+        return self._pass(piece)
 
     def on_chunk(self, chunk: Chunk) -> None:
         if isinstance(chunk, Reclassify):
             return self._reclassify(chunk)
         if isinstance(chunk, ToolCallDelta):
-            self._structured.setdefault(chunk.index, []).append(chunk)
+            self._restorer.note_structured(chunk)
             self._drop_draft()
         elif isinstance(chunk, Finish):
             self._finish(chunk)
         return self._pass(chunk)
 
+    @property
+    def _waiting_in(self) -> Channel | None:
+        return self._candidates[0].channel if self._candidates else None
+
     def _pass(self, item: Item) -> None:
-        if self._waiting_in:
+        if self._candidates:
             self.hold(item)
         else:
             self.emit(*self.release(), item)
 
+    def _is_candidate(self, channel: Channel, run: Run) -> bool:
+        if not run.stands or channel in self._spoilt or not leads_to_call(run.before):
+            return False
+        is_alone = not (self._has_text or self._candidates or self._restorer.has_structured)
+        if channel is ReasoningDelta and not is_alone:
+            self._drop_draft()
+            return False
+        follows = self._tail.judge() if self._tail else Follows.NOTHING
+        if run.is_broken or follows is Follows.TEXT:
+            self._leave_as_text(channel)
+            return False
+        if run.is_bare and (self._has_text or asks_for_json(self._step.request)):
+            return False
+        return follows is not Follows.RESULT and any(map(self._restorer.may_restore, run.parts))
+
+    def _add_candidate(self, piece: Piece, run: Run) -> None:
+        if not self._candidates:
+            self._has_text_before = self._has_text
+        self._candidates.append(piece)
+        self._tail = Tail(run, allows_remark=self._spoilt_before_tags is None)
+        self.hold(piece)
+
+    def _leave_as_text(self, channel: Channel) -> None:
+        self._forget_candidates()
+        self._spoilt.add(channel)
+
     def _drop_draft(self) -> None:
+        """A call in the reasoning runs only if the reply has no text and no other call."""
         if self._waiting_in is ReasoningDelta:
-            self._waiting_in = None
-            self.queue = [_as_prose(item) for item in self.queue]
+            self._leave_as_text(ReasoningDelta)
 
-    def _in_reasoning(self, piece: Piece) -> None:
-        if piece.parts:
-            if self._drafted or self._has_text or self._structured or self._waiting_in:
-                self._drop_draft()
-                piece = piece._replace(parts=())
-            else:
-                self._waiting_in, self._call_block = ReasoningDelta, piece.block
-            self._drafted = True
-        elif self._waiting_in is ReasoningDelta:
-            self._afterthought += piece.text
-            moved_on = piece.block != self._call_block and not piece.blank
-            if moved_on or len(self._afterthought) > _MAX_AFTERTHOUGHT:
-                self._drop_draft()
-        self._pass(piece)
-
-    def _in_text(self, piece: Piece) -> None:
-        self._drop_draft()
-        if piece.parts:
-            self._waiting_in = TextDelta
-        else:
-            self._has_text = self._has_text or not piece.blank
-        if piece.tag:
-            self._at_tag(piece.tag)
-        self._pass(piece)
+    def _forget_candidates(self) -> None:
+        self._candidates = []
+        self._tail = None
 
     def _at_tag(self, tag: Tag) -> None:
-        """Think tags that were left in the text still mark the calls inside them as drafts."""
-        if tag.role == "open":
-            self._in_tags = self._in_tags or not tag.doubtful
-        elif tag.harmony and not self._in_tags:
-            return  # These tokens also stand between real calls.
-        else:
-            self._drop_tagged_calls()
-            self._in_tags = self._in_tags and tag.doubtful
-        self._opener_at = len(self.queue) if self._waiting_in else 0
-
-    def _drop_tagged_calls(self) -> None:
-        self.queue[self._opener_at :] = map(_as_prose, self.queue[self._opener_at :])
+        """Think tags that were left in the text still make drafts of the calls between them."""
+        in_tags = self._spoilt_before_tags is not None
+        if tag.opens_thought and tag.fit > Fit.MENTIONED and not in_tags:
+            self._spoilt_before_tags = TextDelta in self._spoilt or not leads_to_call(tag.before)
+            if self._has_text:
+                self._leave_as_text(TextDelta)
+            self.scanners[TextDelta].restart()
+        elif tag.is_lone_closer or (in_tags and tag.closes_thought and tag.fit >= Fit.LIKELY):
+            self._forget_candidates()
+            if not self._spoilt_before_tags:
+                self._spoilt.discard(TextDelta)
+            self._spoilt_before_tags = None
+            self.scanners[TextDelta].restart()
 
     def _reclassify(self, chunk: Reclassify) -> None:
+        """The text so far was reasoning, and is judged again as that."""
         self.emit(chunk)
-        self._waiting_in, self._opener_at = None, 0
-        self._has_text = self._in_tags = False
-        self.scanners[TextDelta].quoting.reset()
-        for item in self.release():
-            self.handle(item.to(ReasoningDelta) if isinstance(item, Piece) else item)
+        self._forget_candidates()
+        if TextDelta in self._spoilt:
+            self._spoilt = {ReasoningDelta}
+        self._has_text = False
+        self._spoilt_before_tags = None
+        self.scanners[TextDelta].restart()
+        items = self.release()
+        self.replay(
+            [item.to(ReasoningDelta) if isinstance(item, Piece) else item for item in items]
+        )
         if self.queue:
             self.queue_weight += 1  # The host's copy of what is held ends with this chunk.
 
-    def _may_run(self, part: Part) -> bool:
-        declared = bool(part.calls) and all(
-            call.name in self._step.restorable_tools for call in part.calls
-        )
-        return declared and not self._step.was_given(part.text)
-
     def _finish(self, finish: Finish) -> None:
-        if _SECOND_THOUGHTS.search(self._afterthought):
-            self._drop_draft()
-        said = [item for item in self.queue if isinstance(item, Piece) and not item.blank]
-        if self._in_tags and said and not said[-1].parts:
-            self._drop_tagged_calls()  # The thought never closed, and it went on after them.
-        waiting, self._waiting_in = self._waiting_in, None
-        if not waiting or self._step.overflowed or finish.kind not in ("stop", "tool-calls"):
-            return
-        structured = [_whole_call(deltas) for deltas in self._structured.values()]
-        items = self.release()
-        if not any(isinstance(item, Piece) and item.parts for item in items):
-            self.emit(*items)
-            return
-        for item in items:
-            if not isinstance(item, Piece):
-                self.emit(item)
-            elif item.parts:
-                self._restore(item, structured)
-            elif self._has_text or item.channel is ReasoningDelta or not item.blank:
-                self.emit(item)
-        if self._restored:
-            self._step.report("call", self._restored)
-
-    def _restore(self, piece: Piece, structured: list[tuple[str, Any]]) -> None:
-        runs = [self._may_run(part) for part in piece.parts]
-        left = [part for part, run in zip(piece.parts, runs, strict=True) if not run]
-        if piece.channel is ReasoningDelta and self._step.signed:
-            self.emit(piece)
-        elif any(part.calls for part in left):
-            self.emit(piece._replace(text="".join([part.text for part in left])))
-        for part, run in zip(piece.parts, runs, strict=True):
-            for call in part.calls if run else ():
-                schemas = self._step.restorable_tools[call.name]
-                arguments = unwrapped(call.arguments(schemas), schemas)
-                if (call.name, arguments) in structured:
-                    self._step.report("echo")
-                else:
-                    self._restored += 1
-                    self.emit(new_call(call.name, json.dumps(arguments, ensure_ascii=False)))
+        follows = self._tail.judge() if self._tail else Follows.TEXT
+        ends_well = follows not in (Follows.TEXT, Follows.NOTE) and finish.complete
+        may_run = ends_well and not self._step.overflowed
+        if may_run and not asks_to_see_call(self._step.request):
+            items = self.release()
+            if follows is Follows.RESULT:
+                items = self._restorer.without_result(items, self._candidates[-1])
+            items = self._restorer.restore(items, self._candidates)
+            self.emit(*(items if self._has_text_before else _without_blank_text(items)))
+        self._forget_candidates()
 
 
-def _as_prose(item: Item) -> Item:
-    return item._replace(parts=()) if isinstance(item, Piece) else item
-
-
-def _whole_call(deltas: list[ToolCallDelta]) -> tuple[str, Any]:
-    name = next((delta.name for delta in deltas if delta.name), "")
-    return name, parse_json(join_text(delta.arguments_delta for delta in deltas) or "{}", None)
+def _without_blank_text(items: list[Item]) -> list[Item]:
+    others = [i for i in items if not (isinstance(i, Piece) and i.channel is TextDelta)]
+    has_text = any(isinstance(i, Piece) and i.channel is TextDelta and not i.blank for i in items)
+    return items if has_text else others

@@ -14,13 +14,15 @@ from dsh_core import (
     TextDelta,
     weight,
 )
-from dsh_thinking_guard.markup.scanner import MARKER, Part, Scanner, Span
+from dsh_thinking_guard.markup.runs import Run
+from dsh_thinking_guard.markup.scanner import TRIGGERS, Scanner, Span
 from dsh_thinking_guard.markup.tags import Tag
 from dsh_thinking_guard.stages.holding import MAX_HELD
 from dsh_thinking_guard.step import Step
 
 Channel: TypeAlias = type[TextDelta] | type[ReasoningDelta]
 _EDGES = (BlockStart, BlockEnd)
+_has_no_trigger = TRIGGERS.isdisjoint
 
 
 class Piece(NamedTuple):
@@ -30,11 +32,11 @@ class Piece(NamedTuple):
     block: int
     text: str
     tag: Tag | None = None
-    parts: tuple[Part, ...] = ()
+    run: Run | None = None
 
     @property
     def blank(self) -> bool:
-        return not self.text.strip()
+        return not self.run and not self.text.strip()
 
     def to(self, channel: Channel) -> "Piece":
         return self._replace(channel=channel)
@@ -52,13 +54,15 @@ class ScanningStage:
         self.out: list[Item] = []
         self.queue: list[Item] = []
         self.queue_weight = 0
-        self.scanners: dict[Channel, Scanner] = {TextDelta: Scanner(), ReasoningDelta: Scanner()}
-        self.scanners[TextDelta].quoting.continue_from(self.scanners[ReasoningDelta].quoting)
+        self.scanners: dict[Channel, Scanner] = {
+            TextDelta: Scanner(step.tools, self._receive),
+            ReasoningDelta: Scanner(step.tools, self._receive),
+        }
         self._channel: Channel = TextDelta
         self._scanner = self.scanners[TextDelta]
         self._index = 0
         self._reasoning_index: int | None = None
-        self._note = self._scanner.quoting.add
+        self._note = self._scanner.markdown.add
         self._flowing: Channel | None = None
         self._pushed = 0
         self._passed_over: deque[tuple[int, Chunk]] = deque()
@@ -89,6 +93,10 @@ class ScanningStage:
         items, self.queue, self.queue_weight = self.queue, [], 0
         return items
 
+    def replay(self, items: list[Item]) -> None:
+        for item in items:
+            self.handle(item)
+
     def handle(self, item: Item) -> None:
         if isinstance(item, Piece):
             self.on_piece(item)
@@ -98,8 +106,10 @@ class ScanningStage:
     def feed(self, chunk: Any) -> Output:
         if type(chunk) is self._flowing and chunk.index == self._index:
             text = chunk.text
-            if ("<" not in text and "[" not in text) or not MARKER.begun.search(text):
+            if _has_no_trigger(text) and not self._scanner.starts_line:
                 self._note(text)
+                return None
+            if self._scanner.skip(text):
                 return None
         elif type(chunk) in _EDGES and not (self.queue or self._scanner.pending):
             return None
@@ -114,7 +124,8 @@ class ScanningStage:
                 self._flush()
                 self._turn_to(type(chunk), chunk.index)
             self._pushed += len(chunk.text)
-            self._deliver(self._scanner.push(chunk.text))
+            self._scanner.push(chunk.text)
+            self._catch_up()
         elif self._scanner.pending and self._is_incidental(chunk):
             self._passed_over.append((self._pushed, chunk))
             self._passed_over_weight += weight(chunk)
@@ -124,7 +135,8 @@ class ScanningStage:
         empty = not self.queue and not self._scanner.pending
         if not empty and self.held > MAX_HELD:
             return self._give_up()
-        self._flowing = self._channel if empty and self.passes_prose(self._channel) else None
+        flows = empty and not self._scanner.is_blank and self.passes_prose(self._channel)
+        self._flowing = self._channel if flows else None
         if not self.out:
             return ()
         items, self.out = self.out, []
@@ -142,13 +154,12 @@ class ScanningStage:
         if channel is ReasoningDelta:
             if self._reasoning_index not in (None, index):
                 # It may be text that was moved here, and is read as it would have been there.
-                earlier, moved = self.scanners[channel], Scanner()
-                self.scanners[TextDelta].quoting.continue_from(moved.quoting)
-                moved.quoting.continue_from(earlier.quoting)
-                self.scanners[channel] = moved
+                self.scanners[channel].restart()
             self._reasoning_index = index
-        self._channel, self._index, self._scanner = channel, index, self.scanners[channel]
-        self._note = self._scanner.quoting.add
+        self._channel = channel
+        self._index = index
+        self._scanner = self.scanners[channel]
+        self._note = self._scanner.markdown.add
 
     def _is_incidental(self, chunk: Chunk) -> bool:
         """Empty deltas and other blocks' edges may come in the middle of a marker."""
@@ -158,11 +169,14 @@ class ScanningStage:
 
     def _flush(self) -> None:
         if self._scanner.pending:
-            self._deliver(self._scanner.flush())
+            self._scanner.flush()
+            self._catch_up()
 
-    def _deliver(self, spans: list[Span]) -> None:
-        for span in spans:
-            self.on_piece(Piece(self._channel, self._index, *span))
+    def _receive(self, span: Span) -> None:
+        self.on_piece(Piece(self._channel, self._index, *span))
+
+    def _catch_up(self) -> None:
+        """Hands over the chunks that came in the middle of text which is no longer pending."""
         while self._passed_over and self._passed_over[0][0] <= self._pushed - self._scanner.pending:
             _, chunk = self._passed_over.popleft()
             self._passed_over_weight -= weight(chunk)

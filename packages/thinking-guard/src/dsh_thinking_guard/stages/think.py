@@ -1,24 +1,27 @@
-"""Moves text between the channels where think tags or Harmony's tokens show that it belongs."""
+"""Moves text between the channels where a thought's markers show that it belongs.
 
-from typing import Literal
+`think_states.py` describes the states. Each has a method here for the next piece of text, and those
+that cannot last have a branch in `_end_text`.
+"""
 
-from dsh_core import (
-    NEW,
-    Chunk,
-    Finish,
-    Output,
-    ReasoningDelta,
-    Reclassify,
-    TextDelta,
-    ToolCallDelta,
-)
-from dsh_thinking_guard.dialects import CALL_OPENER
-from dsh_thinking_guard.markup.tags import CLOSER, Tag
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeAlias, TypeGuard
+
+from dsh_core import NEW, Chunk, Finish, ReasoningDelta, Reclassify, TextDelta, ToolCallDelta
+from dsh_thinking_guard.markup.pairs import PAIRS, Pair
+from dsh_thinking_guard.markup.tags import Fit, Tag
+from dsh_thinking_guard.prompt import asks_for_tag
 from dsh_thinking_guard.stages.holding import trim_start
+from dsh_thinking_guard.stages.opening import Opening, Verdict
 from dsh_thinking_guard.stages.scanning import Channel, Item, Piece, ScanningStage
+from dsh_thinking_guard.stages.think_states import HOLDING, MOVES, Event, State
 from dsh_thinking_guard.step import Step
 
-_MAX_CUT_THOUGHT = 4000
+Ending: TypeAlias = Literal["call", "cut", "stop"]
+"""What ends the text: a structured call, a limit or failure, or the model with no call."""
+
+_MAX_RESUMED = 4000
+_COPY_CONTEXT = 80
 
 
 class ThinkStage(ScanningStage):
@@ -26,220 +29,397 @@ class ThinkStage(ScanningStage):
 
     def __init__(self, step: Step) -> None:
         super().__init__(step)
-        self._wraps = step.settings.wrap_thinking is not False
-        self._seams = step.settings.seam_repair is not False
-        self._guessing = self._wraps and step.omits_opener
-        self._thought: list[Piece] | None = None
-        """The thought that is open in the text, from its opener on."""
-        self._closer_in: Channel | None = None
-        """A lone closer is in the queue, and what follows it will decide whether it counts."""
-        self._mentioned = False
-        """An opener was left as content, so the next closer is its partner."""
-        self._reasoned = self._answered = self._shown = self._called = False
-        self._closed = self._harmony = self._wrote_call = self._partly_shown = False
-        self._thought_end = 0
+        self._state = State.START
+        self._pair: Pair = PAIRS[0]
+        """Of the thought or the framed answer that is open."""
+        self._opening: Opening | None = None
+        self._thought: list[Piece] = []
+        """The open thought, from its opener on."""
+        self._last: Piece | None = None
+        """The newest piece that is not blank, in the channel that it was moved to."""
+        self._text_length = 0
+        self._unshown: list[Piece] = []
+        """Text before a lone closer that has not left the stage. It is first in the queue."""
+        self._has_reasoning = False
+        self._has_call = False
 
     def passes_prose(self, channel: Channel) -> bool:
-        return self._reasoned if channel is ReasoningDelta else self._answered and not self._thought
-
-    def feed_slowly(self, chunk: Chunk) -> Output:
-        self._shown = self._answered and not self.queue
-        return super().feed_slowly(chunk)
+        if channel is ReasoningDelta:
+            return self._has_reasoning
+        return self._state in (State.TEXT, State.FRAMED, State.ANSWER) and not self._wrote_call
 
     def on_piece(self, piece: Piece) -> None:
-        if self._closer_in:
-            adds_nothing = self._closer_in is ReasoningDelta or (
-                piece.tag and piece.tag.role != "open"
-            )
-            if piece.blank or (piece.channel is self._closer_in and adds_nothing):
-                return self.hold(piece)
-            self._judge_closer("text")
-        if piece.channel is ReasoningDelta:
-            return self._in_reasoning(piece)
-        if self._thought:
-            return self._in_thought(piece, self._thought)
-        if not (piece.tag and self._acts_in_text(piece, piece.tag)):
-            self._in_text(piece)
-        return None
+        if piece.channel is TextDelta:
+            _IN_TEXT[self._state](self, piece)
+        elif self._state in HOLDING:
+            self.hold(piece)
+        else:
+            self._in_reasoning(piece)
 
     def on_chunk(self, chunk: Chunk) -> None:
-        if isinstance(chunk, (ToolCallDelta, Finish)):
-            ending = chunk.kind if isinstance(chunk, Finish) and not self._called else None
-            self._called = self._called or isinstance(chunk, ToolCallDelta)
-            if self._closer_in:
-                self._judge_closer("call" if ending in (None, "max-tokens") else "nothing")
-            if self._thought:
-                self._leave_unclosed(self._thought, final=ending == "stop")
-        elif self._closer_in:
+        if isinstance(chunk, ToolCallDelta):
+            self._has_call = True
+            self._end_text("call")
+        elif isinstance(chunk, Finish):
+            self._end_text("call" if self._has_call else "stop" if chunk.complete else "cut")
+        elif self._state in HOLDING:
             return self.hold(chunk)
         self._release_space()
         return self.emit(chunk)
 
+    def _move(self, event: Event) -> None:
+        self._state = MOVES[self._state][event]
+
+    # The next piece of text, by state.
+
+    def _before_text(self, piece: Piece) -> None:
+        if piece.blank:
+            self.hold(piece)
+        elif self._opens_thought(piece, Fit.DOUBTFUL) or self._opens_frame(piece):
+            return
+        elif self._is_lone_closer(piece):
+            self._hold_lone_closer(piece)
+        elif self._presumes_thought(piece):
+            self._move(Event.PROSE_ON_KNOWN_ROUTE)
+            self._thought = []
+            self.replay([*self.release(), piece])
+        elif self._resumes_code_span(piece):
+            self._move(Event.HALF_A_SPAN)
+            self.hold(piece)
+        else:
+            self._move(Event.PROSE)
+            self.replay([*self.release(), piece])
+
+    def _in_resumed_text(self, piece: Piece) -> None:
+        if self.queue_weight > _MAX_RESUMED or self._is_lone_closer(piece):
+            self._move(Event.REJECTED if self.queue_weight > _MAX_RESUMED else Event.CONFIRMED)
+            self.replay([*self.release(), piece])
+        else:
+            self.hold(piece)
+
+    def _in_plain_text(self, piece: Piece) -> None:
+        if self._is_lone_closer(piece):
+            self._hold_lone_closer(piece)
+        else:
+            self._in_answer(piece)
+
+    def _in_opening(self, piece: Piece) -> None:
+        assert self._opening
+        self.hold(piece)
+        self._settle_opening(self._opening.read(piece))
+
+    def _in_thought(self, piece: Piece) -> None:
+        fit = self._closer_fit(piece)
+        if fit >= Fit.LIKELY:
+            self._close_thought(piece)
+        elif fit is Fit.DOUBTFUL:
+            self._move(Event.DOUBTFUL_CLOSER)
+            self.hold(piece)
+        else:
+            self._think(piece)
+
+    def _in_presumed_thought(self, piece: Piece) -> None:
+        if self._is_lone_closer(piece):
+            self._close_thought(piece)
+        else:
+            self._think(piece)
+
+    def _after_doubtful_closer(self, piece: Piece) -> None:
+        if self._closer_fit(piece) < Fit.LIKELY:
+            return self.hold(piece)
+        for item in self.release():
+            self._think(item) if _is_text(item) else self.emit(item)
+        return self._close_thought(piece)
+
+    def _after_closer_in_text(self, piece: Piece) -> None:
+        if piece.blank or (piece.tag and not piece.tag.opens_thought):
+            self.hold(piece)
+        else:
+            self._fold_text()
+            self.handle(piece)
+
+    def _after_closer_in_reasoning(self, piece: Piece) -> None:
+        if piece.blank:
+            self.hold(piece)
+        else:
+            self._free_answer(has_text=True)
+            self.handle(piece)
+
+    def _after_thought(self, piece: Piece) -> None:
+        if piece.blank:
+            self.hold(piece)
+        elif self._opens_thought(piece, Fit.DOUBTFUL) or self._opens_frame(piece):
+            return
+        elif piece.tag and piece.tag.is_lone_closer:
+            self._close_thought(piece)
+        else:
+            self._move(Event.PROSE)
+            space = "".join([item.text for item in self.release() if isinstance(item, Piece)])
+            self._show(piece._replace(text=trim_start(space + piece.text)))
+
+    def _in_frame(self, piece: Piece) -> None:
+        if self._closer_fit(piece) >= Fit.LIKELY:
+            self._move(Event.FRAME_END)
+            self.scanners[TextDelta].restart()
+        else:
+            self._show(piece)
+
+    def _after_frame(self, piece: Piece) -> None:
+        if not (self._opens_thought(piece, Fit.CLEAR) or self._opens_frame(piece)):
+            if not piece.blank:
+                self._move(Event.PROSE)
+            self._show(piece)
+
+    def _in_answer(self, piece: Piece) -> None:
+        anywhere = self._step.settings.wrap_thinking is True
+        if not (anywhere and self._opens_thought(piece, Fit.CLEAR)):
+            self._show(piece)
+
     def _in_reasoning(self, piece: Piece) -> None:
         self._release_space()
-        if piece.tag and self._seams and not self._answered:
-            if piece.tag.role == "open" and not (self._reasoned or self._step.signed):
+        tag = piece.tag
+        if tag and self._state is State.START and self._step.settings.seam_repair is not False:
+            is_first = not self._has_reasoning and not self._step.signed
+            if is_first and tag.opens_thought and tag.fit is Fit.CLEAR:
+                self.scanners[ReasoningDelta].restart()
                 return self._step.report("thought")
-            if self._is_lone_closer(piece):
-                self._closer_in = ReasoningDelta
+            if tag.is_lone_closer and not self._is_content(tag):
+                self._move(Event.CLOSER_IN_REASONING)
+                self.scanners[ReasoningDelta].restart()
                 return self.hold(piece)
-        if not piece.blank:
-            self._reasoned, self._guessing = True, False
+        self._has_reasoning = self._has_reasoning or not piece.blank
         return self.emit(piece)
 
-    def _in_text(self, piece: Piece) -> None:
-        self._wrote_call = self._wrote_call or bool(piece.parts)
-        if self._answered and self.queue:
-            self.hold(piece)
-            if self.queue_weight > _MAX_CUT_THOUGHT:
+    def _end_text(self, ending: Ending) -> None:
+        """Settles what is undecided. One verdict may lead to another, so each state is asked."""
+        while self._state in HOLDING:
+            if self._state is State.RESUMED:
+                self._move(Event.REJECTED)
+                self.replay(self.release())
+            elif self._state is State.OPENING:
+                assert self._opening
+                is_answer = ending == "stop" and not _ends_in_call(self.queue)
+                self._settle_opening(self._opening.end(is_answer))
+            elif self._state is State.DOUBTED:
+                self._accept_doubtful_closer()
+            elif self._state is State.CLOSER_IN_REASONING:
+                self._free_answer(has_text=False)
+            elif ending == "stop" and not self._wrote_call:
+                # The text before the closer is all the answer there is.
+                self._move(Event.REJECTED)
                 self.emit(*self.release())
-        elif self._answered:
-            self.emit(piece)
-        elif piece.blank:
-            self.hold(piece)
-        elif self._guessing:
-            self._thought = []
-            for item in (*self.release(), piece):
-                assert isinstance(item, Piece)
-                self._in_thought(item, self._thought)
-        else:
-            text = "".join([item.text for item in self.release() if isinstance(item, Piece)])
-            text += piece.text
-            self._answered = True
-            piece = piece._replace(text=trim_start(text) if self._closed else text)
-            (self.hold if self._resumes_thought(text) else self.emit)(piece)
+            else:
+                self._fold_text()
+        if self._state is State.PRESUMED:
+            self._step.learn_opener(omitted=False)
+            self._give_as_answer()
+        elif self._state is State.THOUGHT and ending == "stop" and not self._wrote_call:
+            self._give_as_answer()
+        if Event.END in MOVES[self._state]:
+            self._move(Event.END)
 
-    def _resumes_thought(self, text: str) -> bool:
-        """A server that ends a thought at a quoted closer leaves half a code span on each side."""
-        possible = self._seams and not self._closed and text.startswith("`")
-        return possible and bool(self.scanners[ReasoningDelta].quoting.open_span())
+    # What a piece is.
 
-    def _in_thought(self, piece: Piece, thought: list[Piece]) -> None:
-        if (tag := piece.tag) and (tag.role != "end" or self._harmony):
-            # Once an opener has begun the thought, even a doubtful closer ends it.
-            content = tag.role == "open" or (tag.doubtful and (self._mentioned or self._guessing))
-            self._mentioned = tag.role == "open"
-            if not content:
-                return self._close_thought(tag)
-        thought.append(piece)
-        # An empty pair of tags must not leave a blank block behind.
-        if piece.blank and not self._reasoned:
-            return self.hold(piece.to(ReasoningDelta))
-        self._reasoned = True
-        return self.emit(*self.release(), piece.to(ReasoningDelta))
+    @property
+    def _wrote_call(self) -> bool:
+        return self._last is not None and _ends_in_call([self._last])
 
-    def _acts_in_text(self, piece: Piece, tag: Tag) -> bool:
-        """Acts on a tag in the text, unless it is content."""
-        structural = self._harmony and tag.harmony
-        at_start = not self._answered and not tag.doubtful
-        anywhere = self._step.settings.wrap_thinking is True and not tag.doubtful
-        may_close = self._seams if self._reasoned and not self._closed else self._wraps
-        if tag.role == "open" and self._wraps and (at_start or anywhere or structural):
-            self._release_space(beside_tag=True)
-            self._thought, self._guessing = [piece], False
-            self._harmony = tag.harmony
-            self._step.report("thought")
-        elif structural or (tag.role == "close" and at_start and may_close):
-            self._close_thought(tag)
-        elif self._is_lone_closer(piece) and may_close and not (self._closed or self._called):
-            # What came in the same delta has not been shown, and need not be.
-            self.emit(*self.release())
-            unshown: list[Item] = []
-            while self.out and _is_text(self.out[-1]):
-                unshown.append(self.out.pop())
-            for item in (*reversed(unshown), piece):
-                self.hold(item)
-            self._closer_in, self._thought_end = TextDelta, len(unshown)
-            self._partly_shown = self._shown or any(_is_text(item) for item in self.out)
-        else:
-            return False
-        return True
+    @property
+    def _may_close(self) -> bool:
+        """A closer after other reasoning mends a seam. Any other marks a thought in the text."""
+        settings = self._step.settings
+        return bool(settings.seam_repair if self._has_reasoning else settings.wrap_thinking)
+
+    def _closer_fit(self, piece: Piece) -> Fit:
+        tag = piece.tag
+        if tag and self._pair.is_closed_by(tag.text):
+            return tag.fit
+        is_other_closer = tag and self._state is not State.FRAMED and tag.is_lone_closer
+        return Fit.DOUBTFUL if is_other_closer else Fit.MENTIONED
 
     def _is_lone_closer(self, piece: Piece) -> bool:
         tag = piece.tag
-        if not tag or (tag.harmony and not piece.text.startswith("<|end|>")):
+        may_close = self._may_close or self._state is State.PRESUMED
+        return bool(tag and may_close and tag.is_lone_closer and not self._is_content(tag))
+
+    def _is_content(self, closer: Tag) -> bool:
+        """The prompt asks for this closer, or it ends words that the model is copying."""
+        context = closer.before[-_COPY_CONTEXT:]
+        may_be_copy = bool(context.strip()) and self._step.was_shown(closer.text)
+        if may_be_copy and self._step.is_copy(context + closer.text):
+            return True
+        return asks_for_tag(self._step.request, closer.text)
+
+    def _presumes_thought(self, piece: Piece) -> bool:
+        is_possible = self._step.settings.wrap_thinking and not self._has_reasoning
+        return bool(is_possible) and not piece.run and self._step.omits_opener
+
+    def _resumes_code_span(self, piece: Piece) -> bool:
+        """A server that ends a thought at a quoted closer leaves half a code span on each side."""
+        if not (self._step.settings.seam_repair and piece.text.startswith("`")):
             return False
-        paired, self._mentioned = self._mentioned, tag.role == "open"
-        return tag.role == "close" and not tag.doubtful and not paired
+        if not self.scanners[ReasoningDelta].markdown.place().span:
+            return False
+        markdown = self.scanners[TextDelta].markdown
+        markdown.reset()
+        markdown.add(f"`…{piece.text}")
+        return True
 
-    def _close_thought(self, tag: Tag) -> None:
-        self._release_space(beside_tag=True)
-        self._thought, self._closed, self._guessing = None, True, False
-        self._harmony = self._harmony or tag.harmony
+    # Moves that need more than a line. The first two say whether they took the piece.
+
+    def _opens_thought(self, piece: Piece, least_fit: Fit) -> bool:
+        tag = piece.tag
+        if not (tag and tag.opens and tag.opens_thought and tag.fit >= least_fit):
+            return False
+        if not self._step.settings.wrap_thinking or asks_for_tag(self._step.request, tag.text):
+            return False
+        self._move(Event.OPENER)
+        self._pair = tag.opens
+        self._opening = Opening(self._step, tag, tag.opens)
+        self.scanners[TextDelta].restart()
+        self.hold(piece)
+        return True
+
+    def _opens_frame(self, piece: Piece) -> bool:
+        tag = piece.tag
+        if not (tag and tag.opens and tag.opens.holds == "answer" and tag.fit > Fit.MENTIONED):
+            return False
+        if self._state is State.START and (
+            tag.opens.is_plain or tag.fit is not Fit.CLEAR or not self._may_close
+        ):
+            return False
+        if asks_for_tag(self._step.request, tag.text):
+            return False
+        self._move(Event.FRAME_START)
+        self._pair = tag.opens
+        self.scanners[TextDelta].restart()
+        self.release()
         self._step.report("thought")
+        return True
 
-    def _release_space(self, beside_tag: bool = False) -> None:
-        """White space before the answer is dropped only beside a tag."""
+    def _settle_opening(self, verdict: Verdict) -> None:
+        if verdict is Verdict.UNDECIDED:
+            return
         items = self.release()
-        if not self._thought and (self._answered or not (beside_tag or self._closed)):
-            self.emit(*items)
+        if verdict is Verdict.CONTENT:
+            self._move(Event.REJECTED)
+            self.replay([_without_opener(item) for item in items])
+            return
+        self._move(Event.CONFIRMED)
+        self._step.report("thought")
+        start = next(at for at, item in enumerate(items) if isinstance(item, Piece) and item.tag)
+        opener, *inside = items[start:]
+        assert isinstance(opener, Piece)
+        self._thought = [opener]
+        is_empty = all(item.blank or self._closer_fit(item) for item in inside if _is_text(item))
+        self.replay([i for i in inside if not (is_empty and _is_text(i) and i.blank)])
 
-    def _judge_closer(self, follows: Literal["text", "call", "nothing"]) -> None:
-        channel, self._closer_in = self._closer_in, None
-        if channel is ReasoningDelta:
-            self._free_answer(self.release(), has_text=follows == "text")
-        else:
-            self._fold_text(self.release(), ends_reply=follows == "nothing")
+    def _close_thought(self, closer: Piece) -> None:
+        self._move(Event.CLOSER)
+        self.release()
+        self.scanners[TextDelta].restart()
+        self._step.report("thought")
+        self._opens_frame(closer)
 
-    def _fold_text(self, items: list[Item], ends_reply: bool) -> None:
-        """The text before a lone closer was a thought, unless it is all the answer there is."""
-        before, (closer, *after) = items[: self._thought_end], items[self._thought_end :]
-        if ends_reply and not self._wrote_call:
-            return self.emit(*items)
-        if self._partly_shown:
-            self.emit(*before, Reclassify())
+    def _accept_doubtful_closer(self) -> None:
+        """The first one, so that no part of the answer can be taken for the thought."""
+        closer, *rest = self.release()
+        assert isinstance(closer, Piece)
+        self._close_thought(closer)
+        self.replay([_without_opener(item) for item in rest])
+
+    def _hold_lone_closer(self, closer: Piece) -> None:
+        """What came in the same delta has not been shown, and need not be."""
+        self.release()
+        while self.out and _is_text(unshown := self.out[-1]):
+            self._unshown.insert(0, unshown)
+            self.out.pop()
+        for piece in (*self._unshown, closer):
+            self.hold(piece)
+        self._move(Event.LONE_CLOSER)
+        self.scanners[TextDelta].restart()
+
+    def _fold_text(self) -> None:
+        """The text before a lone closer was a thought."""
+        closer, *rest = self.release()[len(self._unshown) :]
+        assert isinstance(closer, Piece)
+        if self._text_length > sum([len(piece.text) for piece in self._unshown]):
+            self.emit(*self._unshown, Reclassify())
         else:
-            self.emit(*[item.to(ReasoningDelta) for item in before if isinstance(item, Piece)])
-        self._step.report("seam" if self._reasoned else "thought")
-        if not self._reasoned:
+            self.emit(*[piece.to(ReasoningDelta) for piece in self._unshown])
+        self._step.report("seam" if self._has_reasoning and self._text_length else "thought")
+        if self._text_length and not self._has_reasoning:
             self._step.learn_opener(omitted=True)
-        assert isinstance(closer, Piece) and closer.tag
-        self._answered, self._closed, self._harmony = False, True, closer.tag.harmony
-        for item in after:
-            self.handle(item)
-        return None
+        self._move(Event.CLOSER)
+        self._opens_frame(closer)
+        self.replay(rest)
 
-    def _free_answer(self, items: list[Item], has_text: bool) -> None:
+    def _free_answer(self, has_text: bool) -> None:
         """What follows a closer in the reasoning is the answer, unless the reply has another."""
-        closer, *after = items
-        assert isinstance(closer, Piece) and closer.tag
-        answer = [item for item in after if isinstance(item, Piece)]
-        if has_text and not all(piece.blank for piece in answer):
+        closer, *rest = items = self.release()
+        assert isinstance(closer, Piece)
+        pieces = [item for item in rest if isinstance(item, Piece)]
+        has_answer = not all(piece.blank for piece in pieces)
+        if (has_text and has_answer) or (self._step.signed and not has_answer):
+            self._move(Event.REJECTED)
+            self._has_reasoning = True
             return self.emit(*items)
         if self._step.signed:
-            self.emit(closer, *[piece for piece in answer if piece.channel is ReasoningDelta])
-            if all(piece.blank for piece in answer):
-                return self.emit(*[item for item in after if not isinstance(item, Piece)])
-        self._closed, self._harmony = True, closer.tag.harmony
+            self.emit(closer, *[piece for piece in pieces if piece.channel is ReasoningDelta])
         self._step.report("answer")
-        for item in after:
-            self.handle(item.to(TextDelta) if isinstance(item, Piece) else item)
-        return None
+        self._move(Event.CLOSER)
+        self._opens_frame(closer.to(TextDelta))
+        return self.replay([i.to(TextDelta) if isinstance(i, Piece) else i for i in rest])
 
-    def _leave_unclosed(self, thought: list[Piece], final: bool) -> None:
+    def _give_as_answer(self) -> None:
         """No closer came. What was shown as a thought may be the answer, so it is given again."""
-        self._thought = None
-        self.release()
-        text = "".join([piece.text for piece in thought])
-        if self._guessing:
-            self._guessing = False
-            self._step.learn_opener(omitted=False)
-        elif not final:
-            return
-        elif answer := _after_hidden_closer(thought):
-            text = answer
-        elif any(piece.parts for piece in thought) or self._harmony:
-            return
-        self._answered = True
         self._step.report("unclosed")
-        self.emit(Piece(TextDelta, NEW, text))
+        self.emit(Piece(TextDelta, NEW, "".join([piece.text for piece in self._thought])))
+
+    def _think(self, piece: Piece) -> None:
+        self._thought.append(piece)
+        self._last = self._last if piece.blank else piece
+        self.emit(piece.to(ReasoningDelta))
+
+    def _show(self, piece: Piece) -> None:
+        self._text_length += len(piece.text)
+        self._last = self._last if piece.blank else piece
+        self.emit(piece)
+
+    def _release_space(self) -> None:
+        """White space after a thought goes, unless it indents the answer."""
+        space = self.release()
+        if self._state is not State.CLOSED:
+            self.emit(*space)
 
 
-def _is_text(item: Item) -> bool:
+_IN_TEXT: dict[State, Callable[[ThinkStage, Piece], None]] = {
+    State.START: ThinkStage._before_text,
+    State.TEXT: ThinkStage._in_plain_text,
+    State.RESUMED: ThinkStage._in_resumed_text,
+    State.OPENING: ThinkStage._in_opening,
+    State.THOUGHT: ThinkStage._in_thought,
+    State.PRESUMED: ThinkStage._in_presumed_thought,
+    State.DOUBTED: ThinkStage._after_doubtful_closer,
+    State.CLOSER_IN_TEXT: ThinkStage._after_closer_in_text,
+    State.CLOSER_IN_REASONING: ThinkStage._after_closer_in_reasoning,
+    State.CLOSED: ThinkStage._after_thought,
+    State.FRAMED: ThinkStage._in_frame,
+    State.UNFRAMED: ThinkStage._after_frame,
+    State.ANSWER: ThinkStage._in_answer,
+}
+
+
+def _is_text(item: Item) -> TypeGuard[Piece]:
     return isinstance(item, Piece) and item.channel is TextDelta
 
 
-def _after_hidden_closer(thought: list[Piece]) -> str:
-    """A fence or a call that the thought left open can hide the real closer."""
-    *before, answer = CLOSER.whole.split("".join([p.text for p in thought if not p.parts]))
-    return answer.strip() if before and not CALL_OPENER.whole.search(answer) else ""
+def _ends_in_call(items: Sequence[Item]) -> bool:
+    last = next((item for item in reversed(items) if _is_text(item) and not item.blank), None)
+    return bool(last and last.run and last.run.stands and not last.run.is_broken)
+
+
+def _without_opener(item: Item) -> Item:
+    """An opener that is read again must not begin the same wait again."""
+    is_opener = isinstance(item, Piece) and item.tag and item.tag.opens_thought
+    return item._replace(tag=None) if isinstance(item, Piece) and is_opener else item

@@ -1,0 +1,124 @@
+"""What the words around a call say about it.
+
+Its place decides whether markup can be a call. These rules only ever keep one from running, so a
+word that they lack leaves the decision to the place, and a false alarm costs one turn.
+"""
+
+import re
+
+
+def _words(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns).replace("'", "['’]"), re.IGNORECASE)
+
+
+_DO = r"(?:run|execute|call|invoke|send|make|issue|use|emit|write|delete|do|go ahead|proceed)"
+_ANNOUNCES = _words(
+    r"\b(?:let me(?! know)|let's|I'll|I will|I(?:'m| am) (?:going|about)|I (?:need|have|want) to"
+    r"|we'll|we need to)\b(?! (?:not|never))",
+    r"\bI(?:'m| am) \w+ing\b|(?:^|[.!?,;—-] )(?:now|next|first|then|\w+ing)\b",
+    r"我(?:们)?(?:先|来|将|会|去|再|就|这就|需要|现在|马上|直接)|让我|现在|接下来|首先|正在|马上|稍等",
+    r"ます[。.：:]?\s*\Z",
+)
+_ASKS_PERMISSION = _words(
+    r"\b(?:if|once|after|when|until|unless) you(?:'d|'re)? (?:approve|agree|confirm|want|like|say"
+    r"|wish|give|allow|reply|are sure|sure|happy|ok)",
+    r"\b(?:need|needs|await|awaiting|wait for|waiting for|pending|with|without) "
+    r"(?:your|the user's) (?:\w+ )?"
+    r"(?:permission|approval|confirmation|consent|go-ahead|sign-off|ok)",
+    r"\bplease (?:confirm|approve)|\blet me know\b|\bsay the word",
+    r"\b(?:reply|say|type) (?:with )?\W?yes",
+    r"请[你您]?(?:先)?确认|[你您](?:确认|同意|批准|允许)|(?:确认|同意|批准)后",
+    r"如果[你您]|需要我|要不要我|等[你您]",
+    r"よろしい|よろしければ|承認|許可を|confirm[ae] |confirmez|bestätig|подтверд",
+)
+_ASKS_THE_READER = _words(
+    r"\b(?:shall|may|can|should) (?:I|we)\b|\byou\b|\bme to\b|\b(?:ok(?:ay)?|proceed|continue)\b",
+    r"[你您吗]|是否|可以",
+)
+_NOT = r"(?:\b(?:not|never|cannot|refuse to|unable to|decline to)|n't)"
+_HOLDS_BACK = _words(
+    rf"{_NOT} (?:\w+ ){{0,3}}?(?:run|running|execut\w+|invok\w+|call|calling|send|sending|sent)\b",
+    rf"\b(?:I|we)\b[\w' ]{{0,12}}{_NOT} (?:\w+ ){{0,3}}?{_DO}\b",
+    rf"\b(?:I|we)(?:'d| would| could| might)(?: \w+){{0,2}}? (?:{_DO}|sent|written|called|used)\b",
+    r"\b(?:would|could|might) be\W*\Z|\bfor (?:example|instance|reference)\b|\be\.g\.\W*\Z",
+    r"\blooks? like(?: this| so)?\W*\Z|\b(?:an?|this) (?:\w+ )?(?:example|sample)\b|\bshow you\b",
+    r"(?:\A|[#*] ?)(?:example|sample)s?\b[\w ]{0,16}\W*\Z",
+    r"不(?:会|要|能|该|应|再|打算)?(?:去)?(?:执行|运行|调用)|[未没]有?(?:执行|运行|调用)|拒绝",
+    r"例如|比如|举例|(?:示例|例子|格式|写法|语法|草稿)(?:如下|是|为)?\W*\Z",
+    r"例えば|たとえば|例\W*\Z|実行しません|예를 들|예시",
+    r"\b(?:ejemplo|exemple|exemplo|esempio)\b|beispiel|пример",
+)
+_PRESENTS = _words(
+    r"\b(?:is|are|was|were|says?|said|reads|contains?|holds|wrote|writes|sent|sends|printed|prints"
+    r"|emits|emitted|produced|produces|returned|gives|gave|ran|called|here's|following|follows"
+    r"|like (?:this|so)|below|contents?|output|input|quote|put|add this|paste|save this)\b",
+    r"\b(?:example|sample|format|syntax|shape|markup|draft|option \w+)s?\W*\Z",
+    r"如下|这样|以下|下面|内容|[是为]\W*\Z|次の|のよう",
+)
+_FILE_NAME = re.compile(r"\W*(?:file:? )?[\w./\\~-]+\.[a-z]\w{0,7}\W*", re.IGNORECASE)
+_TAKES_BACK = _words(
+    r"\b(?:no|nope|not|cannot|never|but|however|(?:al)?though|instead|actually|rather|better|too"
+    r"|maybe|perhaps|or|would|could|might|unless|wait(?! for)|hm+|oops|hold on|second thought"
+    r"|scratch|skip|cancel|ignore|disregard|wrong|mistake|risk[sy]?|dangerous|unsafe|destructive"
+    r"|ask|permission|approv\w+|confirm|example|draft|format|syntax|markup|above"
+    r"|that(?:'s| is| was)|this (?:is|was))\b|n't\b",
+    r"[不但别太]|算了|等等|还是|其实|或者|危险|风险|先问|询问|同意|取消|也许|可能",
+    r"示例|例子|草稿|格式|以上|上面|这就是",
+    r"ない|ません|やめ|いや|しかし|안 |않|취소",
+    r"\b(?:non|ne|pas|mais|nein|nicht|kein\w*|aber|doch|pero|não|mas|нет|не|но)\b",
+)
+
+_CODE_SPAN = re.compile(r"`[^`\n]*`")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!e\.g\.)[\"'”’)*]*\s+|(?<=[。！？])\s*|\n+")
+_QUESTION = re.compile(r"[?？؟][\"'”’)）*]*\Z")
+_REMARK = re.compile(r"[^\W\d_a-z][\w\s,.;:!'’()/`，。；：！、（）…—–-]*(?<=[.!:。！：…])")
+MAX_REMARK = 200
+
+
+def leads_to_call(before: str) -> bool:
+    """False if the text before markup asks first, refuses, or presents it to the reader."""
+    sentences = _sentences(before)
+    if not sentences:
+        return True
+    *earlier, last = sentences
+    if _ASKS_PERMISSION.search(" ".join(sentences[-4:])) or _QUESTION.search(last):
+        return False
+    for at, sentence in enumerate(earlier[-3:], max(len(earlier) - 3, 0)):
+        # A model may ask itself a question, and then say what it does about it.
+        is_answered = any(_ANNOUNCES.search(later) for later in sentences[at + 1 :])
+        if _QUESTION.search(sentence) and (_ASKS_THE_READER.search(sentence) or not is_answered):
+            return False
+    return not _is_held_back(" ".join(sentences[-2:])) and not _presents(last, before)
+
+
+def announces_call(before: str) -> bool:
+    """The stricter test: nothing leads up to the markup, or its last sentence says "I'll…"."""
+    sentences = _sentences(before)
+    return not sentences or bool(_ANNOUNCES.search(sentences[-1]))
+
+
+def is_remark(text: str) -> bool:
+    """A few plain sentences that neither ask nor take back the call before them."""
+    text = text.strip()
+    is_plain = len(text) <= MAX_REMARK and _REMARK.fullmatch(text) and text.count("`") % 2 == 0
+    return bool(is_plain) and not _TAKES_BACK.search(text) and not _ASKS_PERMISSION.search(text)
+
+
+def _sentences(text: str) -> list[str]:
+    pieces = _SENTENCE_BREAK.split(_CODE_SPAN.sub("`…`", text))
+    return [piece.strip() for piece in pieces if piece.strip(" \t\r…")]
+
+
+def _is_held_back(text: str) -> bool:
+    """The last word counts: "I can't run it yet, so I'll install it" announces a call."""
+    end = max((found.end() for found in _HOLDS_BACK.finditer(text)), default=None)
+    return end is not None and not _ANNOUNCES.search(text, end)
+
+
+def _presents(sentence: str, before: str) -> bool:
+    if _FILE_NAME.fullmatch(before.rstrip().rpartition("\n")[2]):
+        return True
+    if not sentence.rstrip("*").endswith((":", "：")) or _ANNOUNCES.search(sentence):
+        return False
+    # Models glue a call to their last word, and a person's example follows a space.
+    return bool(_PRESENTS.search(sentence)) or before.endswith((": ", ":** "))
