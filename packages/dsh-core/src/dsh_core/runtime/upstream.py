@@ -112,10 +112,14 @@ class Upstream:
             source.replay = entry
 
     def _read(self) -> None:
+        index = None
+        parts: list[str] = []
         for chunk in self.unread:
-            if isinstance(chunk, (TextDelta, ReasoningDelta)):
-                source = self._sources.get(chunk.index) or self._source(chunk.index, chunk.kind)
-                source.draft.parts.append(chunk.text)
+            if type(chunk) is TextDelta or type(chunk) is ReasoningDelta:
+                if chunk.index != index:
+                    index = chunk.index
+                    parts = self._source(index, chunk.kind).draft.parts
+                parts.append(chunk.text)
             elif isinstance(chunk, ToolCallDelta):
                 self._source(chunk.index, chunk.kind).draft.add_call_delta(chunk)
             elif isinstance(chunk, BlockStart):

@@ -62,7 +62,7 @@ def may_start_call(place: Place) -> bool:
 
 
 def read_run(source: Source, before: str) -> Reading[Run | None]:
-    """Leaves the cursor after the run, or after the broken call. None is for ordinary text."""
+    """Leaves the cursor after the run, or after the broken call. Wrappers alone make no run."""
     cursor = source.cursor
     parts: list[Part] = []
     is_bare = False

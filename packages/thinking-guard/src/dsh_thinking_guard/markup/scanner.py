@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from dsh_core import Json, Markdown
@@ -93,14 +94,15 @@ class Scanner:
         if self.is_blank:
             first = _NOT_SPACE.search(text, at)
             return first.start() if first else None
-        if self.starts_line and _LINE_MARKER.begun.match(text, at):
+        if self.starts_line and _starts(_LINE_MARKER, text, at):
             return at
-        for trigger in _TRIGGER.finditer(text, at):
+        while trigger := _TRIGGER.search(text, at):
+            at = trigger.end()
             if trigger[0] == "\n":
-                if _LINE_MARKER.begun.match(text, trigger.end()):
-                    return trigger.end()
-            elif _MARKER.begun.match(text, trigger.start()) and not _ends_link(trigger):
-                return trigger.start()
+                if _starts(_LINE_MARKER, text, at):
+                    return at
+            elif _starts(_MARKER, text, at - 1) and not _ends_link(text, at - 1):
+                return at - 1
         return None
 
     def _read_marker(self) -> Reading[None]:
@@ -146,8 +148,9 @@ class Scanner:
         start = cursor.position
         source = Source(cursor, self._tools, may_start_call(place), is_first=not self._has_call)
         if not (run := (yield from read_run(source, place.before))):
-            cursor.rewind(start)
-            return False
+            # Wrappers with no call are prose, and are not read again.
+            self._prose(cursor.take())
+            return cursor.position > start
         self._has_call = True
         broken_call = cursor.take()[len(run.text) :]
         # Fences and quotation marks in the arguments are not the reply's.
@@ -176,7 +179,16 @@ class Scanner:
             self._receive(span)
 
 
-def _ends_link(trigger: re.Match[str]) -> bool:
+def _starts(marker: Token, text: str, at: int) -> bool:
+    return _may_start(marker, text[at : at + 3]) and bool(marker.begun.match(text, at))
+
+
+@lru_cache(maxsize=4096)
+def _may_start(marker: Token, head: str) -> bool:
+    """Trying every dialect is slow, and three characters nearly always rule them all out."""
+    return bool(marker.begun.match(head))
+
+
+def _ends_link(text: str, at: int) -> bool:
     """MiniMax M3's token starts with `]`, but no call follows a word, so `[see]` need not wait."""
-    at = trigger.start()
-    return trigger[0] == "]" and at > 0 and trigger.string[at - 1].isalnum()
+    return text[at] == "]" and at > 0 and text[at - 1].isalnum()

@@ -115,6 +115,11 @@ class ScanningStage:
             return None
         return self.feed_slowly(chunk)
 
+    def take_if_prose(self, delta: TextDelta) -> bool:
+        """Whether `delta` goes on with the text and holds no marker. If so, it has been read."""
+        goes_on = self._channel is TextDelta and delta.index == self._index and not self.held
+        return goes_on and not self._gave_up and self._scanner.skip(delta.text)
+
     def feed_slowly(self, chunk: Chunk) -> Output:
         if self._gave_up:
             return None

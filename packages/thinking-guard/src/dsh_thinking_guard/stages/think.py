@@ -7,7 +7,16 @@ that cannot last have a branch in `_end_text`.
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias, TypeGuard
 
-from dsh_core import NEW, Chunk, Finish, ReasoningDelta, Reclassify, TextDelta, ToolCallDelta
+from dsh_core import (
+    NEW,
+    Chunk,
+    Finish,
+    Output,
+    ReasoningDelta,
+    Reclassify,
+    TextDelta,
+    ToolCallDelta,
+)
 from dsh_thinking_guard.markup.pairs import PAIRS, Pair
 from dsh_thinking_guard.markup.tags import Fit, Tag
 from dsh_thinking_guard.prompt import asks_for_tag
@@ -33,10 +42,10 @@ class ThinkStage(ScanningStage):
         self._pair: Pair = PAIRS[0]
         """Of the thought or the framed answer that is open."""
         self._opening: Opening | None = None
-        self._thought: list[Piece] = []
+        self._thought: list[str] = []
         """The open thought, from its opener on."""
-        self._last: Piece | None = None
-        """The newest piece that is not blank, in the channel that it was moved to."""
+        self._wrote_call = False
+        """The text or the thought so far ends in a call."""
         self._text_length = 0
         self._unshown: list[Piece] = []
         """Text before a lone closer that has not left the stage. It is first in the queue."""
@@ -47,6 +56,14 @@ class ThinkStage(ScanningStage):
         if channel is ReasoningDelta:
             return self._has_reasoning
         return self._state in (State.TEXT, State.FRAMED, State.ANSWER) and not self._wrote_call
+
+    def feed_slowly(self, chunk: Chunk) -> Output:
+        """Most of a tagged thought is prose that only has to change its channel."""
+        is_thinking = self._state is State.THOUGHT and not self._wrote_call
+        if is_thinking and type(chunk) is TextDelta and self.take_if_prose(chunk):
+            self._thought.append(chunk.text)
+            return [ReasoningDelta(chunk.index, chunk.text)]
+        return super().feed_slowly(chunk)
 
     def on_piece(self, piece: Piece) -> None:
         if piece.channel is TextDelta:
@@ -221,10 +238,6 @@ class ThinkStage(ScanningStage):
     # What a piece is.
 
     @property
-    def _wrote_call(self) -> bool:
-        return self._last is not None and _ends_in_call([self._last])
-
-    @property
     def _may_close(self) -> bool:
         """A closer after other reasoning mends a seam. Any other marks a thought in the text."""
         settings = self._step.settings
@@ -310,7 +323,7 @@ class ThinkStage(ScanningStage):
         start = next(at for at, item in enumerate(items) if isinstance(item, Piece) and item.tag)
         opener, *inside = items[start:]
         assert isinstance(opener, Piece)
-        self._thought = [opener]
+        self._thought = [opener.text]
         is_empty = all(item.blank or self._closer_fit(item) for item in inside if _is_text(item))
         self.replay([i for i in inside if not (is_empty and _is_text(i) and i.blank)])
 
@@ -374,16 +387,16 @@ class ThinkStage(ScanningStage):
     def _give_as_answer(self) -> None:
         """No closer came. What was shown as a thought may be the answer, so it is given again."""
         self._step.report("unclosed")
-        self.emit(Piece(TextDelta, NEW, "".join([piece.text for piece in self._thought])))
+        self.emit(Piece(TextDelta, NEW, "".join(self._thought)))
 
     def _think(self, piece: Piece) -> None:
-        self._thought.append(piece)
-        self._last = self._last if piece.blank else piece
+        self._thought.append(piece.text)
+        self._wrote_call = self._wrote_call if piece.blank else _is_call(piece)
         self.emit(piece.to(ReasoningDelta))
 
     def _show(self, piece: Piece) -> None:
         self._text_length += len(piece.text)
-        self._last = self._last if piece.blank else piece
+        self._wrote_call = self._wrote_call if piece.blank else _is_call(piece)
         self.emit(piece)
 
     def _release_space(self) -> None:
@@ -416,7 +429,11 @@ def _is_text(item: Item) -> TypeGuard[Piece]:
 
 def _ends_in_call(items: Sequence[Item]) -> bool:
     last = next((item for item in reversed(items) if _is_text(item) and not item.blank), None)
-    return bool(last and last.run and last.run.stands and not last.run.is_broken)
+    return last is not None and _is_call(last)
+
+
+def _is_call(piece: Piece) -> bool:
+    return piece.run is not None and piece.run.stands and not piece.run.is_broken
 
 
 def _without_opener(item: Item) -> Item:
