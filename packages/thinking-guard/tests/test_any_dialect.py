@@ -245,12 +245,16 @@ def test_a_value_with_closers_arrives_whole_or_stays_text(guard, written, has_se
         # A value that ends its call and then a thought is, to the letter, a draft and an answer.
         assert "".join("</think>".join(result[:2]).split()) in "".join(text.split())
         assert result[2] in ([], calls[1:])
+    elif has_second and result[2] == calls[1:]:
+        assert result[1].startswith(fill(template, "save", arguments))
     else:
         assert result in [("", "", calls), ("", text, [])]
 
 
 @pytest.mark.parametrize("name", [name for name in TEMPLATES if "«" in TEMPLATES[name]])
-@pytest.mark.parametrize("frame", ['END = "%s"\nprint(END)', "It ends:\n%s\nNo more."])
+@pytest.mark.parametrize(
+    "frame", ['END = "%s"\nprint(END)', "It ends:\n%s\nNo more.", "End with %s and stop."]
+)
 def test_a_file_that_holds_its_own_closers_arrives_whole(guard, name, frame):
     closers = fill(TEMPLATES[name], "save", {"body": "§"}).partition("§")[2].replace("\n", "")
     arguments = {"body": frame % closers, "path": "x"}

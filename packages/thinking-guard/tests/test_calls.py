@@ -117,6 +117,12 @@ def test_only_the_calls_that_may_run_leave_the_text(guard):
         "I can't run the tests yet, so I'll list the folder first.\n",
         "Let me open the example config:\n",
         "It matches `a?` too.\n",
+        "Let me check why the service isn't running:\n",
+        "The tests do not run.\n",
+        "I'll create an example config.\n",
+        "I'll use cat <<EOF for that.\n",
+        "我来看看为什么测试没有运行。",
+        "查看文件内容：\n",
         f"I will not run {QWEN} again. Let me list the files.\n",
         f"A call looks like this:\n{QWEN}\n\nNow I'll list the files.\n",
         "Let me think.\n<thinking>\nIt is easy\n</thinking>",
@@ -124,6 +130,36 @@ def test_only_the_calls_that_may_run_leave_the_text(guard):
 )
 def test_what_may_lead_up_to_a_call(guard, lead):
     assert guard(lead + guard.dsml()) == ("", lead.strip(), [LS])
+
+
+@pytest.mark.parametrize(
+    "lead",
+    [
+        "I won't run the following, because I need to keep dist:",
+        "I will not run this, now or later:",
+        "I will not run this. It deletes dist. That cannot be undone.",
+        "Shall I? It removes dist. That has 40 files. They are generated. It is permanent.",
+        "Do you want me to run this:",
+        "I need permission to run this:",
+        "Waiting for approval.",
+        "Confirm and I'll run it:",
+        "Should I delete dist (yes/no)",
+        "Proposed command (not yet approved):",
+        "Je ne vais pas exécuter ceci :",
+        "Das werde ich nicht ausführen:",
+        "Я не буду это выполнять:",
+        "Nothing ran, because the model printed this as text:",
+        "Something like this:",
+        "Then the model replied:",
+        "Never write this:",
+        "You can run this yourself:",
+        "Let me illustrate the exchange:",
+        "## Example",
+        "模型输出了：",
+    ],
+)
+def test_words_that_keep_a_call_from_running(guard, lead):
+    assert guard(f"{lead}\n{QWEN}") == ("", f"{lead}\n{QWEN}", [])
 
 
 @pytest.mark.parametrize("remark", ["That shows the files.", "稍等。", "Then I'll open `a.py`."])
@@ -145,7 +181,17 @@ def test_a_tag_that_may_be_a_token_needs_a_remark_that_announces_more(guard):
 
 @pytest.mark.parametrize(
     "remark",
-    ["Okay?", "Never mind.", "Non, pas ça.", "That is the format.", "EOF", "Fine. " * 40],
+    [
+        "Reply OK to proceed.",
+        "I take it back.",
+        "请回复是否继续。",
+        "Okay?",
+        "Never mind.",
+        "Non, pas ça.",
+        "That is the format.",
+        "EOF",
+        "Fine. " * 40,
+    ],
 )
 def test_other_words_after_special_tokens_keep_the_call_from_running(guard, remark):
     text = f"{guard.dsml()}\n{remark}".strip()
@@ -165,12 +211,17 @@ def test_a_call_does_not_run_without_the_ones_that_it_may_depend_on(guard, text)
 
 
 @pytest.mark.parametrize(
-    "result", ["<tool_response>\n12 passed\n</tool_response>", "Observation: 12 passed"]
+    "result", ["<tool_response>\n12 passed\n</tool_response>", "[TOOL_RESULTS]12 passed"]
 )
 def test_only_the_calls_before_an_invented_result_run(guard, result):
     text = f"I'll test it:\n{guard.dsml()}\n{result}\nGood.\n{guard.dsml(cmd='push')}"
     assert guard(text) == ("", "I'll test it:", [LS])
     assert guard(text, finish="max-tokens") == ("", text, [])
+
+
+def test_an_exchange_that_nothing_announces_keeps_its_answer(guard):
+    text = f"It has two parts.\n\n{QWEN}\n<tool_response>ok</tool_response>\nThe server joins them."
+    assert guard(text) == ("", text, [])
 
 
 @pytest.mark.parametrize(("written", "run"), [(2, 2), (3, 1), (40, 1)])
@@ -327,6 +378,7 @@ def test_words_that_resemble_a_call_are_no_copy(guard):
         ("user", "What would the call for that look like?", False),
         ("user", "Write the tool call, but don't run it.", False),
         ("user", "Show me package.json.", True),
+        ("user", "Fix the call to foo so it looks like the others.", True),
         ("user", "Give me a JSON file of the ports.", True),
         ("system", "To use a function, respond with JSON.", True),
     ],

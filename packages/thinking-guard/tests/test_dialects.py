@@ -138,6 +138,7 @@ def test_a_call_may_be_only_a_name(guard, markup):
         f"Example: {PLAIN}",
         f"<tool_call>sh{GLM_WAIT}",
         "grep '<parameter=x>' notes",
+        'Start with <parameter=KEY> or <parameter name="KEY"> on a line.',
         "<function>f</function>\n<p>\0\ud83d",
     ],
 )
@@ -192,6 +193,16 @@ def test_untyped_values_follow_the_schema(guard, schema, text, value):
         r'<tool_call>{"name": "sh", "arguments": {"cmd": "grep \bx\d a"}}</tool_call>',
         '{"name": "sh", "parameters": {"type": "object", "properties": {}}}',
         '{"name": "ping"}',
+        r'<tool_call>{"name": "sh", "arguments": {"cmd": "del .\src\new.txt"}}</tool_call>',
+        r'<tool_call>{"name": "sh", "arguments": {"cmd": "echo \alpha \nu"}}</tool_call>',
+        r'<tool_call>{"name": "sh", "arguments": {"cmd": "\\host\share"}}</tool_call>',
+        '<function name="sh"><param name="fd">int</param></function>',
+        f"{PLAIN}\n\nI did not run it. It ends with\n</parameter>\n</invoke>",
+        f"{PLAIN}\n</function_calls>\n</parameter>\n</invoke>\n</function_calls>",
+        f"{QWEN}\n\nThat is an example. Each call ends with </function>",
+        "<function=save>\n<parameter=body>\n<function>f</function>",
+        "<function=save>\n<parameter=body>\nSee <parameter=path> here\n</parameter>\n"
+        "<parameter=path>\nx\n</parameter>\n</function>",
         '```json\n{"name": "sh", "arguments": {"cmd": "ls"}}\n```',
         '[sh("ls")]',
         '[sh(cmd="ls", **more)]',
@@ -217,6 +228,13 @@ def test_broken_markup_stays_text(guard, text):
     [
         ("[t(a=[1, -2.5], b={'c': None}, d=true)]", {"a": [1, -2.5], "b": {"c": None}, "d": True}),
         ("[t(a='''x'\n''', b=r'\\n', d='\\d\\x41')]", {"a": "x'\n", "b": "\\n", "d": "\\dA"}),
+        (r'<tool_call>{"name": "t", "arguments": {"b": "x\ny = \d+"}}', {"b": "x\ny = \\d+"}),
+        (
+            '<invoke name="t"><parameter name="b">1\n2</parameter></invoke>\n3'
+            "</parameter></invoke>",
+            {"b": "1\n2</parameter></invoke>\n3"},
+        ),
+        ("call:t{b:1.10}", {"b": "1.10"}),
         ("[t(a='two\nlines')]", {"a": "two\nlines"}),
         ('call:t{a:[{b:<|"|>},<|"|>}],d:null}', {"a": [{"b": "},"}], "d": None}),
         ("declaration:default_api:t{b:ls -l, src,a:[1]}", None),
@@ -235,3 +253,7 @@ def test_nested_and_literal_values(guard, markup, arguments):
 
 def test_llama_joins_calls_with_semicolons(guard):
     assert guard(f"<|python_tag|>{NAMED}; {NAMED}<|eom_id|>") == ("", "", [SH, SH])
+
+
+def test_calls_of_two_dialects_stay_apart(guard):
+    assert guard(f"{PLAIN}\n<tool_call>\n{QWEN}\n</tool_call>").calls == [SH, SH]

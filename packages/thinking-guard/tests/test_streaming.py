@@ -70,6 +70,9 @@ def test_cuts_change_nothing_and_no_word_is_lost(guard, thought, text, called, f
     [
         ("", "The same words.</think>The same words.\nWORD"),
         ("", "A</think>\n<think>A"),
+        ("", "</think><|channel|>final<|message|><\n`<|end|>"),
+        ("", "A.\n[ping()]</think>WORD"),
+        ("", 'A.</think><think>{"name": "ping", "arguments": {}}'),
         ("```\n", 'A<|channel|>final<|message|><invoke name="ping"/>\n```\n'),
         ("<tool_call>ping</tool_call>", "<</think><think></think>"),
         ("```", '<invoke name="ping"/></think>'),

@@ -70,6 +70,11 @@ def test_a_thought_before_a_call_leaves_no_text(guard, blocks):
     assert guard.session().step(*blocks, cut=None).shown == ""
 
 
+def test_the_markers_of_an_answer_set_a_call_apart(guard):
+    text = "<|open|>response<|sep|>Pinging<|close|>response<|sep|><tool_call>ping</tool_call>"
+    assert guard(text) == ("", "Pinging", PING)
+
+
 def test_a_harmony_preamble_is_text(guard):
     preamble = "<|channel|>commentary<|message|>So.<|end|><|start|>assistant"
     assert guard(ANALYSIS + preamble + PING_CALL) == ("Why.", "So.", PING)
@@ -101,6 +106,10 @@ def test_a_harmony_preamble_is_text(guard):
         "<think>…</think>是推理的格式。",
         "[THINK] about it first, then act.",
         "</think>",
+        "Two tags exist. </think>'s job is to end it.",
+        "Two tags. </think>/<think> are swapped.",
+        "有两个标签。</think> 会结束思考。",
+        "<think>は開始で、</think>は終了です。",
         "The closer is:\n</think>\nSplit on it.",
         "Closers:\n</think>\n</thinking>\n[/THINK]\nUse any.",
         "1. Qwen stops here.</think>\n2. Others do not.",
@@ -135,6 +144,8 @@ def test_a_closer_in_the_reasoning_is_content_when_an_answer_follows(guard):
         "It has <reasoning>Why.</reasoning> and [THINK]Why.[/THINK]",
         "so it is 4",
         "答案是四",
+        "是否需要工具？不需要。",
+        "では、考えよう。",
         "A lone ` is there.",
         'She said "go.',
         "- one\n- two",
@@ -189,6 +200,7 @@ def test_a_draft_in_any_markers_does_not_run(guard, pair, wraps):
     ("text", "answer"),
     [
         ("<think>It is 4.", "<think>It is 4."),
+        ("<reasoning>It is stale.</reasoning>", "<reasoning>It is stale.</reasoning>"),
         ("<think>Try:\n```\nx = 1\n</think>\nSo.", "So."),
         ('<think><invoke name="sh"><parameter name="cmd">no</think>So.', "So."),
     ],

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from dsh_core import Message, Request, shared_prefix
 
-_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|([nrt]))|&(?:lt|gt|quot|amp|#x?\w{1,6});")
+_ESCAPE = re.compile(r"(?<!\\)\\+(?:u([0-9a-fA-F]{4})|([nrt]))|&(?:lt|gt|quot|amp|#x?\w{1,6});")
 _LINE_NUMBERS = re.compile(r"(?m)^(?:[ \t>+-]{0,16}(?:\S{1,200}?[:-])??\d{1,9} ?[:|\t→-]){1,3}")
 # Some marks stay, or `bash(command="ls")` would be a copy of "the bash command ls".
 _PUNCTUATION = re.compile(r"(?:[^\w=({]|_)+")

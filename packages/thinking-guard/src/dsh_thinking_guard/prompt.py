@@ -30,7 +30,7 @@ _CALL = r"(?:(?:tool|function)[ _-]?call|\bcall\b|markup)"
 _ASKS_TO_SEE_CALL = re.compile(
     r"\b(?:show|give|print|write out)(?: me)? [^.\n]{0,40}(?:example|sample|what|how)"
     r"[^.\n]{0,40}(?:(?:tool|function)[ _-]?call|markup)"
-    rf"|{_CALL}[^.\n]{{0,60}}\blooks? like"
+    rf"|\b(?:what|how)\b[^.\n]{{0,40}}{_CALL}[^.\n]{{0,60}}\blooks? like"
     rf"|{_CALL}[^\n]{{0,80}}\b(?:do not|don['’]t|without) "
     r"(?:actually )?(?:run|execut)\w* (?:it|anything)"
     r"|(?:举|给|展示)[^。\n]{0,20}工具调用[^。\n]{0,10}(?:例子|示例)",

@@ -6,6 +6,7 @@ from dsh_thinking_guard.dialects import (
     gemma,
     json_calls,
     keyed_calls,
+    name_first,
     python_calls,
 )
 
@@ -16,5 +17,6 @@ DIALECTS = (
     *call_objects.DIALECTS,
     *python_calls.DIALECTS,
     *gemma.DIALECTS,
+    *name_first.DIALECTS,
 )
-"""Where two openers match, the first is read."""
+"""Where two openers match, the first is read. The last has no opener, so it matches anything."""

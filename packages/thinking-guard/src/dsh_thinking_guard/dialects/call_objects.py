@@ -14,6 +14,7 @@ _OTHER_KEYS = ("type", "id", "tool_call_id")
 
 _QUOTE = Token("[\"']")
 _OPEN = Token(rf"{GAP}\{{")
+_FIRST_KEY = Token(rf"""\{{{GAP}(?:["'}}<]|\w{{1,64}}{GAP}:)""")
 _KEY = Token(
     f"{GAP}[\"'](?P<key>{'|'.join((*_NAME_KEYS, *_ARGUMENT_KEYS, *_OTHER_KEYS, 'function'))})"
     f"[\"']{GAP}:{GAP}"
@@ -29,6 +30,8 @@ _EXTRA_BRACE = Token(r"\}")
 def read_object(source: Source) -> Calls:
     cursor = source.cursor
     if source.is_wrapped:
+        if not (yield from cursor.peek(_FIRST_KEY)):
+            return ()
         if (text := (yield from read_bracketed(cursor))) is None:
             return ()
         yield from cursor.accept(_EXTRA_BRACE)

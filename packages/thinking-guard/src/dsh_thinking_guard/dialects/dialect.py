@@ -31,14 +31,16 @@ class Source:
     cursor: Cursor
     tools: Mapping[str, Json]
     """The schema of each declared tool's arguments."""
-    may_run: bool
+    stands: bool
     """The markup stands where a call does, so it is worth waiting to see where its values end."""
     is_first: bool
     """No call came before it in this text."""
+    any_opener: Token
+    """Begins a call of any dialect that has markup of its own."""
     is_wrapped: bool = False
     """A wrapper has announced a call, so what follows cannot be ordinary text."""
     has_arguments: bool = False
-    """A call's arguments have begun, so it is a broken call if it cannot be read."""
+    """Readers set it once the arguments begin. If they then fail, it was a call, and is broken."""
 
     def parameters(self, tool: str) -> Json:
         """The schema of each of the tool's parameters, as far as they are known."""
@@ -67,7 +69,7 @@ class Source:
             isinstance(key, str) and key not in call.arguments for key in required
         )
         is_mostly_known = 2 * len(call.arguments.keys() & known.keys()) >= len(call.arguments)
-        return not lacks_key and (is_mostly_known or not known)
+        return not lacks_key and (is_mostly_known or "properties" not in self.tools[call.name])
 
     def _ends_in_a_word(self) -> bool:
         cursor = self.cursor

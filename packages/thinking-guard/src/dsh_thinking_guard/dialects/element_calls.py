@@ -1,9 +1,11 @@
 """The dialects that name each parameter in a tag of a fixed kind."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from dsh_thinking_guard.dialects.dialect import NAME, Call, Calls, Dialect, Source
+from dsh_thinking_guard.dialects.dialect import NAME, UNREADABLE, Call, Calls, Dialect, Source
 from dsh_thinking_guard.dialects.elements import Elements
 from dsh_thinking_guard.dialects.json_calls import read_arguments
 from dsh_thinking_guard.dialects.literals import parse_json
@@ -19,7 +21,7 @@ _NAMED = f"{_SPACE}name={_QUOTE}{KEY}{_QUOTE}"
 _TYPED = f"(?:{_SPACE}string={_QUOTE}(?:[Tt]rue|[Ff]alse){_QUOTE})?"
 _PARAMETER = f"parameter{_TYPED}{_NAMED}{_TYPED} ?(?P<empty>/)?>"
 _INVOKE = f"<{_FAMILY}invoke{_SPACE}name={_QUOTE}(?P<name>{NAME}){_QUOTE} ?(?P<empty>/)?>"
-_INVOKE_END = f"</{_FAMILY}(?:invoke|function){GAP}>"
+_INVOKE_END = f"</{_FAMILY}invoke{GAP}>"
 
 _DECLARED_TYPE = re.compile(rf"\sstring={_QUOTE}(true|false)", re.IGNORECASE)
 _FRAME = re.compile(r"\A\r?\n|\r?\n\Z")
@@ -74,10 +76,17 @@ _ATTRIBUTE_VALUES = Elements(
 )
 
 
+_NAME_ELEMENT = replace(
+    _PLAIN_VALUES,
+    call=f"<function>{GAP}<name>(?P<name>{NAME})</{_FAMILY}name>",
+    call_end=f"</{_FAMILY}(?:invoke|function)>",
+)
+
+
 def _read_invoke(source: Source, opener: re.Match[str]) -> Calls:
     """The first tag inside an invoke shows how its values are written."""
     cursor = source.cursor
-    if opener.groupdict().get("empty"):
+    if opener["empty"]:
         return (Call(opener["name"], {}),)
     if (yield from cursor.skip_space()) == "{":
         calls = yield from read_arguments(source, opener["name"])
@@ -105,6 +114,26 @@ def _read_glm(source: Source, opener: re.Match[str]) -> Calls:
     return _GLM.read(source, opener)
 
 
+_MINICPM = Elements(
+    call=f'<function name="(?P<name>{NAME})">',
+    call_end="</function>",
+    value=f"<param{_NAMED}>",
+    value_end="</param>",
+    decode=_without_cdata,
+)
+
+
+def _plain_xml(opener: str, read: Callable[[Source, re.Match[str]], Calls]) -> Dialect:
+    """Ordinary XML has these elements too, so with no wrapper or mark they must fit the tool."""
+
+    def read_if_fits(source: Source, found: re.Match[str]) -> Calls:
+        calls = yield from read(source, found)
+        is_plain = found[0].startswith(("<invoke", "<function"))
+        return (UNREADABLE,) if is_plain and not all(map(source.fits, calls)) else calls
+
+    return Dialect(Token(opener), read_if_fits)
+
+
 _OTHERS = (
     Elements(  # Qwen, Seed-OSS
         call=f"<function=(?P<name>{NAME})>",
@@ -112,7 +141,7 @@ _OTHERS = (
         value=f"<parameter={KEY}>",
         value_end="</parameter>",
         decode=unframed,
-        bare_end=rf"</function>{GAP}(?:</(?:seed:)?tool_call>|\Z)",
+        bare_end=f"</function>{GAP}</(?:seed:)?tool_call>",
     ),
     Elements(  # Kimi K3
         call=rf'<\|open\|>call tool="(?P<name>{NAME})"(?: index="\d{{1,6}}")?<\|sep\|>',
@@ -120,13 +149,6 @@ _OTHERS = (
         value=rf'<\|open\|>argument key="{KEY}"(?: type="(?P<type>\w{{1,16}})")?<\|sep\|>',
         value_end=r"<\|close\|>argument<\|sep\|>",
         decode=_by_type_attribute,
-    ),
-    Elements(  # MiniCPM
-        call=f'<function name="(?P<name>{NAME})">',
-        call_end="</function>",
-        value=f"<param{_NAMED}>",
-        value_end="</param>",
-        decode=_without_cdata,
     ),
     Elements(  # An imitation of a flattened history
         call=f'<call_record tool="(?P<name>{NAME})">',
@@ -137,8 +159,9 @@ _OTHERS = (
 )
 
 DIALECTS = (
-    Dialect(Token(_INVOKE), _read_invoke),
-    Dialect(Token(f"<function>{GAP}<name>(?P<name>{NAME})</{_FAMILY}name>"), _read_invoke),
+    _plain_xml(_INVOKE, _read_invoke),
+    _plain_xml(_MINICPM.call, _MINICPM.read),
+    _plain_xml(_NAME_ELEMENT.call, _NAME_ELEMENT.read),
     # Its opener is also a wrapper's, so the next tag has to be seen too.
     Dialect(Token(f"{_GLM.call}{GAP}(?P<next><arg_key|</tool_call)"), _read_glm),
     *(Dialect(Token(elements.call), elements.read) for elements in _OTHERS),

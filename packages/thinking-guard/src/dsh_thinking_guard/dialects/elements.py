@@ -19,6 +19,9 @@ from dsh_thinking_guard.markup.cursor import GAP, Reading, Token, any_of
 _TAG_START = r'[<\]"]'
 _LINE_REACH = 200
 """How much of a line is searched for the quotation marks around a closer."""
+_DOCUMENT_KEY = re.compile("content|body|text|patch|new|old", re.IGNORECASE)
+_AFTER_WORD = re.compile(r"[^\s>] \Z")
+_TAGS = re.compile(r"\]<\]minimax\[>\[|<\|close\|>\w+|<[^<>]{0,200}>")
 
 
 def by_schema(tag: re.Match[str], text: str, schema: object) -> Any:
@@ -94,6 +97,7 @@ class _CallReader:
         self._name = name
         self._parameters = source.parameters(name)
         self._arguments: Json = {}
+        self._key = ""
         self._value_start = 0
 
     def read(self) -> Calls:
@@ -105,7 +109,7 @@ class _CallReader:
             # A key that comes twice may belong to a call that a value quotes.
             if not tag or tag["key"] in self._arguments:
                 break
-            key = tag["key"]
+            key = self._key = tag["key"]
             self._source.has_arguments = True
             self._arguments[key] = None
             text = "" if _is_empty(tag) else (yield from self._read_value())
@@ -119,7 +123,7 @@ class _CallReader:
         cursor = self._cursor
         self._value_start = cursor.position
         open_calls = 0
-        open_values = 0
+        open_values: list[bool] = []  # For each inner opener, whether it stands in a sentence.
         while tag := (yield from cursor.find(self._elements.any_tag)):
             kind, tag_end = tag.lastgroup, cursor.position + len(tag[0])
             verdict = _Verdict.CONTENT
@@ -130,12 +134,11 @@ class _CallReader:
             elif kind == "value" and self._lacks_closer(tag[0]) and not open_values:
                 verdict = _Verdict.END
             elif kind == "value":
-                open_values += self._nests(tag[0])
+                open_values += [self._is_in_sentence()] * self._nests(tag[0])
             elif not open_values:
                 verdict = yield from self._judge_closer()
             elif kind == "value_end":
-                open_values -= 1
-                verdict = yield from self._judge_inner_closer()
+                verdict = yield from self._judge_inner_closer(open_values.pop())
             if verdict is _Verdict.AMBIGUOUS:
                 return None
             if verdict is _Verdict.END:
@@ -149,18 +152,24 @@ class _CallReader:
         """Whether the value before this tag has ended without a closer."""
         opener = self._elements.value_tag.whole.match(tag)
         is_next = opener is not None and self._is_awaited(opener["key"])
-        return bool(self._elements.bare_end) and is_next and not self._open_quote()
+        starts_line = self._recent().rstrip(" \t").endswith("\n")
+        return bool(self._elements.bare_end) and is_next and starts_line
+
+    def _is_in_sentence(self) -> bool:
+        return bool(_AFTER_WORD.search(self._recent()[-2:]))
 
     def _nests(self, tag: str) -> bool:
         """A tag that closes itself, or that a command only quotes, has no closer to wait for."""
         opener = self._elements.value_tag.whole.match(tag)
         quote = self._open_quote()
-        is_quoted = bool(quote) and self._cursor.since(self._cursor.position - 1) == quote
+        is_quoted = bool(quote) and self._recent().endswith(quote)
         return not (is_quoted or (opener and _is_empty(opener)))
 
-    def _judge_inner_closer(self) -> Reading[_Verdict]:
-        """If the call's own next value follows, the inner opener may have been a stray one."""
+    def _judge_inner_closer(self, opened_in_sentence: bool) -> Reading[_Verdict]:
+        """If the call goes on or ends here, the inner opener may have been a stray one."""
         boundary = yield from self._cursor.peek(self._elements.boundary)
+        if boundary and boundary["last"]:
+            return (yield from self._judge_closer()) if opened_in_sentence else _Verdict.AMBIGUOUS
         key = boundary and boundary["key"]
         is_own = key and key in self._parameters and self._is_awaited(key)
         return _Verdict.AMBIGUOUS if is_own else _Verdict.CONTENT
@@ -174,34 +183,39 @@ class _CallReader:
             is_odd = quote and boundary["key"] not in self._parameters and self._parameters
             return _Verdict.AMBIGUOUS if is_odd else _Verdict.END
         start = self._cursor.position
+        is_document = bool(_DOCUMENT_KEY.search(self._key)) or "\n" in self._recent().strip()
         self._cursor.at = boundary.end()
-        verdict = yield from self._judge_end_of_call(quote)
+        verdict = yield from self._judge_end_of_call(quote, is_document)
         self._cursor.rewind(start)
         return verdict
 
-    def _judge_end_of_call(self, quote: str) -> Reading[_Verdict]:
-        """Reads on, for closers that no opener explains: those would be the real ones."""
-        cursor = self._cursor
+    def _judge_end_of_call(self, quote: str, is_document: bool) -> Reading[_Verdict]:
+        """Reads on, for closers that no opener explains: those may be the real ones."""
+        cursor, source = self._cursor, self._source
         if quote and quote in (yield from cursor.rest_of_line(_LINE_REACH)).partition("<")[0]:
             return _Verdict.CONTENT
-        if not self._source.may_run:
+        if not source.stands or self._name not in source.tools:
             return _Verdict.END
         start = cursor.position
         later = yield from cursor.find(self._elements.opener_or_boundary)
-        if not later or later["opener"]:
+        between = cursor.since(start)
+        if not later or later["opener"] or source.any_opener.whole.search(between):
             return _Verdict.END
-        # After an earlier call, they may be the real end of that one. With nothing in between,
-        # the model may just be repeating itself.
-        is_content = self._source.is_first and cursor.since(start).strip()
-        return _Verdict.CONTENT if is_content else _Verdict.AMBIGUOUS
+        # The closers might as well end an earlier call, repeat these, or be in a remark on them.
+        # Only in a document may they end a line, as the real ones do.
+        words = _TAGS.sub("", between)
+        is_inside_value = words.strip() if is_document else words.partition("\n")[0].strip()
+        return _Verdict.CONTENT if source.is_first and is_inside_value else _Verdict.AMBIGUOUS
 
     def _is_awaited(self, key: str) -> bool:
         return key not in self._arguments and (key in self._parameters or not self._parameters)
 
+    def _recent(self) -> str:
+        return self._cursor.since(max(self._value_start, self._cursor.position - _LINE_REACH))
+
     def _open_quote(self) -> str:
         """A quotation mark that is open on this line of the value."""
-        start = max(self._value_start, self._cursor.position - _LINE_REACH)
-        line = self._cursor.since(start).rpartition("\n")[2]
+        line = self._recent().rpartition("\n")[2]
         return max((mark for mark in "\"'`" if line.count(mark) % 2), key=line.rfind, default="")
 
 

@@ -30,7 +30,7 @@ _LOOSE_TOKEN = re.compile(
     re.DOTALL,
 )
 _ESCAPE = re.compile(r"""\\(?:(?P<known>["\\/bfnrt]|u[0-9a-fA-F]{4})|.)""", re.DOTALL)
-_LOOKS_LIKE_PATH = re.compile(r"\A\S*\Z|\b[A-Za-z]:\\")
+_ESCAPE_IN_CODE = re.compile(r"\\(?:[dDsSwW](?![a-zA-Z])|[^\w\s]|n)|(?P<other>\\)")
 
 
 def read_bracketed(cursor: Cursor) -> Reading[str | None]:
@@ -133,9 +133,9 @@ def _with_known_escapes(content: str) -> str:
     escapes = {escape[0]: bool(escape["known"]) for escape in _ESCAPE.finditer(content)}
     if all(escapes.values()):
         return content
-    has_white_space = escapes.keys() & {"\\n", "\\r", "\\t"}
-    if escapes.keys() & {"\\b", "\\f", "\\'"} or (
-        has_white_space and _LOOKS_LIKE_PATH.search(content)
-    ):
+    may_be_literal = escapes.keys() & {"\\b", "\\f", "\\r", "\\t", "\\\\", "\\'"}
+    # A file with line breaks and regular expressions is common, and `\nu` or `\new` is not one.
+    is_code = not any(found["other"] for found in _ESCAPE_IN_CODE.finditer(content))
+    if may_be_literal or ("\\n" in escapes and not is_code):
         raise ValueError("the string's backslashes can be read in two ways")
     return _ESCAPE.sub(lambda escape: escape[0] if escape["known"] else f"\\{escape[0]}", content)

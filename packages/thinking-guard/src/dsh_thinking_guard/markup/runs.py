@@ -12,14 +12,14 @@ from dsh_thinking_guard.markup.tags import ends_sentence
 
 _MARKED = tuple(dialect for dialect in DIALECTS if dialect.begins == "anywhere")
 _UNMARKED = tuple(dialect for dialect in DIALECTS if dialect.begins != "anywhere")
-_MARKED_OPENER = Token(any_of(*(dialect.opener.pattern for dialect in _MARKED)))
+MARKED_OPENER = Token(any_of(*(dialect.opener.pattern for dialect in _MARKED)))
 _UNMARKED_OPENER = Token(any_of(*(dialect.opener.pattern for dialect in _UNMARKED)))
 _WRAPPER = Token(
     f"(?P<opener>{any_of(*(wrapper.opener for wrapper in (*WRAPPERS, *LINE_WRAPPERS)))})"
     f"|{any_of(*(wrapper.closer for wrapper in (*WRAPPERS, *LINE_WRAPPERS)))}"
 )
 
-RUN_START = any_of(_MARKED_OPENER.pattern, *(wrapper.opener for wrapper in WRAPPERS))
+RUN_START = any_of(MARKED_OPENER.pattern, *(wrapper.opener for wrapper in WRAPPERS))
 RUN_START_OF_LINE = any_of(
     *(dialect.opener.pattern for dialect in DIALECTS if dialect.begins == "line"),
     *(wrapper.opener for wrapper in LINE_WRAPPERS),
@@ -74,10 +74,10 @@ def read_run(source: Source, before: str) -> Reading[Run | None]:
         if found is None:
             cursor.rewind(start)
             has_calls = any(part.calls for part in parts)
-            return Run(tuple(parts), source.may_run, before, is_bare, False) if has_calls else None
+            return Run(tuple(parts), source.stands, before, is_bare, False) if has_calls else None
         dialect, calls = found
         if dialect and not calls:
-            return Run(tuple(parts), source.may_run, before, is_bare, True)
+            return Run(tuple(parts), source.stands, before, is_bare, True)
         if dialect and not parts:
             is_bare = dialect.begins == "reply"
         parts += [Part(space), Part(cursor.since(start + len(space)), calls)]
@@ -86,7 +86,7 @@ def read_run(source: Source, before: str) -> Reading[Run | None]:
 def _read_part(source: Source) -> Reading[tuple[Dialect | None, tuple[Call, ...]] | None]:
     """A dialect and its calls, or no dialect for a wrapper. None ends the run."""
     cursor = source.cursor
-    if (yield from cursor.peek(_MARKED_OPENER)):
+    if (yield from cursor.peek(MARKED_OPENER)):
         return (yield from _read_calls(source, _MARKED))
     if wrapper := (yield from cursor.accept(_WRAPPER)):
         source.is_wrapped = bool(wrapper["opener"])

@@ -9,6 +9,7 @@ from dsh_core import Json, Markdown
 from dsh_thinking_guard.dialects.dialect import Source
 from dsh_thinking_guard.markup.cursor import Cursor, Reading, Token
 from dsh_thinking_guard.markup.runs import (
+    MARKED_OPENER,
     RUN_START,
     RUN_START_OF_LINE,
     Run,
@@ -106,21 +107,23 @@ class Scanner:
         return None
 
     def _read_marker(self) -> Reading[None]:
+        """The cursor is where a marker may start, and moves on by one character at least."""
         cursor = self._cursor
         prose = cursor.take()
         starts_line = prose.endswith("\n") if prose else self.starts_line
-        if _TRIGGER.match(cursor.text, cursor.at) and not TAG.whole.match(cursor.text, cursor.at):
+        # Prose that comes with a closer may be a thought, so it waits for the closer's verdict.
+        if not TAG.whole.match(cursor.text, cursor.at):
             self._prose(prose)
             prose = ""
-        is_marker = _TRIGGER.match(cursor.text, cursor.at) and (yield from cursor.peek(_MARKER))
+        is_marker = yield from cursor.peek(_MARKER)
         if is_marker and (tag := TAG.whole.match(cursor.text, cursor.at)):
             cursor.at = tag.end()
             after = yield from cursor.rest_of_line(AFTER_TAG)
-            # Prose that came with a closer may be a thought, so it has waited with it.
             self._prose(prose)
             return self._tag(cursor.take(), after)
-        self._prose(prose)
-        if (is_marker or starts_line or self.is_blank) and (yield from self._read_calls()):
+        if starts_line and not is_marker:
+            is_marker = yield from cursor.peek(_LINE_MARKER)
+        if (is_marker or self.is_blank) and (yield from self._read_calls()):
             return None
         self.is_blank = False
         cursor.at += 1
@@ -146,7 +149,9 @@ class Scanner:
         if place.fenced or place.span:
             return False
         start = cursor.position
-        source = Source(cursor, self._tools, may_start_call(place), is_first=not self._has_call)
+        source = Source(
+            cursor, self._tools, may_start_call(place), not self._has_call, MARKED_OPENER
+        )
         if not (run := (yield from read_run(source, place.before))):
             # Wrappers with no call are prose, and are not read again.
             self._prose(cursor.take())

@@ -17,13 +17,16 @@ SHOWN = "\ufffc"
 
 _SENTENCE_END = re.compile(r"[.!?。！？…।؟][\"'”’)）」*`]*\s*\Z")
 _ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|etc|vs|cf|z\. ?B)\.\s*\Z", re.IGNORECASE)
-_IS_A_NOUN = (
-    r" ?(?:标签|标记|之[前后间]|[前后]面|是(?!的)|[和与或及] ?[<\[]|表示|用[于来]"
-    r"|タグ|は(?!い)|[がをのとにでも]|[은는을를]|태그)"
+_IS_A_NAME = r" ?(?:标签|标记|之[前后间]|[前后]面|[和与或及] ?[<\[]|タグ|태그)|['’]s\b|/[<\[]"
+_PUNCTUATION = r" [—–(（|=→-]|[,.;:)!?](?: |\Z)|[，。；：、）—]"
+_PARTICLE = (
+    r" ?(?:是(?![的否])|表示|用[于来]|[은는을를]"
+    r"|は(?![いじ])|[がをのに]|と(?![りてもこ])|で(?![はもきす]))"
 )
-_GOES_ON = re.compile(rf"{_IS_A_NOUN}| [—–(（|=→-]|[,.;:)!?](?: |\Z)|[，。；：、）—]")
+"""It may follow a noun, or be the start of a word."""
+_GOES_ON = re.compile(f"{_IS_A_NAME}|{_PUNCTUATION}|{_PARTICLE}")
 _NAMES_OPENER = re.compile(
-    rf" (?:is|was|tags?|tokens?|and|or|blocks?|opens|starts|marks)\b|{_GOES_ON.pattern}"
+    rf" (?:is|was|tags?|tokens?|and|or|blocks?|opens|starts|marks)\b|{_IS_A_NAME}|{_PUNCTUATION}"
 )
 _STARTS_AFRESH = re.compile(r"\s*\Z| ?[A-Z<\[{#*`\d]")
 
@@ -86,7 +89,7 @@ def read_tag(text: str, place: Place, after: str, is_last: bool) -> Tag:
 def _opener_fit(tag: Tag, place: Place) -> Fit:
     if place.quoted or place.line_kind != "prose" or _NAMES_OPENER.match(tag.after):
         return Fit.MENTIONED
-    return Fit.DOUBTFUL if _is_lower_case_word(tag.after) else Fit.CLEAR
+    return Fit.DOUBTFUL if tag.sentence_goes_on else Fit.CLEAR
 
 
 def _closer_fit(tag: Tag, place: Place) -> Fit:
@@ -122,7 +125,8 @@ def _is_introduced(place: Place) -> bool:
 
 
 def _is_lower_case_word(text: str) -> bool:
-    return text[:1] == " " and text[1:2].islower()
+    """Or a word of a script that has no capitals."""
+    return text[:1] == " " and text[1:2].isalpha() and not text[1].isupper()
 
 
 @lru_cache(maxsize=256)

@@ -5,6 +5,7 @@ calls follows it. So it waits for the finish, or until what follows shows that i
 """
 
 from dsh_core import Chunk, Finish, ReasoningDelta, Reclassify, TextDelta, ToolCallDelta
+from dsh_thinking_guard.call_words import leads_to_call
 from dsh_thinking_guard.markup.runs import Run
 from dsh_thinking_guard.markup.tags import Fit, Tag
 from dsh_thinking_guard.prompt import asks_for_json, asks_to_see_call
@@ -12,7 +13,6 @@ from dsh_thinking_guard.stages.restore import Restorer
 from dsh_thinking_guard.stages.scanning import Channel, Item, Piece, ScanningStage
 from dsh_thinking_guard.stages.tail import Follows, Tail
 from dsh_thinking_guard.step import Step
-from dsh_thinking_guard.wording import leads_to_call
 
 
 class CallsStage(ScanningStage):
@@ -29,8 +29,10 @@ class CallsStage(ScanningStage):
         """Channels where a call stays text. A later call may depend on it, so that stays too."""
         self._has_text = False
         self._has_text_before = False
-        self._spoilt_before_tags: bool | None = None
-        """Set while a thought that was left in the text is open."""
+        """Text came before the first candidate."""
+        self._in_tags = False
+        """A thought that was left in the text is open."""
+        self._spoilt_before_tags = False
 
     def passes_prose(self, channel: Channel) -> bool:
         return self._has_text or channel is ReasoningDelta
@@ -83,7 +85,8 @@ class CallsStage(ScanningStage):
         if run.is_broken or follows is Follows.TEXT:
             self._leave_as_text(channel)
             return False
-        if run.is_bare and (self._has_text or asks_for_json(self._step.request)):
+        is_whole_reply = channel is TextDelta and not self._has_text
+        if run.is_bare and (not is_whole_reply or asks_for_json(self._step.request)):
             return False
         return follows is not Follows.RESULT and any(map(self._restorer.may_restore, run.parts))
 
@@ -91,7 +94,7 @@ class CallsStage(ScanningStage):
         if not self._candidates:
             self._has_text_before = self._has_text
         self._candidates.append(piece)
-        self._tail = Tail(run, allows_remark=self._spoilt_before_tags is None)
+        self._tail = Tail(run, allows_remark=not self._in_tags)
         self.hold(piece)
 
     def _leave_as_text(self, channel: Channel) -> None:
@@ -109,17 +112,18 @@ class CallsStage(ScanningStage):
 
     def _at_tag(self, tag: Tag) -> None:
         """Think tags that were left in the text still make drafts of the calls between them."""
-        in_tags = self._spoilt_before_tags is not None
-        if tag.opens_thought and tag.fit > Fit.MENTIONED and not in_tags:
+        closes = self._in_tags and tag.closes_thought and tag.fit >= Fit.LIKELY
+        if tag.opens_thought and tag.fit > Fit.MENTIONED and not self._in_tags:
+            self._in_tags = True
             self._spoilt_before_tags = TextDelta in self._spoilt or not leads_to_call(tag.before)
             if self._has_text:
                 self._leave_as_text(TextDelta)
             self.scanners[TextDelta].restart()
-        elif tag.is_lone_closer or (in_tags and tag.closes_thought and tag.fit >= Fit.LIKELY):
+        elif tag.is_lone_closer or closes:
             self._forget_candidates()
-            if not self._spoilt_before_tags:
+            if self._in_tags and not self._spoilt_before_tags:
                 self._spoilt.discard(TextDelta)
-            self._spoilt_before_tags = None
+            self._in_tags = False
             self.scanners[TextDelta].restart()
 
     def _reclassify(self, chunk: Reclassify) -> None:
@@ -129,7 +133,7 @@ class CallsStage(ScanningStage):
         if TextDelta in self._spoilt:
             self._spoilt = {ReasoningDelta}
         self._has_text = False
-        self._spoilt_before_tags = None
+        self._in_tags = False
         self.scanners[TextDelta].restart()
         items = self.release()
         self.replay(

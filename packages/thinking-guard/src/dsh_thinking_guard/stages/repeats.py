@@ -1,5 +1,6 @@
 """Compares a call that was written as text with the other calls of its reply."""
 
+import html
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
@@ -17,7 +18,7 @@ def without_repeats(calls: Sequence[Call]) -> list[Call]:
 
 
 def is_same_call(one: Call, other: Call) -> bool:
-    """Types, white space and empty values do not count, as each dialect writes them its own way."""
+    """Types, white space, entities and nulls do not count, as dialects differ in them."""
     return one.name == other.name and _gist(one.arguments) == _gist(other.arguments)
 
 
@@ -32,7 +33,9 @@ def may_be_same_call(one: Call, other: Call) -> bool:
 def _gist(value: Any, depth: int = 0) -> Any:
     if isinstance(value, str) and depth < MAX_DEPTH:
         parsed = parse_json(JSON_WORDS.get(value.strip(), value), value)
-        return " ".join(value.split()) if parsed == value else _gist(parsed, depth + 1)
+        return (
+            " ".join(html.unescape(value).split()) if parsed == value else _gist(parsed, depth + 1)
+        )
     if isinstance(value, list):
         return [_gist(member, depth + 1) for member in value]
     if isinstance(value, dict):

@@ -64,6 +64,7 @@ class ScanningStage:
         self._reasoning_index: int | None = None
         self._note = self._scanner.markdown.add
         self._flowing: Channel | None = None
+        self._newest: Piece | None = None
         self._pushed = 0
         self._passed_over: deque[tuple[int, Chunk]] = deque()
         self._passed_over_weight = 0
@@ -92,6 +93,11 @@ class ScanningStage:
     def release(self) -> list[Item]:
         items, self.queue, self.queue_weight = self.queue, [], 0
         return items
+
+    def restart_after(self, piece: Piece) -> None:
+        """A new text begins after this marker. For one that was held, the scanner has moved on."""
+        if piece is self._newest:
+            self._scanner.restart()
 
     def replay(self, items: list[Item]) -> None:
         for item in items:
@@ -178,7 +184,8 @@ class ScanningStage:
             self._catch_up()
 
     def _receive(self, span: Span) -> None:
-        self.on_piece(Piece(self._channel, self._index, *span))
+        self._newest = Piece(self._channel, self._index, *span)
+        self.on_piece(self._newest)
 
     def _catch_up(self) -> None:
         """Hands over the chunks that came in the middle of text which is no longer pending."""

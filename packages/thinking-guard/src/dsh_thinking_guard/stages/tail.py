@@ -4,16 +4,16 @@ import re
 from enum import Enum, auto
 from functools import cached_property
 
+from dsh_thinking_guard.call_words import MAX_REMARK, announces_call, is_remark
 from dsh_thinking_guard.dialects.wrappers import deepseek_token
 from dsh_thinking_guard.markup.cursor import Token
 from dsh_thinking_guard.markup.runs import Run
-from dsh_thinking_guard.wording import MAX_REMARK, announces_call, is_remark
 
 _RESULT = Token(
     r"<(?:tool_(?:response|result|output)s?|function_(?:results?|response))[ >]"
     rf"|{deepseek_token('outputs? begin')}|<\|(?:tool_response|observation|START_TOOL_RESULT)\|?>"
     r"|<start_function_response>|<\|start\|>functions\.|\[TOOL_RESULTS\]|\[Tool [Rr]esult"
-    r"|```tool_outputs?\s|Observation:"
+    r"|```tool_outputs?\s"
 )
 """How a model begins a result that it makes up."""
 _SPECIAL_TOKEN = re.compile(
@@ -81,5 +81,4 @@ class Tail:
     @cached_property
     def _may_be_example(self) -> bool:
         """An example of a whole exchange looks the same, and the answer after it must stay."""
-        is_introduced = self._before.rstrip("* \t\r\n").endswith((":", "："))
-        return is_introduced and not announces_call(self._before)
+        return not announces_call(self._before)

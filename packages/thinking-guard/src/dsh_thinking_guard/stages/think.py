@@ -21,9 +21,9 @@ from dsh_thinking_guard.markup.pairs import PAIRS, Pair
 from dsh_thinking_guard.markup.tags import Fit, Tag
 from dsh_thinking_guard.prompt import asks_for_tag
 from dsh_thinking_guard.stages.holding import trim_start
-from dsh_thinking_guard.stages.opening import Opening, Verdict
 from dsh_thinking_guard.stages.scanning import Channel, Item, Piece, ScanningStage
 from dsh_thinking_guard.stages.think_states import HOLDING, MOVES, Event, State
+from dsh_thinking_guard.stages.thought_start import ThoughtStart, Verdict
 from dsh_thinking_guard.step import Step
 
 Ending: TypeAlias = Literal["call", "cut", "stop"]
@@ -41,7 +41,7 @@ class ThinkStage(ScanningStage):
         self._state = State.START
         self._pair: Pair = PAIRS[0]
         """Of the thought or the framed answer that is open."""
-        self._opening: Opening | None = None
+        self._start: ThoughtStart | None = None
         self._thought: list[str] = []
         """The open thought, from its opener on."""
         self._wrote_call = False
@@ -109,7 +109,7 @@ class ThinkStage(ScanningStage):
 
     def _in_resumed_text(self, piece: Piece) -> None:
         if self.queue_weight > _MAX_RESUMED or self._is_lone_closer(piece):
-            self._move(Event.REJECTED if self.queue_weight > _MAX_RESUMED else Event.CONFIRMED)
+            self._move(Event.PROSE)
             self.replay([*self.release(), piece])
         else:
             self.hold(piece)
@@ -121,9 +121,9 @@ class ThinkStage(ScanningStage):
             self._in_answer(piece)
 
     def _in_opening(self, piece: Piece) -> None:
-        assert self._opening
+        assert self._start
         self.hold(piece)
-        self._settle_opening(self._opening.read(piece))
+        self._settle_opening(self._start.read(piece))
 
     def _in_thought(self, piece: Piece) -> None:
         fit = self._closer_fit(piece)
@@ -149,7 +149,10 @@ class ThinkStage(ScanningStage):
         return self._close_thought(piece)
 
     def _after_closer_in_text(self, piece: Piece) -> None:
-        if piece.blank or (piece.tag and not piece.tag.opens_thought):
+        if piece.blank:
+            self.hold(piece)
+        elif piece.tag and not piece.tag.opens_thought:
+            self.restart_after(piece)
             self.hold(piece)
         else:
             self._fold_text()
@@ -177,7 +180,7 @@ class ThinkStage(ScanningStage):
     def _in_frame(self, piece: Piece) -> None:
         if self._closer_fit(piece) >= Fit.LIKELY:
             self._move(Event.FRAME_END)
-            self.scanners[TextDelta].restart()
+            self.restart_after(piece)
         else:
             self._show(piece)
 
@@ -185,6 +188,8 @@ class ThinkStage(ScanningStage):
         if not (self._opens_thought(piece, Fit.CLEAR) or self._opens_frame(piece)):
             if not piece.blank:
                 self._move(Event.PROSE)
+            if piece.run:
+                self._show(Piece(TextDelta, piece.block, "\n"))  # The marker had set it apart.
             self._show(piece)
 
     def _in_answer(self, piece: Piece) -> None:
@@ -198,11 +203,11 @@ class ThinkStage(ScanningStage):
         if tag and self._state is State.START and self._step.settings.seam_repair is not False:
             is_first = not self._has_reasoning and not self._step.signed
             if is_first and tag.opens_thought and tag.fit is Fit.CLEAR:
-                self.scanners[ReasoningDelta].restart()
+                self.restart_after(piece)
                 return self._step.report("thought")
             if tag.is_lone_closer and not self._is_content(tag):
                 self._move(Event.CLOSER_IN_REASONING)
-                self.scanners[ReasoningDelta].restart()
+                self.restart_after(piece)
                 return self.hold(piece)
         self._has_reasoning = self._has_reasoning or not piece.blank
         return self.emit(piece)
@@ -211,12 +216,12 @@ class ThinkStage(ScanningStage):
         """Settles what is undecided. One verdict may lead to another, so each state is asked."""
         while self._state in HOLDING:
             if self._state is State.RESUMED:
-                self._move(Event.REJECTED)
+                self._move(Event.PROSE)
                 self.replay(self.release())
             elif self._state is State.OPENING:
-                assert self._opening
+                assert self._start
                 is_answer = ending == "stop" and not _ends_in_call(self.queue)
-                self._settle_opening(self._opening.end(is_answer))
+                self._settle_opening(self._start.end(is_answer))
             elif self._state is State.DOUBTED:
                 self._accept_doubtful_closer()
             elif self._state is State.CLOSER_IN_REASONING:
@@ -230,8 +235,11 @@ class ThinkStage(ScanningStage):
         if self._state is State.PRESUMED:
             self._step.learn_opener(omitted=False)
             self._give_as_answer()
-        elif self._state is State.THOUGHT and ending == "stop" and not self._wrote_call:
-            self._give_as_answer()
+        elif ending == "stop" and not self._wrote_call:
+            # An element such as `<reasoning>` that is the whole reply may be what was asked for.
+            is_plain_element = self._state is State.CLOSED and self._pair.is_plain
+            if self._state is State.THOUGHT or is_plain_element:
+                self._give_as_answer()
         if Event.END in MOVES[self._state]:
             self._move(Event.END)
 
@@ -288,8 +296,8 @@ class ThinkStage(ScanningStage):
             return False
         self._move(Event.OPENER)
         self._pair = tag.opens
-        self._opening = Opening(self._step, tag, tag.opens)
-        self.scanners[TextDelta].restart()
+        self._start = ThoughtStart(self._step, tag, tag.opens)
+        self.restart_after(piece)
         self.hold(piece)
         return True
 
@@ -301,11 +309,13 @@ class ThinkStage(ScanningStage):
             tag.opens.is_plain or tag.fit is not Fit.CLEAR or not self._may_close
         ):
             return False
-        if asks_for_tag(self._step.request, tag.text):
+        if (tag.opens.is_plain and tag.sentence_goes_on) or asks_for_tag(
+            self._step.request, tag.text
+        ):
             return False
         self._move(Event.FRAME_START)
         self._pair = tag.opens
-        self.scanners[TextDelta].restart()
+        self.restart_after(piece)
         self.release()
         self._step.report("thought")
         return True
@@ -329,8 +339,9 @@ class ThinkStage(ScanningStage):
 
     def _close_thought(self, closer: Piece) -> None:
         self._move(Event.CLOSER)
+        self._thought.append(closer.text)
         self.release()
-        self.scanners[TextDelta].restart()
+        self.restart_after(closer)
         self._step.report("thought")
         self._opens_frame(closer)
 
@@ -350,7 +361,7 @@ class ThinkStage(ScanningStage):
         for piece in (*self._unshown, closer):
             self.hold(piece)
         self._move(Event.LONE_CLOSER)
-        self.scanners[TextDelta].restart()
+        self.restart_after(closer)
 
     def _fold_text(self) -> None:
         """The text before a lone closer was a thought."""
@@ -385,7 +396,7 @@ class ThinkStage(ScanningStage):
         return self.replay([i.to(TextDelta) if isinstance(i, Piece) else i for i in rest])
 
     def _give_as_answer(self) -> None:
-        """No closer came. What was shown as a thought may be the answer, so it is given again."""
+        """What was shown as a thought may be the answer, so it is given again."""
         self._step.report("unclosed")
         self.emit(Piece(TextDelta, NEW, "".join(self._thought)))
 

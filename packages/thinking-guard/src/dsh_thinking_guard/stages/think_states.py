@@ -86,8 +86,7 @@ MOVES: dict[State, dict[Event, State]] = {
         Event.END: State.ANSWER,
     },
     State.RESUMED: {
-        Event.CONFIRMED: State.TEXT,
-        Event.REJECTED: State.TEXT,
+        Event.PROSE: State.TEXT,
     },
     State.OPENING: {
         Event.CONFIRMED: State.THOUGHT,

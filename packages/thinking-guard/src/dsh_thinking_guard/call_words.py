@@ -11,49 +11,62 @@ def _words(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns).replace("'", "['’]"), re.IGNORECASE)
 
 
-_DO = r"(?:run|execute|call|invoke|send|make|issue|use|emit|write|delete|do|go ahead|proceed)"
+_SAYS_IT_WILL = (
+    r"\b(?:let me(?! know)|let's|I'll|I will|I(?:'m| am) (?:going|about)|we'll)\b(?! not| never)"
+    r"|我们?(?:先|来|将|会|去|再|就|这就|现在|马上|直接)|让我|接下来"
+)
 _ANNOUNCES = _words(
-    r"\b(?:let me(?! know)|let's|I'll|I will|I(?:'m| am) (?:going|about)|I (?:need|have|want) to"
-    r"|we'll|we need to)\b(?! (?:not|never))",
-    r"\bI(?:'m| am) \w+ing\b|(?:^|[.!?,;—-] )(?:now|next|first|then|\w+ing)\b",
-    r"我(?:们)?(?:先|来|将|会|去|再|就|这就|需要|现在|马上|直接)|让我|现在|接下来|首先|正在|马上|稍等",
+    _SAYS_IT_WILL,
+    r"\b(?:I|we) (?:need|have|want) to\b|\bI(?:'m| am) \w+ing\b|\A(?:now|next|first)\b",
+    r"(?:\A|[,;—-] )(?:add|apply|build|check|creat|edit|fetch|fix|gather|inspect|install|list|look"
+    r"|open|read|remov|runn|sav|search|start|test|try|updat|verify|writ)ing\b",
+    r"我需要|现在|首先|正在|马上|稍等|\A(?:先|查看|检查|读取|运行|执行|搜索|打开)",
     r"ます[。.：:]?\s*\Z",
 )
+_RESOLVES = _words(rf"(?:[.!。！]|\b(?:so|but|instead)\b|[，；]|—)[^.!。！]*?(?:{_SAYS_IT_WILL})")
 _ASKS_PERMISSION = _words(
     r"\b(?:if|once|after|when|until|unless) you(?:'d|'re)? (?:approve|agree|confirm|want|like|say"
     r"|wish|give|allow|reply|are sure|sure|happy|ok)",
-    r"\b(?:need|needs|await|awaiting|wait for|waiting for|pending|with|without) "
-    r"(?:your|the user's) (?:\w+ )?"
-    r"(?:permission|approval|confirmation|consent|go-ahead|sign-off|ok)",
-    r"\bplease (?:confirm|approve)|\blet me know\b|\bsay the word",
-    r"\b(?:reply|say|type) (?:with )?\W?yes",
-    r"请[你您]?(?:先)?确认|[你您](?:确认|同意|批准|允许)|(?:确认|同意|批准)后",
-    r"如果[你您]|需要我|要不要我|等[你您]",
+    r"\b(?:needs?|requires?|await|awaiting|wait for|waiting for|pending|with|without) "
+    r"(?:(?:your|the user's) (?:\w+ )?(?:permission|ok)|(?:\S+ ){0,2}"
+    r"(?:approval|confirmation|consent|go-ahead|sign-off))|\bI need permission",
+    r"\bplease (?:confirm|approve)|\bconfirm(?:,| and) I|\b(?:let me know|tell me|say the word)\b",
+    r"\b(?:reply|say|type) (?:with )?\W?(?:yes|ok|go)\b|\by(?:es)?/no?\b|\bnot (?:yet )?approved",
+    r"\b(?:do you want|would you like|shall I|may I)\b",
+    r"请[你您]?先?(?:确认|回复)|[你您](?:确认|同意|批准|允许)|(?:确认|同意|批准)后",
+    r"如果[你您]|需要我|要不要我|等[你您]|等待(?:确认|批准)",
     r"よろしい|よろしければ|承認|許可を|confirm[ae] |confirmez|bestätig|подтверд",
 )
 _ASKS_THE_READER = _words(
-    r"\b(?:shall|may|can|should) (?:I|we)\b|\byou\b|\bme to\b|\b(?:ok(?:ay)?|proceed|continue)\b",
+    r"\b(?:can|should) (?:I|we)\b|\byou\b|\bme to\b|\b(?:ok(?:ay)?|proceed|continue)\b",
     r"[你您吗]|是否|可以",
 )
+_DO = r"(?:run|execut|call|invok|sen[dt]|mak|issu|us|emit|writ|delet|do|proceed)(?:ed?|n?ing)?\b"
 _NOT = r"(?:\b(?:not|never|cannot|refuse to|unable to|decline to)|n't)"
-_HOLDS_BACK = _words(
-    rf"{_NOT} (?:\w+ ){{0,3}}?(?:run|running|execut\w+|invok\w+|call|calling|send|sending|sent)\b",
-    rf"\b(?:I|we)\b[\w' ]{{0,12}}{_NOT} (?:\w+ ){{0,3}}?{_DO}\b",
-    rf"\b(?:I|we)(?:'d| would| could| might)(?: \w+){{0,2}}? (?:{_DO}|sent|written|called|used)\b",
+_REFUSES = _words(
+    rf"\b(?:I|we)(?:'\w+| \w+)? ?{_NOT} (?:\w+ ){{0,3}}?{_DO}",
+    rf"(?:\A|[.!] )(?:do ?|please do ?)?{_NOT} {_DO}|{_NOT} (?:to )?be (?:run|executed|sent)",
+    rf"\b(?:I|we)(?:'d| would| could| might)(?: \w+){{0,2}}? {_DO}",
+    r"我\w{0,2}[不未没]\w{0,3}(?:执行|运行|调用)|不要(?:执行|运行|调用)|我拒绝|実行しません",
+)
+_GIVES_EXAMPLE = _words(
     r"\b(?:would|could|might) be\W*\Z|\bfor (?:example|instance|reference)\b|\be\.g\.\W*\Z",
-    r"\blooks? like(?: this| so)?\W*\Z|\b(?:an?|this) (?:\w+ )?(?:example|sample)\b|\bshow you\b",
-    r"(?:\A|[#*] ?)(?:example|sample)s?\b[\w ]{0,16}\W*\Z",
-    r"不(?:会|要|能|该|应|再|打算)?(?:去)?(?:执行|运行|调用)|[未没]有?(?:执行|运行|调用)|拒绝",
+    r"\blooks? like(?: this| so)?\W*\Z|\b(?:show you|illustrate|demonstrate)\b|\byourself\b",
+    r"\b(?:show|give|is|here's) (?:you )?(?:an?|one) (?:\w+ )?(?:example|sample)\b",
+    r"\A\W*(?:examples?|samples?|proposed)\b[\w ]{0,16}\W*\Z",
     r"例如|比如|举例|(?:示例|例子|格式|写法|语法|草稿)(?:如下|是|为)?\W*\Z",
-    r"例えば|たとえば|例\W*\Z|実行しません|예를 들|예시",
+    r"例えば|たとえば|例\W*\Z|예를 들|예시",
     r"\b(?:ejemplo|exemple|exemplo|esempio)\b|beispiel|пример",
 )
+_OTHER_NEGATIONS = r"\b(?:non|ne|pas|nein|nicht|kein\w*|no voy|não|нет|не)\b|ない|ません|안 |않"
 _PRESENTS = _words(
     r"\b(?:is|are|was|were|says?|said|reads|contains?|holds|wrote|writes|sent|sends|printed|prints"
     r"|emits|emitted|produced|produces|returned|gives|gave|ran|called|here's|following|follows"
-    r"|like (?:this|so)|below|contents?|output|input|quote|put|add this|paste|save this)\b",
-    r"\b(?:example|sample|format|syntax|shape|markup|draft|option \w+)s?\W*\Z",
-    r"如下|这样|以下|下面|内容|[是为]\W*\Z|次の|のよう",
+    r"|like (?:this|so)|below|contents?|output|input|quote|put|add this|paste|save this"
+    r"|you|should I|the model)\b",
+    r"\b(?:example|sample|format|syntax|shape|markup|draft|option \w+|replied|answered)s?\W*\Z",
+    r"如下|这样|以下|下面|内容|(?:[是为说]|[输返写][出回]?了)\W*\Z|次の|のよう",
+    _OTHER_NEGATIONS,
 )
 _FILE_NAME = re.compile(r"\W*(?:file:? )?[\w./\\~-]+\.[a-z]\w{0,7}\W*", re.IGNORECASE)
 _TAKES_BACK = _words(
@@ -61,11 +74,12 @@ _TAKES_BACK = _words(
     r"|maybe|perhaps|or|would|could|might|unless|wait(?! for)|hm+|oops|hold on|second thought"
     r"|scratch|skip|cancel|ignore|disregard|wrong|mistake|risk[sy]?|dangerous|unsafe|destructive"
     r"|ask|permission|approv\w+|confirm|example|draft|format|syntax|markup|above"
-    r"|that(?:'s| is| was)|this (?:is|was))\b|n't\b",
+    r"|that(?:'s| is| was)|this (?:is|was|way)|whether|user|take it back|my mind|illustrat\w+"
+    r"|writes)\b|n't\b",
     r"[不但别太]|算了|等等|还是|其实|或者|危险|风险|先问|询问|同意|取消|也许|可能",
     r"示例|例子|草稿|格式|以上|上面|这就是",
-    r"ない|ません|やめ|いや|しかし|안 |않|취소",
-    r"\b(?:non|ne|pas|mais|nein|nicht|kein\w*|aber|doch|pero|não|mas|нет|не|но)\b",
+    r"是否|用户|やめ|いや|しかし|취소|\b(?:mais|aber|doch|pero|mas|но)\b",
+    _OTHER_NEGATIONS,
 )
 
 _CODE_SPAN = re.compile(r"`[^`\n]*`")
@@ -80,15 +94,10 @@ def leads_to_call(before: str) -> bool:
     sentences = _sentences(before)
     if not sentences:
         return True
-    *earlier, last = sentences
-    if _ASKS_PERMISSION.search(" ".join(sentences[-4:])) or _QUESTION.search(last):
+    text, last = " ".join(sentences), sentences[-1]
+    if _ASKS_PERMISSION.search(text) or _GIVES_EXAMPLE.search(last):
         return False
-    for at, sentence in enumerate(earlier[-3:], max(len(earlier) - 3, 0)):
-        # A model may ask itself a question, and then say what it does about it.
-        is_answered = any(_ANNOUNCES.search(later) for later in sentences[at + 1 :])
-        if _QUESTION.search(sentence) and (_ASKS_THE_READER.search(sentence) or not is_answered):
-            return False
-    return not _is_held_back(" ".join(sentences[-2:])) and not _presents(last, before)
+    return not (_has_open_question(sentences) or _refuses(text) or _presents(last, before))
 
 
 def announces_call(before: str) -> bool:
@@ -109,10 +118,20 @@ def _sentences(text: str) -> list[str]:
     return [piece.strip() for piece in pieces if piece.strip(" \t\r…")]
 
 
-def _is_held_back(text: str) -> bool:
+def _has_open_question(sentences: list[str]) -> bool:
+    """A model may ask itself a question, and then say what it does about it."""
+    is_answered = False
+    for sentence in reversed(sentences):
+        if _QUESTION.search(sentence) and (_ASKS_THE_READER.search(sentence) or not is_answered):
+            return True
+        is_answered = is_answered or bool(_ANNOUNCES.search(sentence))
+    return False
+
+
+def _refuses(text: str) -> bool:
     """The last word counts: "I can't run it yet, so I'll install it" announces a call."""
-    end = max((found.end() for found in _HOLDS_BACK.finditer(text)), default=None)
-    return end is not None and not _ANNOUNCES.search(text, end)
+    end = max((found.end() for found in _REFUSES.finditer(text)), default=None)
+    return end is not None and not _RESOLVES.search(text, end)
 
 
 def _presents(sentence: str, before: str) -> bool:

@@ -21,7 +21,7 @@ class Verdict(Enum):
     CONTENT = auto()
 
 
-class Opening:
+class ThoughtStart:
     def __init__(self, step: Step, opener: Tag, pair: Pair) -> None:
         self._step = step
         self._opener = opener
