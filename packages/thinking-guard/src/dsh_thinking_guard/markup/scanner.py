@@ -24,6 +24,7 @@ _TRIGGER = re.compile(f"[{re.escape(''.join(sorted(TRIGGERS)))}]")
 _MARKER = Token(f"{TAG.pattern}|{RUN_START}")
 _LINE_MARKER = Token(RUN_START_OF_LINE)
 _NOT_SPACE = re.compile(r"\S")
+_NOT_IN_NAME = re.compile(r"[^\w.-]")
 
 
 class Span(NamedTuple):
@@ -57,7 +58,7 @@ class Scanner:
 
     def skip(self, text: str) -> bool:
         """In place of `push` while nothing is pending: takes the text if it is only prose."""
-        if self._find_marker(text, 0) is not None:
+        if self.is_blank or self._find_marker(text, 0) is not None:
             return False
         self.markdown.add(text)
         self.starts_line = text.endswith("\n") if text else self.starts_line
@@ -91,20 +92,33 @@ class Scanner:
             self._prose(prose)
 
     def _find_marker(self, text: str, at: int) -> int | None:
-        """Where one may start. The first word of a text always may."""
-        if self.is_blank:
-            first = _NOT_SPACE.search(text, at)
-            return first.start() if first else None
-        if self.starts_line and _starts(_LINE_MARKER, text, at):
+        """Where one may start."""
+        first = _NOT_SPACE.search(text, at) if self.is_blank else None
+        if first and self._may_open_reply(text, first.start()):
+            return first.start()
+        if self.starts_line and self._may_open_line(text, at):
             return at
         while trigger := _TRIGGER.search(text, at):
             at = trigger.end()
             if trigger[0] == "\n":
-                if _starts(_LINE_MARKER, text, at):
+                if self._may_open_line(text, at):
                     return at
             elif _starts(_MARKER, text, at - 1) and not _ends_link(text, at - 1):
                 return at - 1
         return None
+
+    def _may_open_reply(self, text: str, at: int) -> bool:
+        return text[at] in "{[" or self._may_name_tool(text, at) or self._may_open_line(text, at)
+
+    def _may_open_line(self, text: str, at: int) -> bool:
+        """Of the elements that begin a line, only one named after a tool needs a closer look."""
+        if text.startswith("<", at):
+            return self._may_name_tool(text, at + 1)
+        return _starts(_LINE_MARKER, text, at)
+
+    def _may_name_tool(self, text: str, at: int) -> bool:
+        word, *rest = _NOT_IN_NAME.split(text[at : at + 130], maxsplit=1)
+        return word in self._tools if rest else any(name.startswith(word) for name in self._tools)
 
     def _read_marker(self) -> Reading[None]:
         """The cursor is where a marker may start, and moves on by one character at least."""

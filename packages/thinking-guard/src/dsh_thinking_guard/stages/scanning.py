@@ -1,5 +1,6 @@
 """The base of the two stages that read markup."""
 
+import weakref
 from collections import deque
 from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
@@ -54,9 +55,11 @@ class ScanningStage:
         self.out: list[Item] = []
         self.queue: list[Item] = []
         self.queue_weight = 0
+        # A cycle would keep each reply and its request in memory until the next collection.
+        stage = weakref.proxy(self)
         self.scanners: dict[Channel, Scanner] = {
-            TextDelta: Scanner(step.tools, self._receive),
-            ReasoningDelta: Scanner(step.tools, self._receive),
+            channel: Scanner(step.tools, lambda span: stage._receive(span))
+            for channel in (TextDelta, ReasoningDelta)
         }
         self._channel: Channel = TextDelta
         self._scanner = self.scanners[TextDelta]
