@@ -177,6 +177,7 @@ def growth() -> None:
         ("JSON arguments", hermes, 1_000_000, 1),
         ("a run of <", lambda size: "<" * size, 200_000, 0),
         ("a run of backticks", lambda size: "`" * size + "\n</think>", 1_000_000, 0),
+        ("a run of wrappers", lambda size: "<tool_call>" * (size // 11), 200_000, 0),
         ("quoted tags on one line", lambda size: "`a </think>` " * (size // 13), 200_000, 0),
     ]
     for name, make, size, calls in inputs:
