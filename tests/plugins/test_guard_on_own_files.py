@@ -1,6 +1,5 @@
 """This project's files are full of call markup and think tags, and none of it is meant."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -18,9 +17,9 @@ TOOLS = [
 
 
 def own_files():
-    for folder, folders, names in os.walk(ROOT):
-        folders[:] = [name for name in folders if name[0] not in "._" and name != "dist"]
-        yield from (Path(folder, name) for name in names if name.endswith(SUFFIXES))
+    folders = ("benchmarks", "docs", "examples", "packages", "scripts", "tests")
+    nested = (path for folder in folders for path in (ROOT / folder).rglob("*"))
+    return [path for path in (*ROOT.iterdir(), *nested) if path.suffix in SUFFIXES]
 
 
 @pytest.mark.parametrize("cut", [None, 37])
