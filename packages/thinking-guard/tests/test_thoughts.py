@@ -1,6 +1,6 @@
 import pytest
 
-from dsh_core import Message, Reasoning, ReasoningDelta, Route, replace
+from dsh_core import Finish, Message, Reasoning, ReasoningDelta, Route, replace
 from dsh_core.testing import call, reply_chunks
 
 PING = [("ping", {})]
@@ -207,6 +207,15 @@ def test_a_draft_in_any_markers_does_not_run(guard, pair, wraps):
 )
 def test_a_thought_that_never_closes_does_not_take_the_answer(guard, text, answer):
     assert guard(text)[1:] == (answer, [])
+
+
+@pytest.mark.parametrize("reason", ["finished", "content_filter"])
+@pytest.mark.parametrize("text", ["<think>\nIt is 4.", "The answer is 4.</think>"])
+def test_the_only_answer_stays_whatever_word_the_provider_has_for_stopping(guard, text, reason):
+    session = guard.session()
+    pipeline = session.session.pipeline(session.request())
+    list(pipeline.stream([*reply_chunks(text)[:-1], Finish("stop", {"finishReason": reason})]))
+    assert pipeline.reply.text == text
 
 
 def test_a_thought_cut_by_the_token_limit_is_reasoning(guard):

@@ -78,7 +78,9 @@ class ThinkStage(ScanningStage):
             self._has_call = True
             self._end_text("call")
         elif isinstance(chunk, Finish):
-            self._end_text("call" if self._has_call else "stop" if chunk.complete else "cut")
+            # Not `complete`: doubt about the provider's reason must keep an answer, not hide it.
+            has_stopped = chunk.kind in ("stop", "tool-calls")
+            self._end_text("call" if self._has_call else "stop" if has_stopped else "cut")
         elif self._state in HOLDING:
             return self.hold(chunk)
         self._release_space()
