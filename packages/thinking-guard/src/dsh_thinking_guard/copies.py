@@ -46,16 +46,8 @@ class Originals:
     def mention(self, request: Request, marker: str) -> bool:
         return any(marker in original.text for original in self._all(request))
 
-    def hold(self, request: Request, markup: str, others: Iterable[str] = ()) -> bool:
-        """`others` are texts that the request does not have yet."""
-        plain = _plain(markup)
-        letters = _PUNCTUATION.sub("", plain)
-        # Few texts have the markup's longest words, and only those are worth preparing.
-        probes = sorted(set(_WORD.findall(plain)), key=len, reverse=True)[:_PROBES]
-        return any(
-            all(map(original.text.__contains__, probes)) and letters in original.letters
-            for original in (*self._all(request), *map(_Original, others))
-        )
+    def hold(self, request: Request, markup: str) -> bool:
+        return _is_in(markup, self._all(request))
 
     def _all(self, request: Request) -> Iterator[_Original]:
         if request is not self._request:
@@ -71,6 +63,22 @@ class Originals:
         self._of_prompt = {text: self._of_prompt.get(text) or _Original(text) for text in texts}
         self._messages = request.messages
         self._request = request
+
+
+def is_copied_in(markup: str, texts: Iterable[str]) -> bool:
+    """For texts that no request has yet."""
+    return _is_in(markup, map(_Original, texts))
+
+
+def _is_in(markup: str, originals: Iterable[_Original]) -> bool:
+    plain = _plain(markup)
+    letters = _PUNCTUATION.sub("", plain)
+    # Few texts have the markup's longest words, and only those are worth preparing.
+    probes = sorted(set(_WORD.findall(plain)), key=len, reverse=True)[:_PROBES]
+    return any(
+        all(map(original.text.__contains__, probes)) and letters in original.letters
+        for original in originals
+    )
 
 
 def _originals_in(message: Message) -> list[_Original]:

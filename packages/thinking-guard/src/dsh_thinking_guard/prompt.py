@@ -40,9 +40,9 @@ _ASKS_TO_SEE_CALL = re.compile(
 
 def asks_for_tag(request: Request, marker: str) -> bool:
     """A system prompt that names the tag asks for it. A user may only be talking about it."""
-    name = re.escape(marker.strip("</>[]"))
-    mention = re.compile(rf"[<\[]/?{name}[>\]]|{re.escape(marker)}|\b{name} (?:tags?\b|标签)")
     word = marker.strip("</>[]")
+    name = re.escape(word)
+    mention = re.compile(rf"[<\[]/?{name}[>\]]|{re.escape(marker)}|\b{name} (?:tags?\b|标签)")
     if any(word in text and mention.search(text) for text in _system_prompts(request)):
         return True
     texts = (message.text for message in request.messages if message.role == "user")

@@ -1,6 +1,5 @@
 """What the stages of one reply share."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -65,8 +64,8 @@ class Step:
         """Whether the model has been given text with this marker, which it could copy."""
         return self._originals.mention(self.request, marker)
 
-    def is_copy(self, markup: str, others: Iterable[str] = ()) -> bool:
-        return self._originals.hold(self.request, markup, others)
+    def is_copy(self, markup: str) -> bool:
+        return self._originals.hold(self.request, markup)
 
     @property
     def _originals(self) -> Originals:

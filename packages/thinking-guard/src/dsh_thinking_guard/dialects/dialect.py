@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from dsh_core import Json
+from dsh_thinking_guard.dialects.values import properties_of
 from dsh_thinking_guard.markup.cursor import Cursor, Reading, Token
 
 NAME = r"[\w.:-]{1,128}"
@@ -43,9 +44,7 @@ class Source:
     """Readers set it once the arguments begin. If they then fail, it was a call, and is broken."""
 
     def parameters(self, tool: str) -> Json:
-        """The schema of each of the tool's parameters, as far as they are known."""
-        schemas = self.tools.get(tool, {}).get("properties")
-        return schemas if isinstance(schemas, dict) else {}
+        return properties_of(self.tools.get(tool))
 
     def read_name(self) -> Reading[str | None]:
         """A tool's name. Without a wrapper, text waits only while it may become a declared one."""
@@ -83,6 +82,6 @@ class Dialect(NamedTuple):
     begins: Literal["anywhere", "line", "reply"] = "anywhere"
     """Where it is looked for. Each is also read after a wrapper or another call.
 
-    An opener for `anywhere` starts with `<`, `[` or `]`. The others are also
-    common in ordinary text, which is what they are if no call can be read.
+    An opener for `anywhere` starts with `<`, `[` or `]`. The others are also common in ordinary
+    text, which is what they are if no call can be read.
     """

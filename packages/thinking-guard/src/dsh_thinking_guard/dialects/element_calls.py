@@ -53,14 +53,6 @@ def _without_cdata(tag: re.Match[str], text: str, schema: object) -> Any:
     return typed(section[1].replace("]]]]><![CDATA[>", "]]>") if section else text, schema)
 
 
-# Plain tags inside a DSML value are content, but a plain opener may have a DSML closer.
-_DSML_VALUES = Elements(
-    call=_INVOKE,
-    call_end=_INVOKE_END,
-    value=f"<{DSML}{_PARAMETER}",
-    value_end=f"</{DSML}parameter ?>",
-    decode=_by_string_attribute,
-)
 _PLAIN_VALUES = Elements(
     call=_INVOKE,
     call_end=_INVOKE_END,
@@ -68,14 +60,18 @@ _PLAIN_VALUES = Elements(
     value_end=f"</{_FAMILY}parameter ?>",
     decode=_by_string_attribute,
 )
+# Plain tags inside a DSML value are content, but a plain opener may have a DSML closer.
+_DSML_VALUES = replace(
+    _PLAIN_VALUES,
+    value=f"<{DSML}{_PARAMETER}",
+    value_end=f"</{DSML}parameter ?>",
+)
 _ATTRIBUTE_VALUES = Elements(
     call=_INVOKE,
     call_end=_INVOKE_END,
     value=f'<{_FAMILY}(?:invoke|parameter){_NAMED}{_TYPED} (?:string|value)="',
     value_end='" ?/>',
 )
-
-
 _NAME_ELEMENT = replace(
     _PLAIN_VALUES,
     call=f"<function>{GAP}<name>(?P<name>{NAME})</{_FAMILY}name>",

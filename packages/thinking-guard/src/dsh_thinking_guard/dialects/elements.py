@@ -14,6 +14,7 @@ from typing import Any
 from dsh_core import Json, join_text
 from dsh_thinking_guard.dialects.dialect import Call, Calls, Source
 from dsh_thinking_guard.dialects.values import typed
+from dsh_thinking_guard.dialects.wrappers import MINIMAX
 from dsh_thinking_guard.markup.cursor import GAP, Reading, Token, any_of
 
 _TAG_START = r'[<\]"]'
@@ -21,7 +22,7 @@ _LINE_REACH = 200
 """How much of a line is searched for the quotation marks around a closer."""
 _DOCUMENT_KEY = re.compile("content|body|text|patch|new|old", re.IGNORECASE)
 _AFTER_WORD = re.compile(r"[^\s>] \Z")
-_TAGS = re.compile(r"\]<\]minimax\[>\[|<\|close\|>\w+|<[^<>]{0,200}>")
+_TAGS = re.compile(rf"{MINIMAX}|<\|close\|>\w+|<[^<>]{{0,200}}>")
 
 
 def by_schema(tag: re.Match[str], text: str, schema: object) -> Any:

@@ -8,7 +8,7 @@ from dsh_thinking_guard.dialects.dialect import NAME, Calls, Dialect, Source
 from dsh_thinking_guard.dialects.element_calls import unframed
 from dsh_thinking_guard.dialects.elements import Elements
 from dsh_thinking_guard.dialects.literals import MAX_DEPTH
-from dsh_thinking_guard.dialects.values import typed, types_of
+from dsh_thinking_guard.dialects.values import properties_of, typed, types_of
 from dsh_thinking_guard.dialects.wrappers import MINIMAX
 from dsh_thinking_guard.markup.cursor import GAP, Token
 
@@ -39,10 +39,10 @@ def _nested(text: str, schema: object) -> Any:
     if not members:
         is_empty = not text.strip() and types in ({"array"}, {"object"})
         return ([] if "array" in types else {}) if is_empty else typed(text, schema)
-    inner = schema if isinstance(schema, dict) else {}
     if all(key == "item" for key, _ in members) and "object" not in types:
-        return [_nested(member, inner.get("items")) for _, member in members]
-    schemas = inner["properties"] if isinstance(inner.get("properties"), dict) else {}
+        item_schema = schema.get("items") if isinstance(schema, dict) else None
+        return [_nested(member, item_schema) for _, member in members]
+    schemas = properties_of(schema)
     return {key: _nested(member, schemas.get(key)) for key, member in members}
 
 

@@ -26,6 +26,12 @@ def unwrapped(arguments: Json, schemas: Json) -> Json:
     return arguments
 
 
+def properties_of(schema: object) -> Json:
+    """The schema of each key of an object, as far as they are known."""
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    return properties if isinstance(properties, dict) else {}
+
+
 def types_of(schema: object) -> set[str]:
     if not isinstance(schema, dict):
         return set()

@@ -10,7 +10,14 @@ from dsh_thinking_guard.markup.runs import Run
 from dsh_thinking_guard.markup.tags import Fit, Tag
 from dsh_thinking_guard.prompt import asks_for_json, asks_to_see_call
 from dsh_thinking_guard.stages.restore import Restorer
-from dsh_thinking_guard.stages.scanning import Channel, Item, Piece, ScanningStage
+from dsh_thinking_guard.stages.scanning import (
+    Channel,
+    Item,
+    Piece,
+    ScanningStage,
+    is_text,
+    moved_to,
+)
 from dsh_thinking_guard.stages.tail import Follows, Tail
 from dsh_thinking_guard.step import Step
 
@@ -135,10 +142,7 @@ class CallsStage(ScanningStage):
         self._has_text = False
         self._in_tags = False
         self.scanners[TextDelta].restart()
-        items = self.release()
-        self.replay(
-            [item.to(ReasoningDelta) if isinstance(item, Piece) else item for item in items]
-        )
+        self.replay(moved_to(ReasoningDelta, self.release()))
         if self.queue:
             self.queue_weight += 1  # The host's copy of what is held ends with this chunk.
 
@@ -156,6 +160,5 @@ class CallsStage(ScanningStage):
 
 
 def _without_blank_text(items: list[Item]) -> list[Item]:
-    others = [i for i in items if not (isinstance(i, Piece) and i.channel is TextDelta)]
-    has_text = any(isinstance(i, Piece) and i.channel is TextDelta and not i.blank for i in items)
-    return items if has_text else others
+    has_text = any(is_text(item) and not item.blank for item in items)
+    return items if has_text else [item for item in items if not is_text(item)]

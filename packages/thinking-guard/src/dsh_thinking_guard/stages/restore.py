@@ -3,9 +3,10 @@
 import json
 
 from dsh_core import ReasoningDelta, ToolCallDelta, join_text, new_call
+from dsh_thinking_guard.copies import is_copied_in
 from dsh_thinking_guard.dialects.dialect import Call
 from dsh_thinking_guard.dialects.literals import parse_loose_json
-from dsh_thinking_guard.dialects.values import unwrapped
+from dsh_thinking_guard.dialects.values import properties_of, unwrapped
 from dsh_thinking_guard.markup.runs import Part
 from dsh_thinking_guard.stages.repeats import is_same_call, may_be_same_call, without_repeats
 from dsh_thinking_guard.stages.scanning import Item, Piece
@@ -77,7 +78,7 @@ class Restorer:
         """It is what a structured call writes to a file, or nearly a copy of that call."""
         if not structured:
             return False
-        if self._step.is_copy(part.text, [_arguments(deltas) for deltas in self._deltas.values()]):
+        if is_copied_in(part.text, map(_arguments, self._deltas.values())):
             return True
         new = (call for call in calls if not _is_among(call, structured))
         return any(may_be_same_call(call, other) for call in new for other in structured)
@@ -91,12 +92,8 @@ class Restorer:
         return [new_call(call.name, json.dumps(call.arguments, ensure_ascii=False)) for call in new]
 
     def _unwrapped(self, call: Call) -> Call:
-        schemas = self._step.tools.get(call.name, {}).get("properties")
-        return (
-            Call(call.name, unwrapped(call.arguments, schemas))
-            if isinstance(schemas, dict)
-            else call
-        )
+        schemas = properties_of(self._step.tools.get(call.name))
+        return Call(call.name, unwrapped(call.arguments, schemas))
 
     def _is_signed(self, piece: Piece) -> bool:
         return piece.channel is ReasoningDelta and self._step.signed

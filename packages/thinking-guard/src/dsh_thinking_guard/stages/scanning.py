@@ -3,7 +3,7 @@
 import weakref
 from collections import deque
 from itertools import groupby
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from dsh_core import (
     BlockEnd,
@@ -44,6 +44,14 @@ class Piece(NamedTuple):
 
 
 Item: TypeAlias = Piece | Chunk
+
+
+def is_text(item: Item) -> TypeGuard[Piece]:
+    return isinstance(item, Piece) and item.channel is TextDelta
+
+
+def moved_to(channel: Channel, items: list[Item]) -> list[Item]:
+    return [item.to(channel) if isinstance(item, Piece) else item for item in items]
 
 
 class ScanningStage:

@@ -5,7 +5,7 @@ that cannot last have a branch in `_end_text`.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeAlias, TypeGuard
+from typing import Literal, TypeAlias
 
 from dsh_core import (
     NEW,
@@ -21,7 +21,14 @@ from dsh_thinking_guard.markup.pairs import PAIRS, Pair
 from dsh_thinking_guard.markup.tags import Fit, Tag
 from dsh_thinking_guard.prompt import asks_for_tag
 from dsh_thinking_guard.stages.holding import trim_start
-from dsh_thinking_guard.stages.scanning import Channel, Item, Piece, ScanningStage
+from dsh_thinking_guard.stages.scanning import (
+    Channel,
+    Item,
+    Piece,
+    ScanningStage,
+    is_text,
+    moved_to,
+)
 from dsh_thinking_guard.stages.think_states import HOLDING, MOVES, Event, State
 from dsh_thinking_guard.stages.thought_start import ThoughtStart, Verdict
 from dsh_thinking_guard.step import Step
@@ -147,7 +154,10 @@ class ThinkStage(ScanningStage):
         if self._closer_fit(piece) < Fit.LIKELY:
             return self.hold(piece)
         for item in self.release():
-            self._think(item) if _is_text(item) else self.emit(item)
+            if is_text(item):
+                self._think(item)
+            else:
+                self.emit(item)
         return self._close_thought(piece)
 
     def _after_closer_in_text(self, piece: Piece) -> None:
@@ -311,9 +321,8 @@ class ThinkStage(ScanningStage):
             tag.opens.is_plain or tag.fit is not Fit.CLEAR or not self._may_close
         ):
             return False
-        if (tag.opens.is_plain and tag.sentence_goes_on) or asks_for_tag(
-            self._step.request, tag.text
-        ):
+        is_named = tag.opens.is_plain and tag.sentence_goes_on
+        if is_named or asks_for_tag(self._step.request, tag.text):
             return False
         self._move(Event.FRAME_START)
         self._pair = tag.opens
@@ -336,8 +345,8 @@ class ThinkStage(ScanningStage):
         opener, *inside = items[start:]
         assert isinstance(opener, Piece)
         self._thought = [opener.text]
-        is_empty = all(item.blank or self._closer_fit(item) for item in inside if _is_text(item))
-        self.replay([i for i in inside if not (is_empty and _is_text(i) and i.blank)])
+        is_empty = all(item.blank or self._closer_fit(item) for item in inside if is_text(item))
+        self.replay([i for i in inside if not (is_empty and is_text(i) and i.blank)])
 
     def _close_thought(self, closer: Piece) -> None:
         self._move(Event.CLOSER)
@@ -357,7 +366,7 @@ class ThinkStage(ScanningStage):
     def _hold_lone_closer(self, closer: Piece) -> None:
         """What came in the same delta has not been shown, and need not be."""
         self.release()
-        while self.out and _is_text(unshown := self.out[-1]):
+        while self.out and is_text(unshown := self.out[-1]):
             self._unshown.insert(0, unshown)
             self.out.pop()
         for piece in (*self._unshown, closer):
@@ -395,7 +404,7 @@ class ThinkStage(ScanningStage):
         self._step.report("answer")
         self._move(Event.CLOSER)
         self._opens_frame(closer.to(TextDelta))
-        return self.replay([i.to(TextDelta) if isinstance(i, Piece) else i for i in rest])
+        return self.replay(moved_to(TextDelta, rest))
 
     def _give_as_answer(self) -> None:
         """What was shown as a thought may be the answer, so it is given again."""
@@ -436,12 +445,8 @@ _IN_TEXT: dict[State, Callable[[ThinkStage, Piece], None]] = {
 }
 
 
-def _is_text(item: Item) -> TypeGuard[Piece]:
-    return isinstance(item, Piece) and item.channel is TextDelta
-
-
 def _ends_in_call(items: Sequence[Item]) -> bool:
-    last = next((item for item in reversed(items) if _is_text(item) and not item.blank), None)
+    last = next((item for item in reversed(items) if is_text(item) and not item.blank), None)
     return last is not None and _is_call(last)
 
 
@@ -451,5 +456,6 @@ def _is_call(piece: Piece) -> bool:
 
 def _without_opener(item: Item) -> Item:
     """An opener that is read again must not begin the same wait again."""
-    is_opener = isinstance(item, Piece) and item.tag and item.tag.opens_thought
-    return item._replace(tag=None) if isinstance(item, Piece) and is_opener else item
+    if isinstance(item, Piece) and item.tag and item.tag.opens_thought:
+        return item._replace(tag=None)
+    return item
