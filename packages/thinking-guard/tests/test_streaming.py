@@ -70,6 +70,7 @@ def test_cuts_change_nothing_and_no_word_is_lost(guard, thought, text, called, f
     [
         ("", "The same words.</think>The same words.\nWORD"),
         ("", "A</think>\n<think>A"),
+        ("", '</tool_call><invoke name="ping"/></think>'),
         ("", "</think><|channel|>final<|message|><\n`<|end|>"),
         ("", "A.\n[ping()]</think>WORD"),
         ("", 'A.</think><think>{"name": "ping", "arguments": {}}'),

@@ -70,7 +70,7 @@ def read_run(source: Source, before: str) -> Reading[Run | None]:
         start = cursor.position
         yield from cursor.skip_space()
         space = cursor.since(start)
-        found = yield from _read_part(source)
+        found = yield from _read_part(source, begins_run=not parts)
         if found is None:
             cursor.rewind(start)
             has_calls = any(part.calls for part in parts)
@@ -83,14 +83,17 @@ def read_run(source: Source, before: str) -> Reading[Run | None]:
         parts += [Part(space), Part(cursor.since(start + len(space)), calls)]
 
 
-def _read_part(source: Source) -> Reading[tuple[Dialect | None, tuple[Call, ...]] | None]:
+def _read_part(
+    source: Source, begins_run: bool
+) -> Reading[tuple[Dialect | None, tuple[Call, ...]] | None]:
     """A dialect and its calls, or no dialect for a wrapper. None ends the run."""
     cursor = source.cursor
     if (yield from cursor.peek(MARKED_OPENER)):
         return (yield from _read_calls(source, _MARKED))
     if wrapper := (yield from cursor.accept(_WRAPPER)):
         source.is_wrapped = bool(wrapper["opener"])
-        return None, ()
+        # No run begins with a closer. The scanner stops at one only when a cut makes it wait.
+        return None if begins_run and not source.is_wrapped else (None, ())
     opener = yield from cursor.peek(_UNMARKED_OPENER)
     start = cursor.position
     source.has_arguments = source.is_wrapped and opener is not None and opener[0] in "{["
