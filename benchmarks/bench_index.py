@@ -105,7 +105,7 @@ def queries(texts: list[str]) -> dict[str, list[str]]:
                 found.append(chance.choice(matches))
         return found
 
-    def several(pattern: str) -> list[str]:
+    def as_list(pattern: str) -> list[str]:
         return [" ".join(words) for words in zip(*(drawn(pattern) for _ in range(4)), strict=True)]
 
     return {
@@ -114,9 +114,9 @@ def queries(texts: list[str]) -> dict[str, list[str]]:
         "part of a word": [word[2:-2] for word in drawn(r"[A-Za-z_]{10,}")],
         "short hash": [word[:7] for word in drawn(r"\b[0-9a-f]{12}\b")],
         "two Chinese characters": drawn(r"[一-鿿]{2}"),
-        "Chinese words": several(r"[一-鿿]{2}"),
+        "Chinese words": as_list(r"[一-鿿]{2}"),
         "punctuation": drawn(r"[^\w\s。]{2,4}"),
-        "four words": several(r"[A-Za-z]{3,}"),
+        "four words": as_list(r"[A-Za-z]{3,}"),
         "a line of code": drawn(r"(?m)^ +([a-z].{20,70})$"),
         "absent": [f"{word}Qz {word}_zq" for word in drawn(r"[a-z]{5,}")],
     }

@@ -32,7 +32,7 @@ from dsh_core import (
     replace,
 )
 from dsh_core.formats.openai_messages import message_from_openai
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.sessions.session import Session
 from dsh_longtask_guard import plugin
 
 ROUTE = Route("bench", "model")

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from dsh_core import Host, dump_json
-from dsh_core.runtime.settings_values import about_field, display_key
+from dsh_core.runtime.settings.values import about_field, display_key
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 MARKER = "<!-- Written by `nox -s docs` from here on. -->\n"

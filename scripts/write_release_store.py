@@ -30,7 +30,7 @@ def play(folder: Path) -> Path:
         run.results(f"ERROR SHOP-{7000 + number} in load_rows\n" + "a quiet line\n" * 60)
         if number == 3:
             run.compact("## Current Work\n- Reading logs.", keep=2)
-            fork = run.host.fork(run.session.mark(), "fork")
+            fork = run.host.fork(run.session.snapshot(), "fork")
             Conversation(fork).add(Message.of("user", "Only in the fork."))
     run.conversation.end_step()
     run.host.close()

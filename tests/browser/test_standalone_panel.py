@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 
 from dsh_core import Route
 from dsh_core.model.messages import Message
-from dsh_core.runtime.conversation import Conversation
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.sessions.conversation import Conversation
 from dsh_core.testing.provider import ScriptedProvider
 from dsh_core.testing.streams import reply_chunks
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dsh_core import Host, Reasoning, ToolCall
-from dsh_core.runtime.inbox import MAX_CONTINUATIONS
+from dsh_core.runtime.plugins.inbox import MAX_CONTINUATIONS
 from dsh_core.storage.overrides import scope_of
 from dsh_core.testing import call
 from dsh_core.testing.dsh import SMALL_WINDOW

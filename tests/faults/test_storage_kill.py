@@ -50,9 +50,9 @@ def work(host, name, project, sent, ready):
 def check(host, name, project, sent):
     """Returns how many stubs and compactions the session has."""
     session = host.session(name, cwd=project)
-    assert session.around.memory.stored
+    assert session.data.memory.stored
     texts = {e.message.id: e.message.text for e in session.history.events if e.message}
-    records = [row for row in session.around.memory.records if row.kind == "archive"]
+    records = [row for row in session.data.memory.records if row.kind == "archive"]
     recorded = {stub["message"]: stub["text"] for stub in (json.loads(r.body) for r in records)}
     for line in sent.read_text().splitlines():
         assert json.loads(line).items() <= recorded.items()

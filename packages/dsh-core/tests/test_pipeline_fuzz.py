@@ -100,7 +100,7 @@ def signed_texts(blocks):
 @pytest.mark.parametrize("damaged", [False, True])
 @pytest.mark.parametrize("wild", [False, True])
 def test_any_stream_through_any_stages(plugin, monkeypatch, damaged, wild):
-    monkeypatch.setattr("dsh_core.runtime.dispatch.MAX_FAULTS", float("inf"))
+    monkeypatch.setattr("dsh_core.runtime.plugins.dispatch.MAX_FAULTS", float("inf"))
     stages = []
     plugins = {
         "a": plugin(llm_stream=lambda: stages[:1]),

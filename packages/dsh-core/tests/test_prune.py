@@ -131,10 +131,10 @@ def test_the_choice_of_sessions(home):
 
 def test_whatever_a_kept_fork_builds_on_stays(home):
     (file,) = home.add("root", "a.txt", days=90, text="one")
-    middle = home.host.fork(home.host.session("root").mark(), "middle")
+    middle = home.host.fork(home.host.session("root").snapshot(), "middle")
     home.fill(middle, days=80, text="two")
-    home.fill(home.host.fork(middle.mark(), "dead end"), days=70)
-    home.fill(home.host.fork(middle.mark(), "tip"), text="three")
+    home.fill(home.host.fork(middle.snapshot(), "dead end"), days=70)
+    home.fill(home.host.fork(middle.snapshot(), "tip"), text="three")
     assert "Keeping middle: the session tip builds on it." in prune("--yes")
     assert home.stored() == ["middle", "root", "tip"]
     assert home.reopened("tip") == ["one", "two", "three"]
@@ -205,7 +205,7 @@ def test_files_left_by_a_failure_go_in_the_next_run(home, monkeypatch, method, e
 
 def test_a_session_that_a_running_host_still_holds_comes_back_whole(home):
     home.add("root", days=40, text="one")
-    fork = home.host.fork(home.host.session("root").mark(), "fork")
+    fork = home.host.fork(home.host.session("root").snapshot(), "fork")
     home.fill(fork, days=40, text="two")
     prune("--yes")
     assert home.stored() == []

@@ -22,9 +22,9 @@ from dsh_core import (
     ToolError,
     replace,
 )
-from dsh_core.runtime.inbox import MAX_CONTINUATIONS
-from dsh_core.runtime.live import LIVE_SESSIONS
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.plugins.inbox import MAX_CONTINUATIONS
+from dsh_core.runtime.sessions.live import LIVE_SESSIONS
+from dsh_core.runtime.sessions.session import Session
 from dsh_core.testing import call
 
 ROUTE = Route("p", "m")
@@ -228,7 +228,7 @@ def test_a_fork_shares_only_what_came_before_its_mark(counting, dsh_home):
     with Host(counting()) as host:
         first = host.session("first")
         say(first, "shared")
-        mark = first.mark()
+        mark = first.snapshot()
         say(first, "first only")
         say(first, "first only")
         say(host.fork(mark, "second"), "second only")
@@ -348,8 +348,8 @@ def test_a_fork_shares_only_rows_that_the_store_has(counting, dsh_home, base_is_
         base.begin_step(ROUTE)
         if base_is_saved:
             base.save()
-        killed.fork(base.mark(), "fork").save()
-        fork = later.snapshot("fork")
+        killed.fork(base.snapshot(), "fork").save()
+        fork = later.read_only_copy("fork")
         assert [message.text for message in fork.history.messages] == ["late"]
         assert fork.call_tool("tell", {}).text == "2 [1, 2]"
         assert bool(fork.info.base) == base_is_saved

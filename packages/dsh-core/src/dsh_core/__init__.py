@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from dsh_core.frontends.chat import AsyncChat as AsyncChat
     from dsh_core.frontends.chat import Chat as Chat
     from dsh_core.frontends.chat import UnfinishedReplyError as UnfinishedReplyError
-    from dsh_core.runtime.conversation import Conversation as Conversation
     from dsh_core.runtime.host import Host as Host
+    from dsh_core.runtime.sessions.conversation import Conversation as Conversation
 else:
     _FOR_LOOPS = {
         "AsyncChat": "frontends.chat",

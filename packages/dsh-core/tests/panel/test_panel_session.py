@@ -46,7 +46,7 @@ def test_tools_read_a_fresh_copy_and_change_nothing(ask, run):
     before = ask("GET", "/api/revision", session="test")
     assert search(query="apple") == {"text": "one apple"}
     assert ask("GET", "/api/revision", session="test") == before
-    assert "toy" not in run.session.around.memory.states
+    assert "toy" not in run.session.data.memory.states
     run.step("two apples")
     run.end_turn()
     assert search(query="apple") == {"text": "one apple | two apples"}

@@ -11,9 +11,9 @@ import click
 from dsh_core.frontends.bridge.health import Check, check_link, when
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import dump_json
-from dsh_core.runtime.discovery import PLUGIN_ERRORS, describe
-from dsh_core.runtime.dispatch import log
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS, describe
+from dsh_core.runtime.plugins.dispatch import log
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.home import dsh_home
 

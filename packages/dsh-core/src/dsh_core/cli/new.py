@@ -10,7 +10,7 @@ import click
 
 from dsh_core import __version__
 from dsh_core.model.errors import InputError
-from dsh_core.runtime.discovery import CORE, ENTRY_POINT_GROUP
+from dsh_core.runtime.plugins.discovery import CORE, ENTRY_POINT_GROUP
 
 _NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 _MAX_NAME = 48

@@ -11,8 +11,8 @@ from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, load_json
 from dsh_core.model.requests import ToolSchema
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.session import Session
-from dsh_core.runtime.settings_values import find_name, suggestion
+from dsh_core.runtime.sessions.session import Session
+from dsh_core.runtime.settings.values import find_name, suggestion
 
 
 @click.command("tool")

@@ -16,10 +16,10 @@ from dsh_core.model.chunks import Finish, UnknownChunk
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.requests import Route
-from dsh_core.runtime.conversation import Conversation
-from dsh_core.runtime.frontend import Frontend
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.pipeline import Pipeline
+from dsh_core.runtime.sessions.conversation import Conversation
+from dsh_core.runtime.sessions.frontend import Frontend
+from dsh_core.runtime.steps.pipeline import Pipeline
 
 MAX_LINE_BYTES = 64 << 20
 _FRONTEND = Frontend("stream", workspace=False, continues=False, injects=False)

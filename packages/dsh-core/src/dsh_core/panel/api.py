@@ -26,9 +26,9 @@ from dsh_core.panel.settings import (
     settings_view,
 )
 from dsh_core.panel.turn_lines import turn_lines
-from dsh_core.runtime.discovery import CORE
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.plugins.discovery import CORE
+from dsh_core.runtime.sessions.session import Session
 from dsh_core.storage.database import StoreError
 
 MAX_BODY_BYTES = 1 << 20
@@ -220,7 +220,7 @@ class Api:
         key = (id_, language, self._revision(call), self._host.resolve(session=id_).values)
         with self._lock:
             if self._copy is None or self._copy[0] != key:
-                session = self._host.snapshot(id_, {CORE: {"language": language}})
+                session = self._host.read_only_copy(id_, {CORE: {"language": language}})
                 if session is None:
                     raise NotFoundError(f"no stored session has the id {id_}")
                 self._copy = key, session

@@ -8,7 +8,7 @@ from dsh_core.model.jsonio import dump_json
 from dsh_core.model.text import clip
 from dsh_core.panel.settings import Scope, active_rules, fields_of, reset_settings
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.settings_values import display_key, find_name
+from dsh_core.runtime.settings.values import display_key, find_name
 
 _ACTIVE = Words("Rules active in this session: {count}", "本会话生效的规则：{count} 条")
 _RESET = Words("Reset. ", "已恢复。")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dsh_core.model.events import Activity
 from dsh_core.panel.assets import page
 from dsh_core.panel.session_page import file_content, findings, kept_files, session_page
-from dsh_core.runtime.discovery import CORE
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.plugins.discovery import CORE
+from dsh_core.runtime.sessions.session import Session
 
 MAX_EMBEDDED_CHARS = 16_000_000
 """Of archives and handoffs, newest first. The page lists the rest without their text."""

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from dsh_core.api.settings import RoutePattern
 from dsh_core.api.tools import Tool
 from dsh_core.model.jsonio import Json
-from dsh_core.runtime.discovery import PLUGIN_ERRORS
+from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS
 
 
 def inputs_of(model: type[BaseModel]) -> dict[str, Json]:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from dsh_core.model.events import Activity, Compaction
 from dsh_core.model.jsonio import Json, load_json
 from dsh_core.model.meter import input_cost
-from dsh_core.runtime.request_sizes import is_request
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.sessions.session import Session
+from dsh_core.runtime.steps.request_sizes import is_request
 from dsh_core.storage.sessions import FILE_RECORD, SessionInfo
 
 PREVIEW_CHARS = 300
@@ -89,7 +89,7 @@ def _compactions(
 
 def kept_files(session: Session) -> list[KeptFile]:
     """Oldest first. The page asks for a file by its place here, and so never chooses a path."""
-    records = session.around.memory.records
+    records = session.data.memory.records
     files = (KeptFile(r.plugin, load_json(r.body)) for r in records if r.kind == FILE_RECORD)
     return list(dict.fromkeys(files))
 
@@ -101,7 +101,7 @@ def _file_heading(file: KeptFile) -> Json:
 
 def file_content(session: Session, file: KeptFile, *, preview: bool = False) -> Json:
     try:
-        text = session.around.archive.read(Path(file.path))
+        text = session.data.archive.read(Path(file.path))
     except OSError as error:
         return {"error": f"{Path(file.path).name}: {error.strerror}"}
     return {"text": text[:PREVIEW_CHARS] if preview else text, "size": len(text)}

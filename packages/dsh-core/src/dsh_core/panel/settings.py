@@ -11,8 +11,8 @@ from dsh_core.model.jsonio import Json
 from dsh_core.model.requests import Route
 from dsh_core.panel.inputs import inputs_of
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.settings_layers import Resolved
-from dsh_core.runtime.settings_values import about_field, display_key
+from dsh_core.runtime.settings.layers import Resolved
+from dsh_core.runtime.settings.values import about_field, display_key
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.overrides import scope_of
 

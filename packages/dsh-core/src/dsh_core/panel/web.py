@@ -9,8 +9,8 @@ from aiohttp import web
 from dsh_core.panel.api import MAX_BODY_BYTES, Answer, Api, Call, failure, rule_paths
 from dsh_core.panel.assets import page
 from dsh_core.panel.origin import LOOPBACK, refusal
-from dsh_core.runtime.discovery import CORE
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.plugins.discovery import CORE
 from dsh_core.storage.database import as_key
 
 

@@ -9,15 +9,15 @@ from typing import Self
 
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Activity, Header
-from dsh_core.runtime.discovery import CORE, discover
-from dsh_core.runtime.dispatch import log
-from dsh_core.runtime.frontend import Frontend
-from dsh_core.runtime.live import LiveSessions
-from dsh_core.runtime.memory import Mark
-from dsh_core.runtime.opener import Given, Opener, Resolver
-from dsh_core.runtime.session import Session
-from dsh_core.runtime.settings_layers import MAX_PARENTS, Resolved, SettingsLayers
-from dsh_core.runtime.settings_values import CoreSettings
+from dsh_core.runtime.plugins.discovery import CORE, discover
+from dsh_core.runtime.plugins.dispatch import log
+from dsh_core.runtime.sessions.frontend import Frontend
+from dsh_core.runtime.sessions.live import LiveSessions
+from dsh_core.runtime.sessions.memory import Snapshot
+from dsh_core.runtime.sessions.opener import Opener, Overrides, Resolver
+from dsh_core.runtime.sessions.session import Session
+from dsh_core.runtime.settings.layers import MAX_PARENTS, Resolved, SettingsLayers
+from dsh_core.runtime.settings.values import CoreSettings
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.home import is_profile_folder, plugins_home
 from dsh_core.storage.sessions import SessionInfo
@@ -39,7 +39,7 @@ class Host:
         plugins: Mapping[str, object] | None = None,
         *,
         home: str | PathLike[str] | None = None,
-        settings: Given | None = None,
+        settings: Overrides | None = None,
         strict: bool = False,
         set_aside: Mapping[str, str] | None = None,
     ) -> None:
@@ -69,7 +69,7 @@ class Host:
         cwd: str | PathLike[str] | None = None,
         parent: str | None = None,
         frontend: Frontend = _LIBRARY,
-        settings: Given | None = None,
+        settings: Overrides | None = None,
         stored: bool = True,
     ) -> Session:
         """Open the session `id`, or begin it. One that is not `stored` leaves nothing on disk."""
@@ -94,10 +94,10 @@ class Host:
             session = self._find(id, frontend)
             return session and self._live.keep(session)
 
-    def snapshot(self, id: str, settings: Given | None = None) -> Session | None:
+    def read_only_copy(self, id: str, settings: Overrides | None = None) -> Session | None:
         """A copy of a stored session, to read while another thread runs it. It saves nothing."""
         if session := self._opener.load(id, _LIBRARY, settings):
-            session.around.memory.stored = False
+            session.data.memory.stored = False
         return session
 
     def activities(self, id: str) -> list[Activity]:
@@ -109,18 +109,25 @@ class Host:
                 if ancestor.base:
                     found = [activity for activity in found if activity.seq < ancestor.base.events]
                 found += self.store.sessions.activities(ancestor.header.id)
-        return found + (live.around.memory.unsaved.activities if live else [])
+        return found + (live.data.memory.unsaved.activities if live else [])
 
     def fork(
-        self, mark: Mark, id: str | None = None, frontend: Frontend = _LIBRARY, *, kin: bool = True
+        self,
+        snapshot: Snapshot,
+        id: str | None = None,
+        frontend: Frontend = _LIBRARY,
+        *,
+        inherit_settings: bool = True,
     ) -> Session:
-        """A new session that shares everything up to `mark`, and nothing after it.
+        """A new session that shares everything up to `snapshot`, and nothing after it.
 
-        One that is not `kin` merely began alike, and has settings and a folder of its own.
+        Without `inherit_settings` it has settings and a folder of its own.
         """
-        if (origin := self.find_session(mark.base.session, frontend)) is None:
-            raise InputError(f"the session {mark.base.session} is gone")
-        session = self._opener.fork(origin, mark, id or str(uuid.uuid4()), frontend, kin)
+        if (origin := self.find_session(snapshot.base.session, frontend)) is None:
+            raise InputError(f"the session {snapshot.base.session} is gone")
+        session = self._opener.fork(
+            origin, snapshot, id or str(uuid.uuid4()), frontend, inherit_settings
+        )
         with self._lock:
             return self._live.keep(session)
 
@@ -162,14 +169,14 @@ class Host:
         self,
         id: str,
         frontend: Frontend,
-        given: Given | None = None,
+        given: Overrides | None = None,
         now: SessionInfo | None = None,
     ) -> Session | None:
         session = self._live.get(id)
         self._live.save_abandoned()
         return session or self._opener.load(id, frontend, given, now)
 
-    def _resolver_for(self, info: SessionInfo, given: Given | None) -> Resolver:
+    def _resolver_for(self, info: SessionInfo, given: Overrides | None) -> Resolver:
         own, parents = [id_ for id_ in (info.family, info.header.id) if id_], self._parents(info)
         layers, top = self.settings, [self._given, given]
         return lambda provider: layers.resolve(

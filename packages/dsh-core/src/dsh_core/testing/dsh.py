@@ -21,7 +21,7 @@ from typing import Any, Self
 
 from dsh_core.frontends.bridge.install import ROW_ID, link
 from dsh_core.model.jsonio import Json
-from dsh_core.runtime.discovery import ENTRY_POINT_GROUP
+from dsh_core.runtime.plugins.discovery import ENTRY_POINT_GROUP
 from dsh_core.storage.settings_file import SETTINGS_NAME
 from dsh_core.testing.provider import ScriptedProvider
 

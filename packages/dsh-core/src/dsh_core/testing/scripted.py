@@ -10,9 +10,9 @@ from dsh_core.model.events import Activity
 from dsh_core.model.messages import Block, Message
 from dsh_core.model.requests import Reply, Request, Route, ToolSchema
 from dsh_core.model.text import join_text
-from dsh_core.runtime.conversation import Conversation
-from dsh_core.runtime.frontend import Frontend
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.sessions.conversation import Conversation
+from dsh_core.runtime.sessions.frontend import Frontend
 from dsh_core.testing.streams import Cut, assert_well_formed, reply_chunks
 
 

@@ -10,8 +10,8 @@ from dsh_core.api.stage import Output, Stage
 from dsh_core.model.chunks import Chunk
 from dsh_core.model.messages import Block, Reasoning, Text, ToolCall
 from dsh_core.model.requests import Reply
-from dsh_core.runtime.discovery import Plugin, discover
-from dsh_core.runtime.results import several
+from dsh_core.runtime.plugins.discovery import Plugin, discover
+from dsh_core.runtime.plugins.results import as_list
 from dsh_core.testing.scripted import ScriptedSession
 from dsh_core.testing.streams import Cut, cuts
 
@@ -101,7 +101,7 @@ class _Fragile:
 
     @hookimpl
     def llm_stream(self, ctx: Any, request: Any) -> list[Stage]:
-        stages = several(self._call("llm_stream", ctx=ctx, request=request))
+        stages = as_list(self._call("llm_stream", ctx=ctx, request=request))
         return [_FragileStage(stage, self._fails) for stage in stages]
 
     def _call(self, hook: str, **arguments: Any) -> Any:

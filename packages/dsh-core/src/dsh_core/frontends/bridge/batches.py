@@ -5,7 +5,7 @@ from typing import Any
 from dsh_core.formats.dsh_chunks import chunk_from_json, chunk_to_json
 from dsh_core.model.chunks import Chunk, ReasoningDelta, Reclassify, TextDelta
 from dsh_core.model.jsonio import Json
-from dsh_core.runtime.pipeline import Pipeline
+from dsh_core.runtime.steps.pipeline import Pipeline
 
 
 def feed_batch(pipeline: Pipeline, items: list[Any], end: str | None) -> Json:

@@ -11,8 +11,8 @@ from dsh_core.model.events import Event
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message
 from dsh_core.model.requests import Route
-from dsh_core.runtime.pipeline import Pipeline
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.sessions.session import Session
+from dsh_core.runtime.steps.pipeline import Pipeline
 
 
 class Mirror:

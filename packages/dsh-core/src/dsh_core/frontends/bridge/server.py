@@ -8,11 +8,11 @@ from dsh_core.frontends.bridge.blame import blame
 from dsh_core.frontends.bridge.mirror import METHODS, Mirror
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json
-from dsh_core.runtime.discovery import PLUGIN_ERRORS, describe
-from dsh_core.runtime.dispatch import log
-from dsh_core.runtime.frontend import Frontend
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS, describe
+from dsh_core.runtime.plugins.dispatch import log
+from dsh_core.runtime.sessions.frontend import Frontend
+from dsh_core.runtime.sessions.session import Session
 from dsh_core.storage.database import StoreError
 
 FRONTEND = Frontend("dsh")

@@ -21,9 +21,9 @@ from dsh_core.model.jsonio import Json, dump_json
 from dsh_core.model.messages import Message, ToolCall
 from dsh_core.model.meter import shared_prefix
 from dsh_core.model.requests import Request, Route, ToolSchema
-from dsh_core.runtime.conversation import Conversation
-from dsh_core.runtime.dispatch import log
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.plugins.dispatch import log
+from dsh_core.runtime.sessions.conversation import Conversation
 
 INTERRUPTED = "The turn was interrupted before this call had a result."
 _PROMPT_ROLES = ("system", "developer")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dsh_core.formats.openai_stream import OpenAIDecoder
 from dsh_core.model.chunks import Chunk, ReasoningDelta, TextDelta
 from dsh_core.model.messages import Message, ToolCall
-from dsh_core.runtime.pipeline import Pipeline
+from dsh_core.runtime.steps.pipeline import Pipeline
 
 Prose: TypeAlias = TextDelta | ReasoningDelta
 

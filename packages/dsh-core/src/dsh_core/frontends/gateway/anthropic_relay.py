@@ -17,7 +17,7 @@ from dsh_core.frontends.gateway.relay import Relay, add_usage
 from dsh_core.model.chunks import Chunk, Finish
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json, load_json
-from dsh_core.runtime.pipeline import Pipeline
+from dsh_core.runtime.steps.pipeline import Pipeline
 
 _LATE_EVENTS = 16
 _BLOCK_EVENTS = ("content_block_delta", "content_block_start", "content_block_stop")

@@ -12,7 +12,7 @@ from dsh_core.frontends.gateway.chat import Chat, Item
 from dsh_core.frontends.gateway.layout import CLIENT, Slot, end_of, labelled, slots_of
 from dsh_core.model.events import Event
 from dsh_core.model.messages import Message, Text
-from dsh_core.runtime.conversation import Conversation
+from dsh_core.runtime.sessions.conversation import Conversation
 
 _SUMMARY = r"(?:summary|summarized|compacted|condens|checkpoint|摘要|总结|压缩)"
 _PAST = r"(?:conversation|history|earlier|previous|so far|对话|历史|之前)"
@@ -112,6 +112,6 @@ def _prune(conversation: Conversation, at: int, message: Message, digest: str) -
     history, session = conversation.history, conversation.session
     seq, old = history.next_seq, history.surface[at]
     message = labelled(message, CLIENT, seq, [digest])
-    now = int(session.around.frontend.clock() * 1000)
+    now = int(session.data.frontend.clock() * 1000)
     position = {"turn": history.turn, "step": history.step}
     session.record(Event(seq, now, "tool/result", position, message, (old, old), (old,)))

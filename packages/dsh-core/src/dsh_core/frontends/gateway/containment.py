@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from dsh_core.runtime.context import HookContext
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.plugins.context import HookContext
 
 HOOK_SECONDS = 10.0
 STAGE_SECONDS = 2.0

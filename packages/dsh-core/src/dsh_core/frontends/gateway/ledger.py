@@ -15,11 +15,11 @@ from dsh_core.model.errors import InputError
 from dsh_core.model.history import History
 from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.model.messages import Message
-from dsh_core.runtime.frontend import Frontend
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.memory import Mark
-from dsh_core.runtime.save_pacer import SavePacer
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.sessions.frontend import Frontend
+from dsh_core.runtime.sessions.memory import Snapshot
+from dsh_core.runtime.sessions.save_pacer import SavePacer
+from dsh_core.runtime.sessions.session import Session
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.links import LinkStore
 
@@ -35,7 +35,7 @@ class Link(Struct, frozen=True):
     """A moment in a session at which it had seen exactly the client's first `items`."""
 
     format: int
-    mark: Mark
+    mark: Snapshot
     items: int
     setup: str
     time: float
@@ -85,7 +85,7 @@ class Ledger:
     def save(self, session: Session, links: dict[bytes, Link]) -> None:
         """The session goes first, so that no stored link points at what was not stored."""
         saved = self._pacer.attempt(session.save)
-        if saved and session.around.memory.stored and links:
+        if saved and session.data.memory.stored and links:
             rows = [(key, link.mark.base.session, dump_json(link)) for key, link in links.items()]
             try:
                 self._store().write(rows)
@@ -95,7 +95,7 @@ class Ledger:
     def begin(self) -> Session:
         return self._lend(self.host.session(_new_id(), frontend=GATEWAY))
 
-    def messages_at(self, mark: Mark) -> list[Message]:
+    def messages_at(self, mark: Snapshot) -> list[Message]:
         """The model's history as it was then."""
         if (session := self._find(mark)) is None:
             return []
@@ -104,7 +104,7 @@ class Ledger:
             history.apply(event)
         return history.messages
 
-    def resume(self, mark: Mark, kin: bool = True) -> Session | None:
+    def resume(self, mark: Snapshot, inherit_settings: bool = True) -> Session | None:
         """The session if it is free and still at `mark`, else a fork. None if it is gone."""
         if (session := self._find(mark)) is None:
             return None
@@ -112,17 +112,19 @@ class Ledger:
             if session.id not in self._busy and session.history.next_seq == mark.base.events:
                 return self._lend(session)
         try:
-            return self.fork(mark, kin)
+            return self.fork(mark, inherit_settings)
         except InputError:
             return None
 
-    def fork(self, mark: Mark, kin: bool = True) -> Session:
-        return self._lend(self.host.fork(mark, _new_id(), GATEWAY, kin=kin))
+    def fork(self, mark: Snapshot, inherit_settings: bool = True) -> Session:
+        return self._lend(
+            self.host.fork(mark, _new_id(), GATEWAY, inherit_settings=inherit_settings)
+        )
 
     def release(self, session: Session) -> None:
         self._busy.discard(session.id)
 
-    def _find(self, mark: Mark) -> Session | None:
+    def _find(self, mark: Snapshot) -> Session | None:
         try:
             session = self.host.find_session(mark.base.session, GATEWAY)
             if session and session.history.next_seq < mark.base.events:

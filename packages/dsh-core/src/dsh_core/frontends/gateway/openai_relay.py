@@ -15,7 +15,7 @@ from dsh_core.model.chunks import Chunk, Finish, TextDelta
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.messages import Block, Message, Reasoning, Text
-from dsh_core.runtime.pipeline import Pipeline
+from dsh_core.runtime.steps.pipeline import Pipeline
 
 
 class OpenAIRelay(Relay):

@@ -20,7 +20,7 @@ from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block, Message, Text, ToolCall
 from dsh_core.model.requests import Reply
 from dsh_core.model.text import join_text
-from dsh_core.runtime.pipeline import Pipeline
+from dsh_core.runtime.steps.pipeline import Pipeline
 
 _MAX_MISSES = 8
 """In a row. Some servers make every event differ, and then a mould is wasted work."""

@@ -17,7 +17,7 @@ from dsh_core.frontends.gateway.turn import Round, Turn
 from dsh_core.model.chunks import NEW, Chunk, Finish, TextDelta
 from dsh_core.model.errors import InputError
 from dsh_core.model.messages import Text
-from dsh_core.runtime.pipeline import Pipeline
+from dsh_core.runtime.steps.pipeline import Pipeline
 
 MAX_ROUNDS = 12
 """Upstream requests for one client request. In the last, the model is told to call no tool."""
@@ -73,7 +73,7 @@ class Rounds:
     async def _settle(self, pipeline: Pipeline, finish: Finish) -> Sequence[Chunk]:
         """Let the plugins see the whole reply. Returns any text that they end it with."""
         assert self.turn
-        turn, mark = self.turn, self.turn.session.mark()
+        turn, mark = self.turn, self.turn.session.snapshot()
         try:
             return await self._workers.run(lambda: pipeline.feed(finish))
         except StuckError as error:
@@ -124,7 +124,7 @@ class Rounds:
     async def _on_turn(self, work: Callable[[Turn], _T]) -> _T | None:
         """If a plugin hangs in `work`, do it again on a fork, where that plugin is off."""
         while turn := self.turn:
-            mark = turn.session.mark()
+            mark = turn.session.snapshot()
             try:
                 return await self._workers.run(partial(work, turn))
             except StuckError as error:

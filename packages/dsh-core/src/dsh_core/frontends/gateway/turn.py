@@ -23,10 +23,10 @@ from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import dump_json
 from dsh_core.model.messages import Message, Text, ToolCall
 from dsh_core.model.requests import Request, Route, ToolSchema
-from dsh_core.runtime.conversation import Conversation
-from dsh_core.runtime.memory import Mark
-from dsh_core.runtime.pipeline import Pipeline
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.sessions.conversation import Conversation
+from dsh_core.runtime.sessions.memory import Snapshot
+from dsh_core.runtime.sessions.session import Session
+from dsh_core.runtime.steps.pipeline import Pipeline
 
 RETRY_SECONDS = 300
 """Later than this, the same opening request is another conversation's and not a retry."""
@@ -142,7 +142,7 @@ class Turn:
     def is_open(self) -> bool:
         return self._stop_listening is not None
 
-    def continued_from(self, mark: Mark) -> "Turn":
+    def continued_from(self, mark: Snapshot) -> "Turn":
         """A turn on a fork, for when this one is stuck in a plugin."""
         turn = Turn(self._ledger, self._chat, self._identity, self._route)
         turn.activities, turn._links, turn._replied = self.activities, self._links, self._replied
@@ -165,7 +165,7 @@ class Turn:
             opening = not link.replied and not identity.head_key
             if opening and link.settings and link.items > answered and not self._is_recent(link):
                 continue
-            if session := ledger.resume(link.mark, kin=not opening):
+            if session := ledger.resume(link.mark, inherit_settings=not opening):
                 # A store that was pruned or damaged may no longer hold what the link says.
                 known = [slot.digest for slot in slots_of(session.history.messages)]
                 if known == [item.digest for item in items[: link.items]]:
@@ -254,7 +254,7 @@ class Turn:
 
     def _link(self, key: bytes, items: int, settings: str | None = None) -> None:
         setup, head_key = self._identity.setup, self._identity.head_key
-        mark = self.session.mark()
+        mark = self.session.snapshot()
         link = Link(LINK_FORMAT, mark, items, setup, time.time(), self._replied, settings)
         for place in filter(None, (self._ledger.place(key, link), head_key)):
             self._links[place] = link

@@ -14,12 +14,12 @@ import msgspec
 from pydantic_ai.messages import ModelMessage, ModelResponse
 
 from dsh_core.model.jsonio import dump_json, load_json
-from dsh_core.runtime.discovery import CORE
-from dsh_core.runtime.frontend import Frontend
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.inbox import CORE_FORMAT
-from dsh_core.runtime.memory import Mark
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.plugins.discovery import CORE
+from dsh_core.runtime.plugins.inbox import CORE_FORMAT
+from dsh_core.runtime.sessions.frontend import Frontend
+from dsh_core.runtime.sessions.memory import Snapshot
+from dsh_core.runtime.sessions.session import Session
 from dsh_core.storage.sessions import Stored
 
 _SESSION_KEY = "dsh_session"
@@ -54,8 +54,8 @@ class Branches:
         if history and _named_in(history) is None:  # A compaction has taken every response.
             history[-1].metadata = (history[-1].metadata or {}) | {_SESSION_KEY: session.id}
         if last_id:
-            body = dump_json((last_id, session.mark()))
-            session.around.memory.append(Stored(CORE, _RUN_END, CORE_FORMAT, body))
+            body = dump_json((last_id, session.snapshot()))
+            session.data.memory.append(Stored(CORE, _RUN_END, CORE_FORMAT, body))
         session.save()
         _running.discard(session)
 
@@ -74,10 +74,10 @@ def _named_in(history: Sequence[ModelMessage]) -> str | None:
     return None
 
 
-def _last_mark(session: Session, ids: Collection[str]) -> Mark | None:
-    for row in reversed(session.around.memory.records):
+def _last_mark(session: Session, ids: Collection[str]) -> Snapshot | None:
+    for row in reversed(session.data.memory.records):
         if row.kind == _RUN_END and row.plugin == CORE:
             last_id, mark = load_json(row.body)
             if last_id in ids:
-                return msgspec.convert(mark, Mark)
+                return msgspec.convert(mark, Snapshot)
     return None

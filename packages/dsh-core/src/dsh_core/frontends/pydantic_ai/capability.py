@@ -21,9 +21,9 @@ from dsh_core.frontends.pydantic_ai.mirror import Mirror
 from dsh_core.frontends.pydantic_ai.model import RepairingModel, route_of
 from dsh_core.model.messages import Message
 from dsh_core.model.requests import Request, ToolSchema
-from dsh_core.runtime.conversation import Conversation
-from dsh_core.runtime.dispatch import log
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.plugins.dispatch import log
+from dsh_core.runtime.sessions.conversation import Conversation
 from dsh_core.runtime.worker import Worker
 
 

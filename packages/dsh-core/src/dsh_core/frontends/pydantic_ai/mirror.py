@@ -9,7 +9,7 @@ from dsh_core.frontends.pydantic_ai.entries import FEEDBACK, SUMMARY, Entries, E
 from dsh_core.model.events import Event
 from dsh_core.model.messages import Message
 from dsh_core.model.requests import Request
-from dsh_core.runtime.conversation import Conversation
+from dsh_core.runtime.sessions.conversation import Conversation
 
 
 class Mirror:

@@ -15,7 +15,7 @@ from dsh_core.frontends.pydantic_ai.branches import stamped
 from dsh_core.frontends.pydantic_ai.reply import ReplyReader
 from dsh_core.frontends.pydantic_ai.stream import RepairedStream
 from dsh_core.model.requests import Request, Route
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.sessions.session import Session
 from dsh_core.runtime.worker import Worker
 
 

@@ -29,7 +29,7 @@ from dsh_core.model.chunks import (
 )
 from dsh_core.model.messages import Block, Reasoning, Text, ToolCall
 from dsh_core.model.text import join_text
-from dsh_core.runtime.pipeline import Pipeline
+from dsh_core.runtime.steps.pipeline import Pipeline
 
 _FINISH_KINDS = {"length": "max-tokens", "error": "error"}
 

@@ -8,7 +8,7 @@ from dsh_core.api.words import Words
 from dsh_core.frontends.replay.run import Outcome
 from dsh_core.frontends.replay.terminal import table
 from dsh_core.model.meter import input_cost
-from dsh_core.runtime.request_sizes import is_request
+from dsh_core.runtime.steps.request_sizes import is_request
 
 CACHED_PRICES = (0.1, 0.02)
 _HEADINGS = (Words("without plugins", "无插件"), Words("with", "有插件"), Words("change", "变化"))

@@ -12,7 +12,7 @@ from dsh_core.frontends.replay.playback import Playback, whole_reply
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Header
 from dsh_core.model.messages import Message
-from dsh_core.runtime.conversation import Conversation
+from dsh_core.runtime.sessions.conversation import Conversation
 
 
 class TranscriptRecording:

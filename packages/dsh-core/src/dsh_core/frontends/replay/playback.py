@@ -9,7 +9,7 @@ from dsh_core.model.chunks import BlockEnd, BlockStart, Chunk, Finish
 from dsh_core.model.events import Activity, Header
 from dsh_core.model.messages import Message
 from dsh_core.model.requests import Request, ToolSchema
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.sessions.session import Session
 
 
 @dataclass

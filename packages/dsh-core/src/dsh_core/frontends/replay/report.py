@@ -61,5 +61,5 @@ def report_lines(host: Host, outcome: Outcome, source: str, whole: bool) -> Iter
         yield from (f"    {line}" for line in wrap(str(finding.text), 4))
         for suggestion in suggestions.add(session, plugin, finding):
             yield f"    {harmless(suggestion.command())}"
-    saved = session.around.memory.stored
+    saved = session.data.memory.stored
     yield from ("", (_SAVED if saved else _NOT_SAVED).say(language, id=session.id))

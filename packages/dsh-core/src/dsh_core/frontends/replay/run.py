@@ -15,10 +15,10 @@ from dsh_core.model.errors import InputError
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import dump_json
 from dsh_core.model.requests import Request
-from dsh_core.runtime.frontend import Frontend
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.request_sizes import is_request
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.sessions.frontend import Frontend
+from dsh_core.runtime.sessions.session import Session
+from dsh_core.runtime.steps.request_sizes import is_request
 from dsh_core.storage.archive import private_folder
 from dsh_core.storage.locks import exclusively
 
@@ -89,11 +89,11 @@ def replay(
                 on_progress(share)
             session.inbox.take_messages()  # Reports what still waits for a step.
             findings = session.review()
-            if save and not (session.around.memory.stored and session.save()):
+            if save and not (session.data.memory.stored and session.save()):
                 raise InputError(f"the replay could not be saved in {host.store.path}")
         except BaseException:
             if save:  # Closing the host would store half a replay.
-                session.around.memory.stored = False
+                session.data.memory.stored = False
                 shutil.rmtree(private_folder(host.home, session.id), ignore_errors=True)
             raise
     return Outcome(session, playback.counts, playback.activities, findings, playback.notes)

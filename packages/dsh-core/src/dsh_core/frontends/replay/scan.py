@@ -19,7 +19,7 @@ from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.text import clip
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.request_sizes import is_request
+from dsh_core.runtime.steps.request_sizes import is_request
 
 _TEXT_CHARS, _TEXTS_PER_KIND = 56, 6
 _OTHERS = Words("others", "其他")

@@ -8,8 +8,8 @@ from typing import Any
 
 from dsh_core.api.spec import Finding
 from dsh_core.model.jsonio import dump_json, load_json
-from dsh_core.runtime.session import Session
-from dsh_core.runtime.settings_values import display_key, find_name
+from dsh_core.runtime.sessions.session import Session
+from dsh_core.runtime.settings.values import display_key, find_name
 
 _PLAIN_WORD = re.compile(r"[\w./=-]+")
 

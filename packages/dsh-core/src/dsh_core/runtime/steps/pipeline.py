@@ -6,14 +6,14 @@ from typing import Any
 from dsh_core.model.chunks import BlockEnd, Chunk, Finish, ToolCallDelta, UnknownChunk, Usage
 from dsh_core.model.messages import Message
 from dsh_core.model.requests import Reply, Request
-from dsh_core.runtime.context import HookContext
-from dsh_core.runtime.discovery import PLUGIN_ERRORS
-from dsh_core.runtime.dispatch import Dispatcher
-from dsh_core.runtime.framer import Framer
-from dsh_core.runtime.guard import Guard, RetiredError
-from dsh_core.runtime.results import several
-from dsh_core.runtime.settle import settle_reply
-from dsh_core.runtime.upstream import Upstream
+from dsh_core.runtime.plugins.context import HookContext
+from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS
+from dsh_core.runtime.plugins.dispatch import Dispatcher
+from dsh_core.runtime.plugins.results import as_list
+from dsh_core.runtime.steps.framer import Framer
+from dsh_core.runtime.steps.journal import JournaledStage, RetiredError
+from dsh_core.runtime.steps.original_reply import OriginalReply
+from dsh_core.runtime.steps.settle import settle_reply
 
 
 class Pipeline:
@@ -30,11 +30,11 @@ class Pipeline:
         self._dispatcher = dispatcher
         self._saved = saved
         self._contexts: list[HookContext] = []
-        self._guards = self._collect_stages()
-        self._transparent = not self._guards and not dispatcher.plugins_for("llm_reply")
-        self._upstream = Upstream()
-        self._note = self._upstream.unread.append
-        self._framer = Framer(self._upstream)
+        self._stages = self._collect_stages()
+        self._transparent = not self._stages and not dispatcher.plugins_for("llm_reply")
+        self._original = OriginalReply()
+        self._note = self._original.unread.append
+        self._framer = Framer(self._original)
         self._usage: list[Chunk] = []
 
     def feed(self, chunk: Chunk) -> Sequence[Chunk]:
@@ -46,15 +46,15 @@ class Pipeline:
             return (chunk,) if self._transparent else out
         # The next delta of a block that is flowing through: most of any stream.
         self._note(chunk)
-        for guard in self._guards:
+        for stage in self._stages:
             try:
-                output = guard.feed(chunk)
+                output = stage.feed(chunk)
                 if output is None:
                     continue
-                chunks = guard.accept(chunk, output)
+                chunks = stage.accept(chunk, output)
             except PLUGIN_ERRORS as error:
-                chunks = [*self._set_aside(guard, error), chunk]
-            return self._frame(self._run(chunks, self._guards.index(guard) + 1))
+                chunks = [*self._set_aside(stage, error), chunk]
+            return self._frame(self._run(chunks, self._stages.index(stage) + 1))
         framer.run_parts.append(delta.text)
         return (chunk,)
 
@@ -63,7 +63,7 @@ class Pipeline:
         if self.flushed_reply is not None:
             return []
         framer = self._framer
-        self._upstream.finish(finish)
+        self._original.finish(finish)
         out = self._frame(self._run([finish], 0)[:-1]) + framer.close(finish)
         self.flushed_reply = Reply(framer.blocks(), framer.finish(finish), self.request)
         return [] if self._transparent else out
@@ -118,7 +118,7 @@ class Pipeline:
         """What is held now, oldest first and under upstream indexes, for a peer to fall back on."""
         if self._transparent:
             return []
-        return [chunk for guard in reversed(self._guards) for chunk in guard.journal] + self._usage
+        return [chunk for stage in reversed(self._stages) for chunk in stage.journal] + self._usage
 
     def open_blocks(self) -> list[tuple[int, str, int]]:
         """The upstream index, kind and output index of each block that has not ended."""
@@ -128,21 +128,21 @@ class Pipeline:
         """Commit the plugins' work on this reply. Returns the texts that should end it."""
         self.unsettled = False
         assert self.reply is not None
-        changers = [guard.context for guard in self._guards if guard.changed_reply()]
-        original = self._upstream.blocks()
+        changers = [stage.context for stage in self._stages if stage.changed_reply()]
+        original = self._original.blocks()
         return settle_reply(self._dispatcher, self.reply, original, self._contexts, changers)
 
-    def _collect_stages(self) -> list[Guard]:
-        guards: list[Guard] = []
+    def _collect_stages(self) -> list[JournaledStage]:
+        stages: list[JournaledStage] = []
         for plugin in self._dispatcher.plugins_for("llm_stream"):
-            context = HookContext(plugin, self._dispatcher.around)
+            context = HookContext(plugin, self._dispatcher.data)
             self._contexts.append(context)
             try:
-                for stages in plugin.hooks["llm_stream"](ctx=context, request=self.request):
-                    guards += [Guard(stage, context) for stage in several(stages)]
+                for result in plugin.hooks["llm_stream"](ctx=context, request=self.request):
+                    stages += [JournaledStage(stage, context) for stage in as_list(result)]
             except PLUGIN_ERRORS as error:
                 self._dispatcher.fault(context, "llm_stream", error)
-        return sorted(guards, key=lambda guard: (guard.order, guard.context.plugin.name))
+        return sorted(stages, key=lambda stage: (stage.order, stage.context.plugin.name))
 
     def _feed_any(self, chunk: Chunk) -> Sequence[Chunk]:
         if self.reply is not None or isinstance(chunk, UnknownChunk):
@@ -153,27 +153,27 @@ class Pipeline:
             self._usage.append(chunk)  # It must not overtake what the stages hold.
             return ()
         if isinstance(chunk, BlockEnd):
-            return self._frame(self._run([*self._upstream.end_block(chunk), chunk], 0))
-        if type(chunk) is ToolCallDelta and chunk.index in self._upstream.ended:
+            return self._frame(self._run([*self._original.end_block(chunk), chunk], 0))
+        if type(chunk) is ToolCallDelta and chunk.index in self._original.ended:
             return ()  # DSH ignores it too. Framed anew, it would run the call a second time.
         self._note(chunk)
         return self._frame(self._run([chunk], 0))
 
     def _run(self, chunks: list[Chunk], first: int) -> list[Chunk]:
-        for guard in self._guards[first:]:
+        for stage in self._stages[first:]:
             if not chunks:
                 break
             passed: list[Chunk] = []
             for chunk in chunks:
                 last = type(chunk) is Finish
                 try:
-                    output = guard.feed(chunk)
+                    output = stage.feed(chunk)
                     if output is not None or last:
-                        passed += guard.accept(chunk, output)
+                        passed += stage.accept(chunk, output)
                         if not last:
                             continue
                 except PLUGIN_ERRORS as error:
-                    passed += self._set_aside(guard, error)
+                    passed += self._set_aside(stage, error)
                 passed.append(chunk)
             chunks = passed
         return chunks
@@ -181,13 +181,13 @@ class Pipeline:
     def _frame(self, chunks: list[Chunk]) -> list[Chunk]:
         return [framed for chunk in chunks for framed in self._framer.feed(chunk)]
 
-    def _set_aside(self, guard: Guard, error: BaseException) -> list[Chunk]:
+    def _set_aside(self, stage: JournaledStage, error: BaseException) -> list[Chunk]:
         """A plugin's stages rely on each other, so they leave together."""
-        held = guard.bypass()
+        held = stage.bypass()
         if not isinstance(error, RetiredError):
-            self._dispatcher.fault(guard.context, "a stream stage", error)
-            for sibling in self._guards:
-                if sibling.context is guard.context:
+            self._dispatcher.fault(stage.context, "a stream stage", error)
+            for sibling in self._stages:
+                if sibling.context is stage.context:
                     sibling.retire()
         return held
 

@@ -25,7 +25,7 @@ from dsh_core.model.chunks import (
     ToolCallDelta,
 )
 from dsh_core.model.messages import Block, Opaque, Reasoning, ToolCall
-from dsh_core.runtime.upstream import Draft, Source, Upstream
+from dsh_core.runtime.steps.original_reply import Draft, OriginalReply, Source
 
 _Key = tuple[str, int | str]
 
@@ -43,8 +43,8 @@ class _Frame:
 
 
 class Framer:
-    def __init__(self, upstream: Upstream) -> None:
-        self._upstream = upstream
+    def __init__(self, upstream: OriginalReply) -> None:
+        self._original = upstream
         self._frames: list[_Frame] = []
         self._open: dict[_Key, _Frame] = {}
         self._carried: set[int] = set()
@@ -63,7 +63,7 @@ class Framer:
         if not isinstance(chunk, (BlockStart, BlockEnd)):
             return (chunk,)
         out: list[Chunk] = []
-        if (source := self._upstream.source(chunk.index)) is None:
+        if (source := self._original.source(chunk.index)) is None:
             return out
         # Text and calls wait for their first delta, as a stage may take all of it. Reasoning keeps
         # its place in any case: it may turn out to be signed.
@@ -81,7 +81,7 @@ class Framer:
         """End what is open. After a failure, what the provider left open stays so."""
         self.run_type = None
         out: list[Chunk] = []
-        for index in self._upstream.signed():
+        for index in self._original.signed():
             if index not in self._carried:  # A stage swallowed it whole.
                 self._end(("reasoning", index), out)
                 self._start(("reasoning", index), index, out)
@@ -108,7 +108,7 @@ class Framer:
 
     def finish(self, finish: Finish) -> Finish:
         """`finish`, made to agree with the blocks."""
-        blocks, original = tuple(map(self._stored, self._frames)), self._upstream.blocks()
+        blocks, original = tuple(map(self._stored, self._frames)), self._original.blocks()
         if blocks == original:
             return finish
         calls, had_calls = (sum(isinstance(b, ToolCall) for b in x) for x in (blocks, original))
@@ -127,7 +127,7 @@ class Framer:
         key: _Key = (delta.kind, delta.index)
         changes: dict[str, Any] = {}
         if isinstance(delta, ToolCallDelta):
-            source = None if key in self._open else self._upstream.source(delta.index)
+            source = None if key in self._open else self._original.source(delta.index)
             if key not in self._open and not (source and source.draft.kind == delta.kind):
                 key = (delta.kind, delta.id)
             if (frame := self._open.get(key)) is None:
@@ -177,7 +177,7 @@ class Framer:
         return frame
 
     def _unclaimed(self, index: int, kind: str) -> Source | None:
-        source = self._upstream.source(index)
+        source = self._original.source(index)
         fits = source and source.draft.kind == kind and index not in self._carried
         return source if fits else None
 

@@ -3,9 +3,9 @@
 from collections import OrderedDict
 from weakref import WeakValueDictionary
 
-from dsh_core.runtime.dispatch import log
-from dsh_core.runtime.saver import Saver
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.plugins.dispatch import log
+from dsh_core.runtime.sessions.saver import Saver
+from dsh_core.runtime.sessions.session import Session
 from dsh_core.storage.database import StoreError
 
 LIVE_SESSIONS = 32

@@ -13,16 +13,16 @@ from dsh_core.api.words import Language
 from dsh_core.model.history import History
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.requests import Route
-from dsh_core.runtime.discovery import Plugin
-from dsh_core.runtime.frontend import Frontend
-from dsh_core.runtime.memory import Memory, current_value
-from dsh_core.runtime.settings_layers import Resolved
+from dsh_core.runtime.plugins.discovery import Plugin
+from dsh_core.runtime.sessions.frontend import Frontend
+from dsh_core.runtime.sessions.memory import Memory, current_value
+from dsh_core.runtime.settings.layers import Resolved
 from dsh_core.storage.archive import Archive, ScratchArchive
 from dsh_core.storage.sessions import FILE_RECORD, Stored
 
 
 @dataclass
-class Surroundings:
+class SessionData:
     """The parts of a session that contexts read."""
 
     history: History
@@ -37,16 +37,16 @@ class Surroundings:
 class HookContext:
     """Implements `Context`."""
 
-    def __init__(self, plugin: Plugin, around: Surroundings) -> None:
+    def __init__(self, plugin: Plugin, data: SessionData) -> None:
         self.plugin = plugin
-        self.settings = around.settings.values[plugin.name]
-        self.session = around.history
+        self.settings = data.settings.values[plugin.name]
+        self.session = data.history
         self.effects: list[Effect] = []
         self.reports: list[tuple[str, str, Json]] = []
         self.appended: list[Stored] = []
         self.written: set[Path] = set()
         self.failed = False
-        self.around = around
+        self.data = data
         self._state: Any = None
         self._state_as_read = b""
 
@@ -54,14 +54,14 @@ class HookContext:
     def state(self) -> Any:
         if self._state is None:
             spec = self.plugin.spec
-            row = self.around.memory.states.get(self.plugin.name)
+            row = self.data.memory.states.get(self.plugin.name)
             self._state = self._as_state(current_value(row, spec) if row else {})
             self._state_as_read = row.body if row else dump_json(self._state)
         return self._state
 
     @property
     def cache(self) -> dict[str, Any]:
-        return self.around.caches.setdefault(self.plugin.name, {})
+        return self.data.caches.setdefault(self.plugin.name, {})
 
     @property
     def records(self) -> "_Records":
@@ -73,15 +73,15 @@ class HookContext:
 
     @property
     def route(self) -> Route | None:
-        return self.around.route
+        return self.data.route
 
     @property
     def now(self) -> float:
-        return self.around.frontend.clock()
+        return self.data.frontend.clock()
 
     @property
     def language(self) -> Language:
-        return self.around.settings.language
+        return self.data.settings.language
 
     def report(self, kind: str, text: str, /, **data: Any) -> None:
         # Encoding now puts the blame for a value that is not JSON where it belongs.
@@ -97,9 +97,9 @@ class HookContext:
         """Make the changes to state and records the session's."""
         if self._state is not None and (body := dump_json(self._state)) != self._state_as_read:
             self._as_state(load_json(body))  # Once stored, a wrong type would fail every hook.
-            self.around.memory.set_state(self.row("state", body))
+            self.data.memory.set_state(self.row("state", body))
         for row in self.appended:
-            self.around.memory.append(row)
+            self.data.memory.append(row)
 
     def row(self, kind: str, body: bytes) -> Stored:
         return Stored(self.plugin.name, kind, self.plugin.spec.format_version, body)
@@ -119,14 +119,14 @@ class _Records:
 
     def read(self, kind: str) -> Sequence[Any]:
         context = self._context
-        kept = context.around.memory.read(context.plugin.name, kind, context.plugin.spec)
+        kept = context.data.memory.read(context.plugin.name, kind, context.plugin.spec)
         fresh = [load_json(row.body) for row in context.appended if row.kind == kind]
         return kept + fresh if fresh else kept
 
 
 class _Files:
     def __init__(self, context: HookContext) -> None:
-        self._archive = context.around.archive
+        self._archive = context.data.archive
         self._context = context
 
     @property
@@ -151,4 +151,4 @@ class _Files:
     def _owns(self, path: Path) -> bool:
         context = self._context
         record = (context.plugin.name, dump_json(str(path)))
-        return path in context.written or record in context.around.memory.files
+        return path in context.written or record in context.data.memory.files

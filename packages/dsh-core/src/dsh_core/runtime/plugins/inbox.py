@@ -9,8 +9,8 @@ from msgspec import Struct, field
 from dsh_core.api.effects import Continue, Effect, Inject, Show
 from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.model.messages import PLUGIN_SOURCE, Message, Text
-from dsh_core.runtime.context import Surroundings
-from dsh_core.runtime.discovery import CORE
+from dsh_core.runtime.plugins.context import SessionData
+from dsh_core.runtime.plugins.discovery import CORE
 from dsh_core.storage.sessions import Stored
 
 MAX_CONTINUATIONS = 8
@@ -33,13 +33,13 @@ def plugin_message(plugin: str, text: str) -> Message:
 
 
 class Inbox:
-    def __init__(self, around: Surroundings, report: Callable[[str, str, str], None]) -> None:
-        self._around = around
+    def __init__(self, data: SessionData, report: Callable[[str, str, str], None]) -> None:
+        self._data = data
         self._report = report
         self._only_reported: set[tuple[str, str]] = set()
         self.only_reported_chars = 0
         """Of messages that would be in the history, were this not a replay."""
-        row = around.memory.states.get(CORE)
+        row = data.memory.states.get(CORE)
         self._waiting = msgspec.convert(load_json(row.body), _Waiting) if row else _Waiting()
 
     @property
@@ -58,7 +58,7 @@ class Inbox:
                 if waiting.continuations >= MAX_CONTINUATIONS:
                     return
                 waiting.continuations += 1
-                waiting.wants_step = self._around.frontend.continues
+                waiting.wants_step = self._data.frontend.continues
             waiting.messages.append((plugin, effect.text, getattr(effect, "once", False)))
         self._keep()
 
@@ -69,7 +69,7 @@ class Inbox:
         for plugin, text, once in dict.fromkeys(self._waiting.messages):
             if once and self._visible(plugin, text):
                 continue
-            if not self._around.frontend.injects:
+            if not self._data.frontend.injects:
                 self.only_reported_chars += len(text)
                 self._only_reported.update([(plugin, text)] if once else ())
             messages.append(plugin_message(plugin, text))
@@ -95,7 +95,7 @@ class Inbox:
         self.only_reported_chars = 0
 
     def _visible(self, plugin: str, text: str) -> bool:
-        return self._around.history.shows(plugin, text) or (plugin, text) in self._only_reported
+        return self._data.history.shows(plugin, text) or (plugin, text) in self._only_reported
 
     def _keep(self) -> None:
-        self._around.memory.set_state(Stored(CORE, "state", CORE_FORMAT, dump_json(self._waiting)))
+        self._data.memory.set_state(Stored(CORE, "state", CORE_FORMAT, dump_json(self._waiting)))

@@ -13,8 +13,8 @@ from pydantic import BaseModel, ValidationError
 from dsh_core.api.words import Language
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
-from dsh_core.runtime.discovery import CORE, PLUGIN_ERRORS, describe
-from dsh_core.runtime.settings_values import (
+from dsh_core.runtime.plugins.discovery import CORE, PLUGIN_ERRORS, describe
+from dsh_core.runtime.settings.values import (
     checked_value,
     environment_values,
     find_name,

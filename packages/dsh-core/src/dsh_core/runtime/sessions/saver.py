@@ -6,7 +6,7 @@ from dsh_core.formats.dsh_messages import event_to_json
 from dsh_core.model.events import Event
 from dsh_core.model.history import History
 from dsh_core.model.jsonio import dump_json
-from dsh_core.runtime.memory import Memory
+from dsh_core.runtime.sessions.memory import Memory
 from dsh_core.storage.sessions import SessionInfo, Unsaved
 from dsh_core.storage.store import Store
 

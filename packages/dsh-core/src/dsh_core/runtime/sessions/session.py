@@ -11,18 +11,18 @@ from dsh_core.model.events import Activity, Event
 from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.model.messages import Message
 from dsh_core.model.requests import Request, Route, ToolSchema
-from dsh_core.runtime.context import HookContext, Surroundings
-from dsh_core.runtime.discovery import CORE, PLUGIN_ERRORS, Plugin
-from dsh_core.runtime.dispatch import Dispatcher
-from dsh_core.runtime.inbox import Inbox
-from dsh_core.runtime.memory import Mark
-from dsh_core.runtime.pipeline import Pipeline
-from dsh_core.runtime.results import several
-from dsh_core.runtime.rewrite import SHORTENED_RECORD, Rewriter
-from dsh_core.runtime.save_pacer import SavePacer
-from dsh_core.runtime.saver import Saver
-from dsh_core.runtime.settings_layers import Resolved
-from dsh_core.runtime.tool_calls import ToolResult, run_tool
+from dsh_core.runtime.plugins.context import HookContext, SessionData
+from dsh_core.runtime.plugins.discovery import CORE, PLUGIN_ERRORS, Plugin
+from dsh_core.runtime.plugins.dispatch import Dispatcher
+from dsh_core.runtime.plugins.inbox import Inbox
+from dsh_core.runtime.plugins.results import as_list
+from dsh_core.runtime.plugins.tools import ToolResult, run_tool
+from dsh_core.runtime.sessions.memory import Snapshot
+from dsh_core.runtime.sessions.save_pacer import SavePacer
+from dsh_core.runtime.sessions.saver import Saver
+from dsh_core.runtime.settings.layers import Resolved
+from dsh_core.runtime.steps.pipeline import Pipeline
+from dsh_core.runtime.steps.rewrite import SHORTENED_RECORD, Rewriter
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.sessions import Base, SessionInfo
 
@@ -38,8 +38,8 @@ class Session:
         resolve: Callable[[str | None], Resolved],
     ) -> None:
         self.saver = saver
-        self.around: Surroundings = dispatcher.around
-        self.history = self.around.history
+        self.data: SessionData = dispatcher.data
+        self.history = self.data.history
         self._dispatcher = dispatcher
         self._plugins = plugins
         self._resolve = resolve
@@ -59,7 +59,7 @@ class Session:
     @property
     def settings(self) -> Resolved:
         """As sampled when the step began."""
-        return self.around.settings
+        return self.data.settings
 
     @property
     def inbox(self) -> Inbox:
@@ -116,7 +116,7 @@ class Session:
 
     def rewrite(self, request: Request) -> Request:
         """The request as it should be sent. Messages that no plugin edited are the same objects."""
-        if request.purpose == "step" and request.route != self.around.route:
+        if request.purpose == "step" and request.route != self.data.route:
             self.refresh(request.route)
         request = self._rewriter.rewrite(request)
         self._autosave()
@@ -142,27 +142,27 @@ class Session:
         """Each plugin's findings on the session so far."""
         findings = []
         for plugin in filter(self._dispatcher.runs, self._plugins):
-            context = HookContext(plugin, self.around)
+            context = HookContext(plugin, self.data)
             try:
-                for finding in several(plugin.spec.review and plugin.spec.review(context)):
+                for finding in as_list(plugin.spec.review and plugin.spec.review(context)):
                     dump_json((finding.title, finding.text, finding.data, finding.suggest))
                     findings.append((plugin.name, finding))
             except PLUGIN_ERRORS as error:
                 self._dispatcher.fault(context, "review", error)
         return findings
 
-    def mark(self) -> Mark:
+    def snapshot(self) -> Snapshot:
         """This moment, for `Host.fork`."""
-        memory = self.around.memory
+        memory = self.data.memory
         states = {name: (row.format, row.body.decode()) for name, row in memory.states.items()}
-        return Mark(Base(self.id, self.history.next_seq, len(memory.records)), states)
+        return Snapshot(Base(self.id, self.history.next_seq, len(memory.records)), states)
 
     def refresh(self, route: Route | None = None) -> None:
         """Read the settings again, and whatever plugins saved in another process."""
-        if route and route != self.around.route:
-            self.around.route = route
+        if route and route != self.data.route:
+            self.data.route = route
             self.saver.info = replace(self.info, route=route)
-        self.around.settings = self._resolve(self.info.route.provider if self.info.route else None)
+        self.data.settings = self._resolve(self.info.route.provider if self.info.route else None)
         for problem in (*self.settings.errors, *self.settings.warnings):
             self.warn(problem)
         try:
@@ -181,18 +181,18 @@ class Session:
         return True
 
     def _autosave(self) -> None:
-        if self.around.frontend.autosave:
+        if self.data.frontend.autosave:
             self._pacer.attempt(self.save)
 
     def _reload(self) -> None:
         if self.save():
             self.saver.catch_up()
-            self.around.caches.clear()
-            self._dispatcher.inbox = Inbox(self.around, self._dispatcher.report)
+            self.data.caches.clear()
+            self._dispatcher.inbox = Inbox(self.data, self._dispatcher.report)
             self._adopt_memory()
 
     def _adopt_memory(self) -> None:
-        memory = self.around.memory
+        memory = self.data.memory
         for row in memory.records:
             if row.kind == SHORTENED_RECORD:
                 self.history.shortened.update(load_json(row.body))

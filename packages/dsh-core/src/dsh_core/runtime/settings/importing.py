@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import load_json
-from dsh_core.runtime.discovery import PLUGIN_ERRORS, Plugin, describe
-from dsh_core.runtime.settings_values import checked_value, find_name
+from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS, Plugin, describe
+from dsh_core.runtime.settings.values import checked_value, find_name
 from dsh_core.storage.overrides import GLOBAL
 from dsh_core.storage.settings_file import COMPUTED, parse_yaml, read_settings_bytes
 

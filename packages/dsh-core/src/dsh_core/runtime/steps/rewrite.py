@@ -9,12 +9,12 @@ from dsh_core.model.jsonio import dump_json
 from dsh_core.model.messages import Message, Opaque, Reasoning, ToolCall
 from dsh_core.model.meter import shared_prefix
 from dsh_core.model.requests import Request
-from dsh_core.runtime.context import HookContext
-from dsh_core.runtime.discovery import CORE, PLUGIN_ERRORS, Plugin
-from dsh_core.runtime.dispatch import Dispatcher
-from dsh_core.runtime.inbox import CORE_FORMAT
-from dsh_core.runtime.request_sizes import REQUEST, RequestSizes
-from dsh_core.runtime.results import several
+from dsh_core.runtime.plugins.context import HookContext
+from dsh_core.runtime.plugins.discovery import CORE, PLUGIN_ERRORS, Plugin
+from dsh_core.runtime.plugins.dispatch import Dispatcher
+from dsh_core.runtime.plugins.inbox import CORE_FORMAT
+from dsh_core.runtime.plugins.results import as_list
+from dsh_core.runtime.steps.request_sizes import REQUEST, RequestSizes
 from dsh_core.storage.sessions import Stored
 
 SHORTENED_RECORD = ".shortened"
@@ -30,13 +30,13 @@ class Rewriter:
     def rewrite(self, original: Request) -> Request:
         request, dispatcher = original, self._dispatcher
         for plugin in dispatcher.plugins_for("llm_request"):
-            context = HookContext(plugin, dispatcher.around)
+            context = HookContext(plugin, dispatcher.data)
             edited, shortened = request, []
             try:
                 for result in plugin.hooks["llm_request"](ctx=context, request=request):
                     if not isinstance(result, Request):
                         raise TypeError(f"expected a Request or None, not {result!r:.80}")
-                    edited = replace(request, messages=tuple(several(result.messages)))
+                    edited = replace(request, messages=tuple(as_list(result.messages)))
                     shortened = self._check(plugin.name, request.messages, edited.messages)
             except PLUGIN_ERRORS as error:
                 dispatcher.fault(context, "llm_request", error)
@@ -65,10 +65,10 @@ class Rewriter:
         return shortened
 
     def _note_shortened(self, ids: list[str]) -> None:
-        around = self._dispatcher.around
-        if new := [id_ for id_ in ids if id_ not in around.history.shortened]:
-            around.history.shortened.update(new)
-            around.memory.append(Stored(CORE, SHORTENED_RECORD, CORE_FORMAT, dump_json(new)))
+        data = self._dispatcher.data
+        if new := [id_ for id_ in ids if id_ not in data.history.shortened]:
+            data.history.shortened.update(new)
+            data.memory.append(Stored(CORE, SHORTENED_RECORD, CORE_FORMAT, dump_json(new)))
 
 
 def _check_edit(old: Message, new: Message) -> None:

@@ -10,7 +10,7 @@ from dsh_core.model.jsonio import load_json
 from dsh_core.storage.sessions import FILE_RECORD, Base, Stored, Unsaved
 
 
-class Mark(Struct, frozen=True):
+class Snapshot(Struct, frozen=True):
     """A moment in a session, to fork from. msgspec can store it."""
 
     base: Base

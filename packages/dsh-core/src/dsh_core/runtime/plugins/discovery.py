@@ -14,7 +14,7 @@ import pluggy
 
 from dsh_core.api import hookspecs
 from dsh_core.api.spec import PluginSpec
-from dsh_core.runtime.plugin_checks import check_hooks, check_spec
+from dsh_core.runtime.plugins.checks import check_hooks, check_spec
 
 ENTRY_POINT_GROUP = "dsh_core.plugins"
 CORE = "core"

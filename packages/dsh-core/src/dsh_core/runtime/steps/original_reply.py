@@ -58,7 +58,7 @@ class Source:
         return replace(block, replay=self.replay) if self.replay else block
 
 
-class Upstream:
+class OriginalReply:
     def __init__(self) -> None:
         self.unread: list[Chunk] = []
         """The pipeline appends here, and the chunks are sorted into blocks only when needed."""

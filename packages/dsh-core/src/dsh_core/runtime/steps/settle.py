@@ -9,8 +9,8 @@ from dsh_core.api.words import Words
 from dsh_core.model.messages import Block, Opaque, ToolCall
 from dsh_core.model.requests import Reply
 from dsh_core.model.text import clip
-from dsh_core.runtime.context import HookContext
-from dsh_core.runtime.dispatch import Dispatcher
+from dsh_core.runtime.plugins.context import HookContext
+from dsh_core.runtime.plugins.dispatch import Dispatcher
 
 SHOWN_BLOCK_CHARS = 4000
 _CHANGED = Words("changed the reply", "修改了回复")

@@ -7,7 +7,7 @@ from typing import Any
 MAX_YIELDED = 100_000
 
 
-def several(result: Any) -> Sequence[Any]:
+def as_list(result: Any) -> Sequence[Any]:
     """One value, a list or a generator as a sequence. A generator that never ends is a fault."""
     if isinstance(result, (list, tuple)):
         return result

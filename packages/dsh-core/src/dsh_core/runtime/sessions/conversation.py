@@ -9,7 +9,7 @@ from dsh_core.model.events import Event
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message, Text
 from dsh_core.model.requests import Request, Route, ToolSchema
-from dsh_core.runtime.session import Session
+from dsh_core.runtime.sessions.session import Session
 
 _EVENT_TYPES = {
     "system": "system/message",
@@ -95,7 +95,7 @@ class Conversation:
         if self.history.in_turn:
             self._append("turn/end", {"turn": self.history.turn, "reason": {"kind": reason}})
         notices = self.session.inbox.take_notices()
-        if notices and self.session.around.frontend.autosave:
+        if notices and self.session.data.frontend.autosave:
             self.session.save()
         return notices
 
@@ -136,7 +136,7 @@ class Conversation:
             self._append("turn/start", {"turn": self.history.turn + 1})
 
     def _deliver(self, messages: list[Message]) -> None:
-        if self.session.around.frontend.injects:
+        if self.session.data.frontend.injects:
             for message in messages:
                 self.add(message)
 
@@ -144,7 +144,7 @@ class Conversation:
         return {"turn": self.history.turn, "step": self.history.step}
 
     def _now(self) -> int:
-        return int(self.session.around.frontend.clock() * 1000)
+        return int(self.session.data.frontend.clock() * 1000)
 
     def _append(
         self, kind: str, data: Json, message: Message | None = None, *, past: bool = False

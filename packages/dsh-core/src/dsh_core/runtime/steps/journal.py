@@ -19,8 +19,8 @@ from dsh_core.model.chunks import (
 )
 from dsh_core.model.jsonio import dump_json
 from dsh_core.model.text import join_text
-from dsh_core.runtime.context import HookContext
-from dsh_core.runtime.results import several
+from dsh_core.runtime.plugins.context import HookContext
+from dsh_core.runtime.plugins.results import as_list
 
 MAX_HELD = 16_000_000
 """Characters that one stage may hold before it is set aside."""
@@ -30,7 +30,7 @@ class RetiredError(Exception):
     """Another stage of the same plugin has failed."""
 
 
-class Guard:
+class JournaledStage:
     def __init__(self, stage: Stage, context: HookContext) -> None:
         if isinstance(stage, type) or not all(hasattr(stage, n) for n in ("feed", "order", "held")):
             raise TypeError(
@@ -50,7 +50,7 @@ class Guard:
 
     def accept(self, chunk: Chunk, output: Output) -> list[Chunk]:
         """Check what the stage made of `chunk`. If this raises, `bypass` still has everything."""
-        chunks = [item for item in several(output) if self._is_chunk(item)]
+        chunks = [item for item in as_list(output) if self._is_chunk(item)]
         held = 0 if self._bypassed else operator.index(self._stage.held)
         if not 0 <= held <= MAX_HELD:
             raise ValueError(f"a stage holds {held:,} characters; the limit is {MAX_HELD:,}")

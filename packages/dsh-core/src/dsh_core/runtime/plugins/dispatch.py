@@ -7,10 +7,10 @@ from typing import Any
 
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import Json
-from dsh_core.runtime.context import HookContext, Surroundings
-from dsh_core.runtime.discovery import PLUGIN_ERRORS, Plugin, describe
-from dsh_core.runtime.inbox import Inbox
-from dsh_core.runtime.results import several
+from dsh_core.runtime.plugins.context import HookContext, SessionData
+from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS, Plugin, describe
+from dsh_core.runtime.plugins.inbox import Inbox
+from dsh_core.runtime.plugins.results import as_list
 
 MAX_FAULTS = 3
 log = logging.getLogger("dsh_core")
@@ -19,16 +19,16 @@ log = logging.getLogger("dsh_core")
 class Dispatcher:
     def __init__(
         self,
-        around: Surroundings,
+        data: SessionData,
         by_hook: Mapping[str, Sequence[Plugin]],
         strict: bool,
         suspended: dict[str, str],
     ) -> None:
-        self.around = around
+        self.data = data
         self.listeners: list[Callable[[Activity], None]] = []
         self.unheard: deque[Activity] = deque(maxlen=16)
         """Warnings from before anyone listened, such as those from opening the session."""
-        self.inbox = Inbox(around, self.report)
+        self.inbox = Inbox(data, self.report)
         self.switched_off = ChainMap({}, suspended)
         """Plugins set aside for this session or by the host, with the reason."""
         self._by_hook = by_hook
@@ -37,7 +37,7 @@ class Dispatcher:
         self._warned: set[tuple[str, str]] = set()
 
     def runs(self, plugin: Plugin) -> bool:
-        enabled: bool = self.around.settings.values[plugin.name].enabled
+        enabled: bool = self.data.settings.values[plugin.name].enabled
         return enabled and plugin.name not in self.switched_off
 
     def plugins_for(self, hook: str) -> list[Plugin]:
@@ -49,10 +49,10 @@ class Dispatcher:
             self.commit(self.gather(plugin, hook, **arguments))
 
     def gather(self, plugin: Plugin, hook: str, **arguments: Any) -> HookContext:
-        context = HookContext(plugin, self.around)
+        context = HookContext(plugin, self.data)
         try:
             for result in plugin.hooks[hook](ctx=context, **arguments):
-                for effect in several(result):
+                for effect in as_list(result):
                     context.take_effect(effect)
         except PLUGIN_ERRORS as error:
             self.fault(context, hook, error)
@@ -77,7 +77,7 @@ class Dispatcher:
             raise error
         name = context.plugin.name
         context.failed = True
-        self.around.caches.pop(name, None)
+        self.data.caches.pop(name, None)
         self._faults[name] += 1
         text = f"failed in {where}: {describe(error)}"
         if self._faults[name] >= MAX_FAULTS:
@@ -92,12 +92,12 @@ class Dispatcher:
             self.report(plugin, "warning", text)
 
     def report(self, plugin: str, kind: str, text: str, data: Json | None = None) -> None:
-        history, now = self.around.history, int(self.around.frontend.clock() * 1000)
+        history, now = self.data.history, int(self.data.frontend.clock() * 1000)
         activity = Activity(
             plugin, kind, text, data or {}, now, history.next_seq - 1, history.turn, history.step
         )
-        if self.around.memory.stored:
-            self.around.memory.unsaved.activities.append(activity)
+        if self.data.memory.stored:
+            self.data.memory.unsaved.activities.append(activity)
         if kind in ("fault", "warning"):
             log.warning("%s: %s", plugin, text)
         if kind == "warning" and not self.listeners:

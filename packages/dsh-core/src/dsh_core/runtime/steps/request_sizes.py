@@ -6,7 +6,7 @@ from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import dump_json
 from dsh_core.model.meter import RequestMeter
 from dsh_core.model.requests import Request, ToolSchema
-from dsh_core.runtime.discovery import CORE
+from dsh_core.runtime.plugins.discovery import CORE
 
 REQUEST = "request"
 """The kind of activity in which the host reports these sizes."""

@@ -8,10 +8,10 @@ from pydantic import ValidationError
 from dsh_core.api.tools import ToolError
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import load_json
-from dsh_core.runtime.context import HookContext
-from dsh_core.runtime.discovery import PLUGIN_ERRORS, Plugin, describe
-from dsh_core.runtime.dispatch import Dispatcher
-from dsh_core.runtime.settings_values import suggestion
+from dsh_core.runtime.plugins.context import HookContext
+from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS, Plugin, describe
+from dsh_core.runtime.plugins.dispatch import Dispatcher
+from dsh_core.runtime.settings.values import suggestion
 
 
 class ToolResult(NamedTuple):
@@ -28,7 +28,7 @@ def run_tool(
     plugin, tool = tools[name]
     if reason := dispatcher.switched_off.get(plugin.name):
         return ToolResult(f"{plugin.name} is off: {reason}", True)
-    context = HookContext(plugin, dispatcher.around)
+    context = HookContext(plugin, dispatcher.data)
     try:
         try:
             raw = load_json(arguments.strip() or "{}") if isinstance(arguments, str) else arguments

@@ -11,20 +11,20 @@ from msgspec.structs import replace
 from dsh_core.formats.dsh_messages import event_from_json
 from dsh_core.model.history import History
 from dsh_core.model.jsonio import load_json
-from dsh_core.runtime.context import Surroundings
-from dsh_core.runtime.discovery import Plugin
-from dsh_core.runtime.dispatch import Dispatcher
-from dsh_core.runtime.frontend import Frontend
-from dsh_core.runtime.memory import Mark, Memory
-from dsh_core.runtime.saver import Saver
-from dsh_core.runtime.session import Session
-from dsh_core.runtime.settings_layers import Resolved
+from dsh_core.runtime.plugins.context import SessionData
+from dsh_core.runtime.plugins.discovery import Plugin
+from dsh_core.runtime.plugins.dispatch import Dispatcher
+from dsh_core.runtime.sessions.frontend import Frontend
+from dsh_core.runtime.sessions.memory import Memory, Snapshot
+from dsh_core.runtime.sessions.saver import Saver
+from dsh_core.runtime.sessions.session import Session
+from dsh_core.runtime.settings.layers import Resolved
 from dsh_core.storage.archive import Archive, ScratchArchive, private_folder
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.sessions import SessionInfo, Stored
 from dsh_core.storage.store import Store
 
-Given = Mapping[str, Mapping[str, Any]]
+Overrides = Mapping[str, Mapping[str, Any]]
 """Settings for one run, by namespace."""
 Resolver = Callable[[str | None], Resolved]
 """A session's settings for a provider."""
@@ -36,13 +36,13 @@ class Opener:
     plugins: Sequence[Plugin]
     strict: bool
     suspended: dict[str, str]
-    resolver_for: Callable[[SessionInfo, Given | None], Resolver]
+    resolver_for: Callable[[SessionInfo, Overrides | None], Resolver]
 
     def begin(
         self,
         info: SessionInfo,
         frontend: Frontend,
-        given: Given | None,
+        given: Overrides | None,
         *,
         stored: bool = True,
         scratch: bool = False,
@@ -52,7 +52,7 @@ class Opener:
         return self._build(info, history, memory, frontend, given, scratch=scratch)
 
     def load(
-        self, id: str, frontend: Frontend, given: Given | None, now: SessionInfo | None = None
+        self, id: str, frontend: Frontend, given: Overrides | None, now: SessionInfo | None = None
     ) -> Session | None:
         if not self.store.exists or (info := (stored := self.store.sessions).info(id)) is None:
             return None
@@ -69,21 +69,28 @@ class Opener:
         except ValueError as error:
             raise StoreError(f"the store {self.store.path} is damaged: {error}") from None
 
-    def fork(self, origin: Session, mark: Mark, id: str, frontend: Frontend, kin: bool) -> Session:
+    def fork(
+        self,
+        origin: Session,
+        snapshot: Snapshot,
+        id: str,
+        frontend: Frontend,
+        inherit_settings: bool,
+    ) -> Session:
         info = replace(
             origin.info,
             header=replace(origin.info.header, id=id),
             created=frontend.clock(),
-            family=(origin.info.family or origin.id) if kin else None,
-            base=mark.base,
+            family=(origin.info.family or origin.id) if inherit_settings else None,
+            base=snapshot.base,
         )
-        memory = Memory(origin.around.memory.stored)
-        memory.load({}, origin.around.memory.records[: mark.base.records])
-        for plugin, (version, body) in mark.states.items():
+        memory = Memory(origin.data.memory.stored)
+        memory.load({}, origin.data.memory.records[: snapshot.base.records])
+        for plugin, (version, body) in snapshot.states.items():
             memory.set_state(Stored(plugin, "state", version, body.encode()))
         history = History(info.header)
         for event in origin.history.events[:]:
-            if event.seq < mark.base.events:
+            if event.seq < snapshot.base.events:
                 history.apply(event)
         return self._build(info, history, memory, frontend, None)
 
@@ -101,7 +108,7 @@ class Opener:
         history: History,
         memory: Memory,
         frontend: Frontend,
-        given: Given | None,
+        given: Overrides | None,
         revision: int = 0,
         scratch: bool = False,
     ) -> Session:
@@ -110,7 +117,7 @@ class Opener:
             resolve = cache(resolve)
         private = private_folder(self.store.path.parent, info.family or header.id)
         workspace = Path(header.cwd).absolute() if info.workspace and header.cwd else None
-        around = Surroundings(
+        data = SessionData(
             history,
             memory,
             ScratchArchive(private) if scratch else Archive(private, workspace),
@@ -118,6 +125,6 @@ class Opener:
             resolve(info.route.provider if info.route else None),
             info.route,
         )
-        dispatcher = Dispatcher(around, self._by_hook, self.strict, self.suspended)
+        dispatcher = Dispatcher(data, self._by_hook, self.strict, self.suspended)
         saver = Saver(self.store, info, history, memory, revision)
         return Session(dispatcher, self.plugins, saver, resolve)

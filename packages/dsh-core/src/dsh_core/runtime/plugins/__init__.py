@@ -1,0 +1,1 @@
+"""Loads plugins, calls their hooks and contains their faults."""

@@ -1,0 +1,1 @@
+"""Opens, keeps and saves sessions."""

@@ -1,0 +1,1 @@
+"""Takes one request and its reply through the plugins."""
