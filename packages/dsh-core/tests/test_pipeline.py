@@ -29,7 +29,7 @@ from dsh_core import (
     new_call,
     replace,
 )
-from dsh_core.runtime import guard
+from dsh_core.runtime.steps import journal
 from dsh_core.testing import (
     ScriptedSession,
     assert_well_formed,
@@ -149,7 +149,7 @@ def test_text_that_a_stage_never_releases_still_arrives(staged):
 
 
 def test_held_text_has_a_limit(staged, monkeypatch):
-    monkeypatch.setattr(guard, "MAX_HELD", 10)
+    monkeypatch.setattr(journal, "MAX_HELD", 10)
     session = ScriptedSession(staged(lambda: Lagging(1000)), strict=False)
     assert session.step("x" * 50).shown == "x" * 50
     assert "limit" in session.reported("fault")[0]
