@@ -16,8 +16,8 @@ from dsh_core.runtime.sessions.live import LiveSessions
 from dsh_core.runtime.sessions.memory import Snapshot
 from dsh_core.runtime.sessions.opener import Opener, Overrides, Resolver
 from dsh_core.runtime.sessions.session import Session
+from dsh_core.runtime.settings.core import CoreSettings
 from dsh_core.runtime.settings.layers import MAX_PARENTS, Resolved, SettingsLayers
-from dsh_core.runtime.settings.values import CoreSettings
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.home import is_profile_folder, plugins_home
 from dsh_core.storage.sessions import SessionInfo

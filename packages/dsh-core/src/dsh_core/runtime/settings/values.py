@@ -3,40 +3,17 @@
 import os
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal, get_args
+from typing import Any, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ValidationError, create_model
 from pydantic.alias_generators import to_camel
 
 from dsh_core.api.settings import About
-from dsh_core.api.words import Language, Words
+from dsh_core.api.words import Words
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.text import clip
 from dsh_core.storage.settings_file import parse_yaml
-
-
-class CoreSettings(BaseModel):
-    """Settings that all plugins share."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    language: Annotated[
-        Literal["auto", "en", "zh"],
-        About(
-            Words("Language", "语言"),
-            Words(
-                "Of words meant for people. `auto` follows DSH's page, or else the system.",
-                "面向用户的文字所用语言。`auto` 跟随 DSH 页面，否则跟随系统。",
-            ),
-        ),
-    ] = "auto"
-
-    def chosen_language(self, page: Language | None) -> Language:
-        if self.language != "auto":
-            return self.language
-        system = page or os.environ.get("LC_ALL") or os.environ.get("LANG") or ""
-        return "zh" if system.lower().startswith("zh") else "en"
 
 
 def display_key(field: str) -> str:

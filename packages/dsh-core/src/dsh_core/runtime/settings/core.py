@@ -1,0 +1,110 @@
+"""The settings that belong to no plugin."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
+
+from dsh_core.api.settings import About, RoutePattern
+from dsh_core.api.words import Language, Words
+from dsh_core.runtime.settings.values import display_key, find_name, suggestion
+
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class ModelEntry(RoutePattern):
+    """Facts about the models that match. A fact that is left out keeps its value."""
+
+    provider: str = "*"
+    model: str = "*"
+    window: Annotated[int, Field(ge=1)] | None = None
+    input_price: _Amount | None = None
+    output_price: _Amount | None = None
+    cache_read_price: _Amount | None = None
+    cache_write_price: _Amount | None = None
+    cache_seconds: _Amount | None = None
+    binds_history: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_keys(cls, entry: Any) -> Any:
+        """Take keys in any spelling. Refuse others: a misspelled `model` would match them all."""
+        if not isinstance(entry, Mapping):
+            return entry
+        values = {}
+        for key, value in entry.items():
+            name = find_name(key, cls.model_fields)
+            if name is None:
+                known = [display_key(field) for field in cls.model_fields]
+                hint = suggestion(key, known) or f"; known: {', '.join(known)}"
+                raise ValueError(f"a known key, not {key}{hint}")
+            if name in values:
+                raise ValueError(f"{display_key(name)} in one spelling only")
+            values[name] = value
+        return values
+
+    @model_serializer(mode="wrap")
+    def _write_keys(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Show the entry as a person would write it."""
+        values = serialize(self)
+        return {display_key(name): value for name, value in values.items() if value is not None}
+
+
+class CoreSettings(BaseModel):
+    """Settings that all plugins share."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    language: Annotated[
+        Literal["auto", "en", "zh"],
+        About(
+            Words("Language", "语言"),
+            Words(
+                "Of words meant for people. `auto` follows DSH's page, or else the system.",
+                "面向用户的文字所用语言。`auto` 跟随 DSH 页面，否则跟随系统。",
+            ),
+        ),
+    ] = "auto"
+    models: Annotated[
+        tuple[ModelEntry, ...],
+        About(
+            Words("Model facts", "模型信息"),
+            Words(
+                "Supplies or corrects what plugins know about a model. An entry has the patterns "
+                "`provider` and `model`, and any of `window` (tokens), `inputPrice`, "
+                "`outputPrice`, `cacheReadPrice`, `cacheWritePrice` (dollars per million tokens), "
+                "`cacheSeconds` and `bindsHistory`. Later entries win.",
+                "补充或更正插件所知的模型信息。每一项用 `provider` 和 `model` 匹配模型，可设置 "
+                "`window`（token 数）、`inputPrice`、`outputPrice`、`cacheReadPrice`、"
+                "`cacheWritePrice`（美元/百万 token）、`cacheSeconds` 和 `bindsHistory`。"
+                "靠后的项优先。",
+            ),
+        ),
+    ] = ()
+    change_signed_requests: Annotated[
+        bool,
+        About(
+            Words("Change signed requests", "修改带签名的请求"),
+            Words(
+                "With a model that ties its thinking to the history, let plugins change requests "
+                "through the gateway for clients other than Claude Code. The conversation then "
+                "cannot go on without the gateway.",
+                "当模型把思考内容与历史绑定时，允许插件修改 Claude Code 以外的客户端"
+                "经网关发出的请求。此后该对话无法脱离网关继续。",
+            ),
+        ),
+    ] = False
+
+    def chosen_language(self, page: Language | None) -> Language:
+        if self.language != "auto":
+            return self.language
+        system = page or os.environ.get("LC_ALL") or os.environ.get("LANG") or ""
+        return "zh" if system.lower().startswith("zh") else "en"
