@@ -1,4 +1,3 @@
-import asyncio
 import random
 import re
 from itertools import repeat
@@ -216,18 +215,13 @@ def test_an_emoji_cut_between_deltas_is_one_character_again(staged):
 def test_a_cut_stream_gives_up_held_text_and_invents_no_finish(staged):
     sent = [BlockStart(0, "text"), TextDelta(0, "hal"), ToolCallDelta(1, "c", '{"a', "read")]
 
-    async def broken():
-        for chunk in sent:
-            yield chunk
+    def broken():
+        yield from sent
         raise ConnectionError
-
-    async def read():
-        async for chunk in pipe.astream(broken()):
-            out.append(chunk)
 
     out, pipe = [], pipeline(staged(lambda: Lagging(100)))
     with pytest.raises(ConnectionError):
-        asyncio.run(read())
+        out.extend(pipe.stream(broken()))
     assert TextDelta(0, "hal") in out
     assert not any(isinstance(chunk, (Finish, BlockEnd)) for chunk in out)
     assert pipe.reply.content == (Text("hal"),)

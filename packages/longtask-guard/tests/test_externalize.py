@@ -193,7 +193,7 @@ def test_stubs_outlast_restarts_settings_and_language(eager):
 def test_a_fork_shares_earlier_stubs_and_cannot_reach_later_ones(eager):
     t = eager()
     t.read(3)
-    before, mark = t.sent(), t.run.session.mark()
+    before, mark = t.sent(), t.run.session.snapshot()
     t.read(3)
     early, *_, late = t.ids()
     fork = t.run.host.fork(mark)

@@ -167,7 +167,7 @@ def test_a_hit_gives_the_offset_to_read_from(agent, letter, before):
 def test_a_session_sees_what_it_inherited_and_nothing_else(agent, filler):
     a = agent()
     a.card_after("SHOP-1")
-    fork = a.run.host.fork(a.run.session.mark())
+    fork = a.run.host.fork(a.run.session.snapshot())
     a.card_after("SHOP-2")
     found = fork.call_tool("sumidx_search", {"query": "SHOP"}).text
     assert "SHOP-1" in found

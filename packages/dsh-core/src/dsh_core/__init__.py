@@ -20,7 +20,7 @@ else:
     _FOR_LOOPS = {
         "AsyncChat": "frontends.chat",
         "Chat": "frontends.chat",
-        "Conversation": "runtime.conversation",
+        "Conversation": "runtime.sessions.conversation",
         "Host": "runtime.host",
         "UnfinishedReplyError": "frontends.chat",
     }

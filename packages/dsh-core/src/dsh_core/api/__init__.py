@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from dsh_core.api.context import Context, Files, Records
 from dsh_core.api.edits import EditLines, ReplaceText
-from dsh_core.api.effects import Continue, Effect, Inject, Show
+from dsh_core.api.effects import Continue, Deny, Effect, Inject, Retry, Show, Stop
 from dsh_core.api.hookspecs import StepInfo, hookimpl
 from dsh_core.api.markdown import Markdown, Place
 from dsh_core.api.settings import About, RoutePattern, Settings
@@ -31,6 +31,8 @@ from dsh_core.model.history import History
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.messages import Block, Message, Opaque, Reasoning, Text, ToolCall
 from dsh_core.model.meter import RequestMeter, input_cost, shared_prefix
+from dsh_core.model.model_info import ModelInfo, Prices, TokenUsage
+from dsh_core.model.provider_error import ProviderError
 from dsh_core.model.requests import Reply, Request, Route, ToolSchema
 from dsh_core.model.text import clip, join_text
 
@@ -45,6 +47,7 @@ __all__ = [
     "Compaction",
     "Context",
     "Continue",
+    "Deny",
     "EditLines",
     "Effect",
     "Event",
@@ -60,11 +63,14 @@ __all__ = [
     "Language",
     "Markdown",
     "Message",
+    "ModelInfo",
     "Opaque",
     "Original",
     "Output",
     "Place",
     "PluginSpec",
+    "Prices",
+    "ProviderError",
     "Reasoning",
     "ReasoningDelta",
     "Reclassify",
@@ -73,14 +79,17 @@ __all__ = [
     "Reply",
     "Request",
     "RequestMeter",
+    "Retry",
     "Route",
     "RoutePattern",
     "Settings",
     "Show",
     "Stage",
     "StepInfo",
+    "Stop",
     "Text",
     "TextDelta",
+    "TokenUsage",
     "Tool",
     "ToolCall",
     "ToolCallDelta",

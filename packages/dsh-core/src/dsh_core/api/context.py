@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 from dsh_core.api.words import Language
 from dsh_core.model.history import History
+from dsh_core.model.model_info import ModelInfo
 from dsh_core.model.requests import Route
 
 SettingsT = TypeVar("SettingsT", covariant=True)
@@ -72,6 +73,10 @@ class Context(Protocol[SettingsT, StateT]):
     @property
     def route(self) -> Route | None:
         """The newest step's route."""
+
+    @property
+    def model(self) -> ModelInfo:
+        """The window, prices and cache rules of `route`, as far as they are known."""
 
     @property
     def now(self) -> float:

@@ -29,4 +29,24 @@ class Show(Struct, frozen=True):
     text: str
 
 
-Effect: TypeAlias = Inject | Continue | Show
+class Stop(Struct, frozen=True):
+    """End the turn, and tell the person why.
+
+    Calls that have not reached the client do not run, and no further step is asked for. From a
+    stage it also ends the reply, and cancels the call to the provider.
+    """
+
+    text: str
+
+
+class Deny(Struct, frozen=True):
+    """From `tool_call`: the call does not run, and the model gets `reason` as an error result."""
+
+    reason: str
+
+
+class Retry(Struct, frozen=True):
+    """From `llm_error`: build the request again and send it, at most three times in all."""
+
+
+Effect: TypeAlias = Inject | Continue | Show | Stop

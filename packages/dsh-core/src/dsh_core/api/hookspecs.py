@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import pluggy
 
 from dsh_core.api.context import Context
-from dsh_core.api.effects import Effect
+from dsh_core.api.effects import Deny, Effect, Retry
 from dsh_core.api.spec import PluginSpec
 from dsh_core.api.stage import Stage
 from dsh_core.model.events import Compaction, Event
-from dsh_core.model.messages import Message
+from dsh_core.model.messages import Message, ToolCall
+from dsh_core.model.provider_error import ProviderError
 from dsh_core.model.requests import Reply, Request, Route
 
 PROJECT = "dsh_core"
@@ -21,6 +22,8 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 class StepInfo(NamedTuple):
+    """The step that is about to begin."""
+
     route: Route
     turn: int
     step: int
@@ -41,16 +44,35 @@ def agent_pre_step(ctx: Context[Any, Any], step: StepInfo) -> Iterable[Effect] |
 
 
 @hookspec
-def llm_request(ctx: Context[Any, Any], request: Request) -> Request | None:
-    """Return the request with edited messages, for this call only. The log keeps the originals.
+def llm_request(ctx: Context[Any, Any], request: Request) -> Request | Effect | None:
+    """Return the request with other messages or tools, for this call only.
 
-    Each message keeps its place, id, role and tool-call ids, and signed reasoning its text.
+    The log keeps the originals. Calls must keep their results, and signed reasoning its text.
     """
+
+
+@hookspec
+def llm_error(
+    ctx: Context[Any, Any], request: Request, error: ProviderError
+) -> Retry | Effect | None:
+    """The provider refused `request`. With `Retry()` it is built again, through `llm_request`."""
 
 
 @hookspec
 def llm_stream(ctx: Context[Any, Any], request: Request) -> Sequence[Stage] | None:
     """Return new stages for one attempt at a step's reply."""
+
+
+@hookspec
+def tool_call(ctx: Context[Any, Any], call: ToolCall) -> ToolCall | Deny | Effect | None:
+    """Before a complete call is released: None, a corrected call, or `Deny(reason)`."""
+
+
+@hookspec
+def tool_result(
+    ctx: Context[Any, Any], call: ToolCall, result: Message
+) -> str | Message | Effect | None:
+    """Once, before the model first reads a result. Only what it returns is stored and sent."""
 
 
 @hookspec

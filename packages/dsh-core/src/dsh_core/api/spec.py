@@ -36,6 +36,8 @@ class Original:
 
 @dataclass(frozen=True)
 class PluginSpec:
+    """What `plugin_spec` returns. Every field is optional."""
+
     about: Words | None = None
     order: int = 500
     """Hooks of all plugins run from low to high, then by name."""
@@ -52,4 +54,11 @@ class PluginSpec:
     check: Callable[[Any, Sequence[Route]], Iterable[str]] | None = None
     """Called by `doctor` as `check(settings, routes_seen)`. Yields what looks wrong."""
     original: Original | None = None
-    api_version: int = API_VERSION
+    api_version: int = 1
+    """The API that it was written for. One that does not say was written for the first."""
+    required: bool = False
+    """Fail closed: if the plugin raises, hangs or does not load, nothing goes on unchecked."""
+    max_call_chars: int | None = None
+    """The longest arguments that `tool_call` needs to see, so that longer ones can stream."""
+    quick_stages: bool = False
+    """Its stages never wait or run long, so a server need not give them a thread."""

@@ -23,6 +23,7 @@ from dsh_core.model.chunks import (
     ReasoningDelta,
     TextDelta,
     ToolCallDelta,
+    Usage,
 )
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
@@ -35,6 +36,12 @@ _KINDS = {
     "pause_turn": "tool-calls",  # The provider's own tools are at work, and the turn goes on.
     "max_tokens": "max-tokens",
     "model_context_window_exceeded": "max-tokens",
+}
+_USAGE_KEYS = {
+    "input_tokens": "inputTokens",
+    "output_tokens": "outputTokens",
+    "cache_read_input_tokens": "cacheReadTokens",
+    "cache_creation_input_tokens": "cacheWriteTokens",
 }
 # By block type: the type of its deltas, and their field.
 _DELTAS = {
@@ -108,7 +115,9 @@ class AnthropicDecoder:
         ends = [end for index in self.blocks for end in self._end(index, None)]
         calls = any(isinstance(incoming.block, ToolCall) for incoming in self.blocks.values())
         kind = _KINDS.get(str(self.stop_reason), "tool-calls" if calls else "stop")
-        return [*ends, provider_finish(kind, self.stop_reason)]
+        counts = {ours: self.usage.get(theirs) or 0 for theirs, ours in _USAGE_KEYS.items()}
+        usage = [Usage(counts)] if self.usage else []
+        return [*ends, *usage, provider_finish(kind, self.stop_reason)]
 
     def _start(self, event: Json) -> list[Chunk]:
         index, block = event["index"], block_from_anthropic(event["content_block"])
@@ -250,6 +259,7 @@ def message_to_chunks(raw: Any) -> list[Chunk]:
         start = {"type": "content_block_start", "index": index, "content_block": block}
         chunks += decoder.feed(start) + decoder.feed({"type": "content_block_stop", "index": index})
     decoder.stop_reason = raw.get("stop_reason") or "end_turn"
+    decoder.usage = raw["usage"] if isinstance(raw.get("usage"), dict) else {}
     return chunks + decoder.close()
 
 

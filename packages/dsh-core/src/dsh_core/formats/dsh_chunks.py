@@ -18,7 +18,9 @@ from dsh_core.model.chunks import (
 )
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json, load_json
+from dsh_core.model.model_info import TokenUsage
 
+_USAGE_KEYS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 _T = TypeVar("_T")
 _decode_delta = msgspec.json.Decoder(TextDelta | ReasoningDelta | ToolCallDelta).decode
 
@@ -101,3 +103,12 @@ def chunk_to_json(chunk: Chunk) -> Json:
     else:
         raise TypeError(f"{chunk!r} passes between stages and has no JSON form")
     return with_extra(raw, chunk.extra)
+
+
+def usage_from_json(raw: Json) -> TokenUsage:
+    counts = (raw.get(key) for key in _USAGE_KEYS)
+    return TokenUsage(*(count if type(count) is int else 0 for count in counts))
+
+
+def usage_to_json(usage: TokenUsage) -> Json:
+    return dict(zip(_USAGE_KEYS, msgspec.structs.astuple(usage), strict=True))

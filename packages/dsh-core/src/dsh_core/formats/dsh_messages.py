@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from dsh_core.model.errors import InputError
-from dsh_core.model.events import Event
+from dsh_core.model.events import ClientCopy, Event
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block, Message, Opaque, Reasoning, Text, ToolCall
 
@@ -117,7 +117,9 @@ def event_from_json(raw: Any) -> Event:
             span = (int(operation["startSeq"]), int(operation["endSeq"]))
         if not message.id:
             message = replace(message, id=f"seq-{seq}")
-        return Event(seq, time, kind, data, message, span, _seqs(raw.get("sourceEventSeqs")))
+        sources = _seqs(raw.get("sourceEventSeqs"))
+        client = ClientCopy(*raw["clientCopy"]) if "clientCopy" in raw else None
+        return Event(seq, time, kind, data, message, span, sources, raw.get("beforeSeq"), client)
     except InputError:
         raise
     except KeyError as error:
@@ -147,4 +149,9 @@ def event_to_json(event: Event) -> Json:
             raw["surfaceOp"] = {"op": "replace", "startSeq": first, "endSeq": last}
     if event.sources:
         raw["sourceEventSeqs"] = event.sources
+    # The last two are our own. DSH has neither.
+    if event.before is not None:
+        raw["beforeSeq"] = event.before
+    if event.client:
+        raw["clientCopy"] = (event.client.key, event.client.kind)
     return raw

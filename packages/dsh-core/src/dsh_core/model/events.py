@@ -1,5 +1,7 @@
 """A session's log: a header, then events under DSH's names."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from dsh_core.model.jsonio import Json
@@ -11,6 +13,20 @@ class Header(Struct, frozen=True):
     cwd: str | None = None
     parent: str | None = None
     """Set for subagents only. They inherit the parent's settings."""
+
+
+DROP = "history/drop"
+"""The type of event whose `seqs` leave the history with nothing in their place."""
+
+
+class ClientCopy(Struct, frozen=True, gc=False):
+    """Ties a message to the copy in the history that a client keeps for itself."""
+
+    key: str
+    """What the client's copy is recognised by."""
+    kind: Literal["same", "edited", "reply", "notice"] = "same"
+    """`edited` is a result that a plugin changed, and `reply` a reply that the client saw in
+    another form. A `notice` reached the client as the end of the reply before it."""
 
 
 class Event(Struct, frozen=True, gc=False):  # Numerous, and never part of a cycle.
@@ -25,6 +41,9 @@ class Event(Struct, frozen=True, gc=False):  # Numerous, and never part of a cyc
     replaces: tuple[int, int] | None = None
     """The first and last seq, by position in the history, that the message takes the place of."""
     sources: tuple[int, ...] = ()
+    before: int | None = None
+    """The seq of the message that this one goes ahead of, if it does not go last."""
+    client: ClientCopy | None = None
 
 
 class Compaction(Struct, frozen=True):

@@ -1,10 +1,11 @@
 """The fold from a session's events to what the model sees."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any, NoReturn, TypeVar
 
-from dsh_core.model.events import Compaction, Event, Header
-from dsh_core.model.messages import Message
+from dsh_core.model.events import DROP, Compaction, Event, Header
+from dsh_core.model.messages import Message, ToolCall
 
 _T = TypeVar("_T")
 
@@ -36,11 +37,14 @@ class History:
         self.compactions: list[Compaction] = _Sealed()
         self.shortened: set[str] = set()
         """Ids of messages whose text a plugin has replaced in some request."""
+        self.withdrawn: set[int] = set()
+        """The seq of each message that the client has since reworded."""
         self.turn = self.step = 0
         self.in_turn = self.in_step = False
         self._by_seq: dict[int, Event] = {}
         self._injected: Counter[tuple[str, str]] = Counter()
         self._summary: Event | None = None
+        self._calls: dict[str, ToolCall] = {}
 
     @property
     def id(self) -> str:
@@ -62,6 +66,23 @@ class History:
             event = earlier
         return event
 
+    def call(self, id: str) -> ToolCall | None:
+        """The newest call with this id."""
+        return self._calls.get(id)
+
+    def call_for(self, result: Event) -> ToolCall | None:
+        """The call that a result answers, asked before the result is added."""
+        call_id = result.message.tool_call_id if result.message else None
+        span = self._span(result)
+        earlier = 0  # Some servers give several calls one id, and then the order decides.
+        for at in reversed(range(span.start)):
+            message = self.messages[at]
+            if message.role == "assistant":
+                calls = [call for call in message.tool_calls if call.id == call_id]
+                return calls[earlier] if earlier < len(calls) else self.call(call_id or "")
+            earlier += message.tool_call_id == call_id
+        return None
+
     def shows(self, plugin: str, text: str) -> bool:
         """Whether the model still sees a message that `plugin` injected."""
         return self._injected[plugin, text] > 0
@@ -74,6 +95,13 @@ class History:
             self._place(event, event.message)
             if event.replaces and event.type == "user/message" and self._summary:
                 return self._complete_compaction(self._summary, event)
+        elif event.type == DROP:
+            self._drop(set(event.data["seqs"]))
+            self.withdrawn.update(event.data["seqs"] if event.data.get("withdrawn") else ())
+        elif event.type == "tool/call" and "arguments" not in event.data:
+            # The store leaves them out, since the reply holds them too.
+            call = self.call(str(event.data.get("callId")))
+            event.data["arguments"] = call.arguments if call else ""
         elif event.type == "compaction/summary":
             self._summary = event
         elif event.type == "turn/start":
@@ -87,21 +115,40 @@ class History:
             self.in_turn = self.in_step = False
         return None
 
-    def _place(self, event: Event, message: Message) -> None:
-        start = end = len(self.surface)
-        if event.replaces:
-            try:
+    def _span(self, event: Event) -> slice:
+        """The part of the history that the event's message takes the place of."""
+        with suppress(ValueError):  # A range that is not in the history replaces nothing.
+            if event.replaces:
                 first = self.surface.index(event.replaces[0])
-                start, end = first, self.surface.index(event.replaces[1], first) + 1
-            except ValueError:
-                pass  # A range that is not in the history replaces nothing.
-        for gone in self.messages[start:end]:
-            if gone.plugin:
-                self._injected[gone.plugin, gone.text] -= 1
+                return slice(first, self.surface.index(event.replaces[1], first) + 1)
+            if event.before is not None:
+                at = self.surface.index(event.before)
+                return slice(at, at)
+        return slice(len(self.surface), len(self.surface))
+
+    def _place(self, event: Event, message: Message) -> None:
+        span = self._span(event)
+        self._forget(self.messages[span])
         if message.role == "user" and message.plugin:
             self._injected[message.plugin, message.text] += 1
-        list.__setitem__(self.surface, slice(start, end), (event.seq,))
-        list.__setitem__(self.messages, slice(start, end), (message,))
+        elif message.role == "assistant":
+            self._calls.update((call.id, call) for call in message.tool_calls)
+        list.__setitem__(self.surface, span, (event.seq,))
+        list.__setitem__(self.messages, span, (message,))
+
+    def _drop(self, seqs: set[int]) -> None:
+        # From the end, where a passing note is found at once.
+        at = len(self.surface)
+        while seqs and at:
+            at -= 1
+            if self.surface[at] in seqs:
+                seqs.remove(list.pop(self.surface, at))
+                self._forget([list.pop(self.messages, at)])
+
+    def _forget(self, messages: list[Message]) -> None:
+        for message in messages:
+            if message.plugin:
+                self._injected[message.plugin, message.text] -= 1
 
     def _complete_compaction(self, event: Event, checkpoint: Event) -> Compaction:
         self._summary = None

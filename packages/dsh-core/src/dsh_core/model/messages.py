@@ -4,13 +4,16 @@
 such as a signature. Both survive `replace`, so change a value with it rather than making a new one.
 """
 
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Literal, TypeAlias, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dsh_core.model.jsonio import Json
 
+Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
+ROLES: tuple[Role, ...] = get_args(Role)
+PROMPT_ROLES = ("system", "developer")
 PLUGIN_SOURCE = "plugin:"
 # On OpenAI-style routes DSH keeps the name of the reasoning field where a signature would be.
 _FIELD_NAMES = ("reasoning", "reasoning_content", "reasoning_text")
@@ -74,6 +77,12 @@ class HasBlocks(Struct, frozen=True):
     @property
     def tool_calls(self) -> list[ToolCall]:
         return [block for block in self.content if type(block) is ToolCall]
+
+    @property
+    def all_text(self) -> str:
+        """Text, reasoning and call arguments, each block on a line of its own."""
+        blocks = (block for block in self.content if not isinstance(block, Opaque))
+        return "\n".join(b.arguments if isinstance(b, ToolCall) else b.text for b in blocks)
 
     @property
     def size(self) -> int:

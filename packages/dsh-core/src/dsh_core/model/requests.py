@@ -5,6 +5,7 @@ from msgspec import Struct
 from dsh_core.model.chunks import Finish
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import HasBlocks, Message
+from dsh_core.model.model_info import TokenUsage
 
 
 class Route(Struct, frozen=True):
@@ -51,3 +52,5 @@ class Reply(HasBlocks, frozen=True):
     request: Request
     continuing: bool = False
     """A plugin has already asked for another step in this turn."""
+    usage: TokenUsage | None = None
+    """As the provider reported it, or None if it did not."""

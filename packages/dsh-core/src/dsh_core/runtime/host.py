@@ -11,6 +11,7 @@ from dsh_core.model.errors import InputError
 from dsh_core.model.events import Activity, Header
 from dsh_core.runtime.plugins.discovery import CORE, discover
 from dsh_core.runtime.plugins.dispatch import log
+from dsh_core.runtime.plugins.required import check_required, remember_required
 from dsh_core.runtime.sessions.frontend import Frontend
 from dsh_core.runtime.sessions.live import LiveSessions
 from dsh_core.runtime.sessions.memory import Snapshot
@@ -45,15 +46,15 @@ class Host:
     ) -> None:
         self.home = plugins_home() if home is None else Path(home).absolute()
         self.plugins, self.inactive = discover(plugins, set_aside)
+        if plugins is None:
+            remember_required(self.home, self.plugins)
         self.store = Store(self.home)
         models = {CORE: CoreSettings} | {p.name: p.spec.settings for p in self.plugins}
         self.settings = SettingsLayers(
             self.home, self.store, models, [plugin.name for plugin in self.inactive]
         )
-        self.suspended: dict[str, str] = {}
-        """Plugins that are off in every session for now, with the reason."""
         self._given = settings
-        self._opener = Opener(self.store, self.plugins, strict, self.suspended, self._resolver_for)
+        self._opener = Opener(self.store, self.plugins, strict, self._resolver_for)
         self._live = LiveSessions()
         self._lock = threading.RLock()
         for plugin in self.inactive:
@@ -61,6 +62,10 @@ class Host:
                 raise RuntimeError(f"{plugin.name} did not load: {plugin.reason}")
             if plugin.broken:
                 log.warning("%s is set aside: %s", plugin.name, plugin.reason)
+
+    def check_required(self) -> None:
+        """Raises `RequiredPluginError` if a required plugin did not load."""
+        check_required(self.home, self.inactive)
 
     def session(
         self,
@@ -73,6 +78,7 @@ class Host:
         stored: bool = True,
     ) -> Session:
         """Open the session `id`, or begin it. One that is not `stored` leaves nothing on disk."""
+        self.check_required()
         header = Header(id or str(uuid.uuid4()), None if cwd is None else str(cwd), parent)
         workspace = frontend.workspace and cwd is not None and not is_profile_folder(Path(cwd))
         info = SessionInfo(header, frontend.name, frontend.clock(), workspace)
@@ -117,17 +123,21 @@ class Host:
         id: str | None = None,
         frontend: Frontend = _LIBRARY,
         *,
-        inherit_settings: bool = True,
+        related: bool = True,
+        stored: bool = True,
     ) -> Session:
-        """A new session that shares everything up to `snapshot`, and nothing after it.
+        """A new session that has everything up to `snapshot`, and nothing after it.
 
-        Without `inherit_settings` it has settings and a folder of its own.
+        One that is not `related` merely began alike: it has its own settings, folder and copy of
+        the past. One that is not `stored` is for a single request, and leaves no trace.
         """
-        if (origin := self.find_session(snapshot.base.session, frontend)) is None:
+        origin = self.find_session(snapshot.base.session, frontend)
+        if origin is None:
             raise InputError(f"the session {snapshot.base.session} is gone")
-        session = self._opener.fork(
-            origin, snapshot, id or str(uuid.uuid4()), frontend, inherit_settings
-        )
+        new_id = id or str(uuid.uuid4())
+        session = self._opener.fork(origin, snapshot, new_id, frontend, related, stored)
+        if not stored:
+            return session
         with self._lock:
             return self._live.keep(session)
 

@@ -75,8 +75,6 @@ class Workers:
     def _suspend(self, plugin: str, done: "asyncio.Future[_T]") -> None:
         reason = f"a call did not return within {self._seconds:g} s; it is off until it does"
         log.warning("%s: %s", plugin, reason)
-        self._host.suspended[plugin] = reason
-        done.add_done_callback(lambda _: self._host.suspended.pop(plugin, None))
 
 
 def _current_call(thread: threading.Thread) -> HookContext | None:

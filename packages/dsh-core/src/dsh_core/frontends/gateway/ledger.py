@@ -117,9 +117,7 @@ class Ledger:
             return None
 
     def fork(self, mark: Snapshot, inherit_settings: bool = True) -> Session:
-        return self._lend(
-            self.host.fork(mark, _new_id(), GATEWAY, inherit_settings=inherit_settings)
-        )
+        return self._lend(self.host.fork(mark, _new_id(), GATEWAY, related=inherit_settings))
 
     def release(self, session: Session) -> None:
         self._busy.discard(session.id)

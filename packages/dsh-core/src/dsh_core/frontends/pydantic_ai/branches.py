@@ -16,9 +16,8 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.discovery import CORE
-from dsh_core.runtime.plugins.inbox import CORE_FORMAT
 from dsh_core.runtime.sessions.frontend import Frontend
-from dsh_core.runtime.sessions.memory import Snapshot
+from dsh_core.runtime.sessions.memory import CORE_FORMAT, Snapshot
 from dsh_core.runtime.sessions.session import Session
 from dsh_core.storage.sessions import Stored
 

@@ -35,6 +35,9 @@ def check_spec(spec: object) -> None:
         raise TypeError(f"it needs API version {spec.api_version}; dsh-core has {API_VERSION}")
     if not (isinstance(spec.order, int) and isinstance(spec.format_version, int)):
         raise TypeError("order and format_version must be whole numbers")
+    limit = spec.max_call_chars
+    if limit is not None and not (isinstance(limit, int) and limit > 0):
+        raise TypeError("max_call_chars must be a whole number above 0, or None for any size")
     if not isinstance(spec.about, Words | None):
         raise TypeError('write about=Words("…")')
     _check_settings(spec.settings)

@@ -8,15 +8,17 @@ from typing import Any
 
 import msgspec
 
-from dsh_core.api.effects import Continue, Effect, Inject, Show
+from dsh_core.api.effects import Effect, Stop
 from dsh_core.api.words import Language
 from dsh_core.model.history import History
 from dsh_core.model.jsonio import Json, dump_json, load_json
+from dsh_core.model.model_info import ModelInfo
 from dsh_core.model.requests import Route
-from dsh_core.runtime.plugins.discovery import Plugin
+from dsh_core.runtime.plugins.discovery import CORE, Plugin
 from dsh_core.runtime.sessions.frontend import Frontend
 from dsh_core.runtime.sessions.memory import Memory, current_value
 from dsh_core.runtime.settings.layers import Resolved
+from dsh_core.runtime.settings.models import model_info
 from dsh_core.storage.archive import Archive, ScratchArchive
 from dsh_core.storage.sessions import FILE_RECORD, Stored
 
@@ -31,7 +33,10 @@ class SessionData:
     frontend: Frontend
     settings: Resolved
     route: Route | None = None
+    required_plugins: frozenset[str] = frozenset()
     caches: dict[str, dict[str, Any]] = field(default_factory=dict)
+    requests_left_alone: bool = False
+    """Only required plugins may inject messages or edit requests."""
 
 
 class HookContext:
@@ -45,6 +50,10 @@ class HookContext:
         self.reports: list[tuple[str, str, Json]] = []
         self.appended: list[Stored] = []
         self.written: set[Path] = set()
+        self.answer: Any = None
+        """What the hook returned beside effects, such as an edited request."""
+        self.stops = False
+        """One of `effects` is a `Stop`."""
         self.failed = False
         self.data = data
         self._state: Any = None
@@ -61,6 +70,8 @@ class HookContext:
 
     @property
     def cache(self) -> dict[str, Any]:
+        if self.failed:  # It was left behind in its thread, and must not touch the next call's.
+            return {}
         return self.data.caches.setdefault(self.plugin.name, {})
 
     @property
@@ -76,6 +87,10 @@ class HookContext:
         return self.data.route
 
     @property
+    def model(self) -> ModelInfo:
+        return model_info(self.data.route or Route("", ""), self.data.settings.values[CORE])
+
+    @property
     def now(self) -> float:
         return self.data.frontend.clock()
 
@@ -87,11 +102,18 @@ class HookContext:
         # Encoding now puts the blame for a value that is not JSON where it belongs.
         self.reports.append((str(kind), str(text), load_json(dump_json(data))))
 
-    def take_effect(self, effect: object) -> None:
-        if not isinstance(effect, Inject | Continue | Show) or not isinstance(effect.text, str):
-            raise TypeError(f"expected Inject, Continue or Show with a text, not {effect!r:.80}")
+    def take_effect(self, effect: object, answers: tuple[type, ...] = ()) -> None:
+        """`answers` are the other types that the hook may return, for the error's words."""
+        if not isinstance(effect, Effect) or not isinstance(effect.text, str):
+            others = "".join(f"{kind.__name__}, " for kind in answers)
+            raise TypeError(
+                f"expected {others}Inject, Continue, Show or Stop with a text, not {effect!r:.80}"
+            )
+        if isinstance(effect, Stop) and not effect.text.strip():
+            effect = Stop(f"{self.plugin.name} stopped the turn.")
         if effect.text.strip():  # Providers refuse a blank message.
             self.effects.append(effect)
+            self.stops = self.stops or isinstance(effect, Stop)
 
     def keep(self) -> None:
         """Make the changes to state and records the session's."""

@@ -1,10 +1,11 @@
 """Finds and loads plugins, one at a time, so that a broken one costs only itself."""
 
+import inspect
 import os
 import re
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import entry_points
@@ -45,6 +46,8 @@ class Inactive:
     version: str
     reason: str
     broken: bool = True
+    required: bool = False
+    """It got as far as saying so."""
 
 
 def describe(error: BaseException) -> str:
@@ -74,13 +77,17 @@ def discover(
         if set_aside and name in set_aside:
             inactive.append(Inactive(name, version, set_aside[name]))
             continue
+        source = None
         try:
             with redirect_stdout(sys.stderr):  # A banner would corrupt a command's output.
-                plugin = _load(name, version, load())
+                source = load()
+                source = source() if isinstance(source, type) else source
+                plugin = _load(name, version, source)
             _check_names(plugin, active)
             active.append(plugin)
         except PLUGIN_ERRORS as error:
-            inactive.append(Inactive(name, version, describe(error)))
+            required = _says_required(source)
+            inactive.append(Inactive(name, version, describe(error), required=required))
     return sorted(active, key=lambda plugin: (plugin.spec.order, plugin.name)), inactive
 
 
@@ -88,11 +95,17 @@ def _folded(name: str) -> str:
     return name.strip().lower().replace("_", "-")
 
 
+def _says_required(source: Any) -> bool:
+    """Of a plugin that was imported, and then failed a check."""
+    with suppress(*PLUGIN_ERRORS), redirect_stdout(sys.stderr):
+        return not inspect.iscoroutinefunction(source.plugin_spec) and source.plugin_spec().required
+    return False
+
+
 def _load(name: str, version: str, source: Any) -> Plugin:
     # A manager each: in a shared one, one plugin's exception discards every plugin's result.
     manager = pluggy.PluginManager(hookspecs.PROJECT)
     manager.add_hookspecs(hookspecs)
-    source = source() if isinstance(source, type) else source
     manager.register(source, name)
     manager.check_pending()
     check_hooks(source, vars(manager.hook))

@@ -1,59 +1,119 @@
 """Calls plugins one at a time, and contains their faults."""
 
 import logging
-from collections import ChainMap, Counter, deque
+from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
+from dsh_core.api.effects import Stop
+from dsh_core.api.words import Words
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import Json
 from dsh_core.runtime.plugins.context import HookContext, SessionData
 from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS, Plugin, describe
 from dsh_core.runtime.plugins.inbox import Inbox
 from dsh_core.runtime.plugins.results import as_list
+from dsh_core.runtime.plugins.threads import in_thread
 
 MAX_FAULTS = 3
 log = logging.getLogger("dsh_core")
+_T = TypeVar("_T")
+_REQUIRED_FAILED = Words(
+    "The turn was stopped, because the required plugin {plugin} failed in {where} ({error}).",
+    "必需插件 {plugin} 在 {where} 中出错（{error}），本轮已停止。",
+)
 
 
 class Dispatcher:
+    """Every call into a plugin of one session goes through here."""
+
     def __init__(
-        self,
-        data: SessionData,
-        by_hook: Mapping[str, Sequence[Plugin]],
-        strict: bool,
-        suspended: dict[str, str],
+        self, data: SessionData, by_hook: Mapping[str, Sequence[Plugin]], strict: bool
     ) -> None:
         self.data = data
         self.listeners: list[Callable[[Activity], None]] = []
         self.unheard: deque[Activity] = deque(maxlen=16)
         """Warnings from before anyone listened, such as those from opening the session."""
         self.inbox = Inbox(data, self.report)
-        self.switched_off = ChainMap({}, suspended)
-        """Plugins set aside for this session or by the host, with the reason."""
+        self.switched_off: dict[str, str] = {}
+        """Plugins set aside for this session, with the reason."""
         self._by_hook = by_hook
         self._strict = strict
         self._faults: Counter[str] = Counter()
         self._warned: set[tuple[str, str]] = set()
+        self._late_calls: dict[str, Future[Any]] = {}
+
+    def is_enabled(self, plugin: Plugin) -> bool:
+        enabled: bool = self.data.settings.values[plugin.name].enabled
+        return enabled
+
+    def why_off(self, plugin: Plugin) -> str | None:
+        """What keeps an enabled plugin from running now."""
+        late = self._late_calls.get(plugin.name)
+        if late and not late.done():
+            return "an earlier call has not returned"
+        return self.switched_off.get(plugin.name)
 
     def runs(self, plugin: Plugin) -> bool:
-        enabled: bool = self.data.settings.values[plugin.name].enabled
-        return enabled and plugin.name not in self.switched_off
+        """A required plugin is never skipped: if it is off, calling it fails."""
+        return self.is_enabled(plugin) and (plugin.spec.required or not self.why_off(plugin))
 
     def plugins_for(self, hook: str) -> list[Plugin]:
         return [plugin for plugin in self._by_hook.get(hook, ()) if self.runs(plugin)]
+
+    def any_required(self) -> bool:
+        return any(plugin.spec.required for plugin in self.plugins_for("plugin_spec"))
+
+    def invoke(self, plugin: Plugin, work: Callable[[], _T], seconds: float | None = None) -> _T:
+        """Run a plugin's code. Past the frontend's deadline it is left behind, and this raises."""
+        if reason := self.why_off(plugin):
+            raise RuntimeError(reason)
+        seconds = seconds or self.data.frontend.hook_seconds
+        if seconds is None:
+            return work()
+        future = in_thread(work)
+        try:
+            future.exception(seconds)
+        except TimeoutError:
+            self._late_calls[plugin.name] = future
+            raise TimeoutError(f"it did not return within {seconds:g} s") from None
+        return future.result()
+
+    def call(self, context: HookContext, hook: str, **arguments: Any) -> list[Any]:
+        """All that one plugin's hook returns or yields."""
+
+        def work() -> list[Any]:
+            results = context.plugin.hooks[hook](ctx=context, **arguments)
+            return [item for result in results for item in as_list(result)]
+
+        return self.invoke(context.plugin, work)
 
     def notify(self, hook: str, **arguments: Any) -> None:
         """Call a hook that returns effects, and commit each plugin's work."""
         for plugin in self.plugins_for(hook):
             self.commit(self.gather(plugin, hook, **arguments))
 
-    def gather(self, plugin: Plugin, hook: str, **arguments: Any) -> HookContext:
+    def gather(
+        self,
+        plugin: Plugin,
+        hook: str,
+        answers: tuple[type, ...] = (),
+        check: Callable[[Any], object] = lambda answer: None,
+        **arguments: Any,
+    ) -> HookContext:
+        """Call one plugin, and commit nothing.
+
+        A result of a type in `answers` becomes the context's `answer`, unless `check` raises.
+        """
         context = HookContext(plugin, self.data)
         try:
-            for result in plugin.hooks[hook](ctx=context, **arguments):
-                for effect in as_list(result):
-                    context.take_effect(effect)
+            for item in self.call(context, hook, **arguments):
+                if isinstance(item, answers):
+                    check(item)
+                    context.answer = item
+                else:
+                    context.take_effect(item, answers)
         except PLUGIN_ERRORS as error:
             self.fault(context, hook, error)
         return context
@@ -72,7 +132,7 @@ class Dispatcher:
             self.inbox.put(context.plugin.name, effect)
 
     def fault(self, context: HookContext, where: str, error: BaseException) -> None:
-        """Drop the plugin's uncommitted work and say why."""
+        """Drop the plugin's uncommitted work and say why. A required plugin stops the turn."""
         if self._strict:
             raise error
         name = context.plugin.name
@@ -80,7 +140,13 @@ class Dispatcher:
         self.data.caches.pop(name, None)
         self._faults[name] += 1
         text = f"failed in {where}: {describe(error)}"
-        if self._faults[name] >= MAX_FAULTS:
+        if context.plugin.spec.required:
+            # The model reads this too, and the error's own words may quote what it must not see.
+            told = _REQUIRED_FAILED.say(
+                context.language, plugin=name, where=where, error=type(error).__name__
+            )
+            self.inbox.stop_turn(name, Stop(told), failed=True)
+        elif self._faults[name] >= MAX_FAULTS:
             text += f"; after {MAX_FAULTS} faults it is off for this session"
             self.switched_off[name] = text
         log.debug("%s %s", name, text, exc_info=error)
@@ -92,7 +158,8 @@ class Dispatcher:
             self.report(plugin, "warning", text)
 
     def report(self, plugin: str, kind: str, text: str, data: Json | None = None) -> None:
-        history, now = self.data.history, int(self.data.frontend.clock() * 1000)
+        history = self.data.history
+        now = int(self.data.frontend.clock() * 1000)
         activity = Activity(
             plugin, kind, text, data or {}, now, history.next_seq - 1, history.turn, history.step
         )

@@ -5,25 +5,37 @@ from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from dsh_core.api.effects import Continue, Effect, Inject, Show
+from dsh_core.api.effects import Continue, Effect, Inject, Show, Stop
 from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.model.messages import PLUGIN_SOURCE, Message, Text
 from dsh_core.runtime.plugins.context import SessionData
 from dsh_core.runtime.plugins.discovery import CORE
+from dsh_core.runtime.sessions.memory import CORE_FORMAT
 from dsh_core.storage.sessions import Stored
 
 MAX_CONTINUATIONS = 8
 """Per turn, across all plugins. DSH itself sets no limit."""
-CORE_FORMAT = 1
 
 
-class _Waiting(Struct):
+class Stopped(Struct, frozen=True):
+    """A `Stop` that holds until its turn ends."""
+
+    plugin: str
+    text: str
+    failed: bool = False
+    """A required plugin failed, and did not ask for it."""
+    told: bool = False
+
+
+class _Waiting(Struct, omit_defaults=True):
     messages: list[tuple[str, str, bool]] = field(default_factory=list)
     """Plugin, text, and whether to skip it while a copy is visible."""
     notices: list[tuple[str, str]] = field(default_factory=list)
     wants_step: bool = False
     continuations: int = 0
+    stop: Stopped | None = None
 
 
 def plugin_message(plugin: str, text: str) -> Message:
@@ -44,14 +56,38 @@ class Inbox:
 
     @property
     def wants_step(self) -> bool:
-        return self._waiting.wants_step
+        return self._waiting.wants_step and not self._waiting.stop
+
+    @property
+    def stop(self) -> Stopped | None:
+        return self._waiting.stop
+
+    def stop_turn(self, plugin: str, stop: Stop, failed: bool = False) -> None:
+        """The first reason stands."""
+        if not self._data.frontend.stops:
+            self._report(plugin, "stop", stop.text)
+        elif not self._waiting.stop:
+            self._waiting.stop = Stopped(plugin, stop.text, failed)
+            self._report(plugin, "stop", stop.text)
+            self._keep()
+
+    def tell_stop(self) -> list[str]:
+        """The reason for stopping, unless the person has had it."""
+        stop = self._waiting.stop
+        if stop is None or stop.told:
+            return []
+        self._waiting.stop = replace(stop, told=True)
+        self._keep()
+        return [stop.text]
 
     def put(self, plugin: str, effect: Effect) -> None:
         waiting = self._waiting
-        if isinstance(effect, Show):
+        if isinstance(effect, Stop):
+            self.stop_turn(plugin, effect)
+        elif isinstance(effect, Show):
             waiting.notices.append((plugin, effect.text))
             self._report(plugin, "show", effect.text)
-        elif isinstance(effect, Inject) and effect.once and self._visible(plugin, effect.text):
+        elif self._is_skipped(plugin, effect.text, isinstance(effect, Inject) and effect.once):
             return
         else:
             if isinstance(effect, Continue) and not waiting.wants_step:
@@ -67,7 +103,7 @@ class Inbox:
             return []
         messages = []
         for plugin, text, once in dict.fromkeys(self._waiting.messages):
-            if once and self._visible(plugin, text):
+            if self._is_skipped(plugin, text, once):
                 continue
             if not self._data.frontend.injects:
                 self.only_reported_chars += len(text)
@@ -86,13 +122,23 @@ class Inbox:
 
     def turn_ended(self) -> None:
         """A continuation that came too late still reaches the model, with the next turn."""
-        if self._waiting.continuations:
-            self._waiting.continuations, self._waiting.wants_step = 0, False
+        waiting = self._waiting
+        if waiting.stop or waiting.continuations:
+            if waiting.stop and not waiting.stop.told:
+                waiting.notices.append((waiting.stop.plugin, waiting.stop.text))
+            waiting.stop = None
+            waiting.continuations = 0
+            waiting.wants_step = False
             self._keep()
 
     def compacted(self) -> None:
         self._only_reported.clear()
         self.only_reported_chars = 0
+
+    def _is_skipped(self, plugin: str, text: str, once: bool) -> bool:
+        if self._data.requests_left_alone and plugin not in self._data.required_plugins:
+            return True
+        return once and self._visible(plugin, text)
 
     def _visible(self, plugin: str, text: str) -> bool:
         return self._data.history.shows(plugin, text) or (plugin, text) in self._only_reported

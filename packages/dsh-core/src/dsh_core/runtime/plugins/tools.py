@@ -26,7 +26,8 @@ def run_tool(
     if name not in tools:
         return ToolResult(f"no plugin has a tool named {name}{suggestion(name, tools)}", True)
     plugin, tool = tools[name]
-    if reason := dispatcher.switched_off.get(plugin.name):
+    reason = dispatcher.why_off(plugin) if dispatcher.is_enabled(plugin) else "enabled is false"
+    if reason:
         return ToolResult(f"{plugin.name} is off: {reason}", True)
     context = HookContext(plugin, dispatcher.data)
     try:
@@ -38,7 +39,8 @@ def run_tool(
             raise ToolError(f"wrong arguments for {name}: {'; '.join(problems)}") from None
         except InputError as error:
             raise ToolError(f"wrong arguments for {name}: {error}") from None
-        if not isinstance(text := tool.run(context, checked), str):
+        text = dispatcher.invoke(plugin, lambda: tool.run(context, checked))
+        if not isinstance(text, str):
             raise TypeError(f"a tool must return text, not {text!r:.80}")
     except ToolError as error:
         return ToolResult(describe(error).removeprefix(f"{type(error).__name__}: "), True)

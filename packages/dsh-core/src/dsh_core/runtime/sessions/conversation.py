@@ -47,7 +47,8 @@ class Conversation:
         kind = _EVENT_TYPES.get(message.role, "user/message")
         self._append(kind, {} if kind == "user/message" else self._position(), message, past=past)
         for call in () if past else message.tool_calls:
-            self._append("tool/call", self._position() | {"callId": call.id, "name": call.name})
+            about = {"callId": call.id, "name": call.name, "arguments": call.arguments}
+            self._append("tool/call", self._position() | about)
         return message
 
     def request(

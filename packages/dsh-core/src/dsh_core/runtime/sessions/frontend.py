@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Frontend:
+    """How a frontend differs from a plain loop in the user's own process."""
+
     name: str = "library"
     workspace: bool = True
     """Archives may be written under the session's directory, where the model can open them."""
@@ -14,8 +16,20 @@ class Frontend:
     """Injected messages enter the history. In a replay they are only reported."""
     continues: bool = True
     """It takes another step when a plugin asks for one."""
+    stops: bool = True
+    """A `Stop` ends the turn. In a replay it is only reported."""
+    keeps_everything: bool = False
+    """The client's history also holds injected messages and the calls of plugins' tools.
+
+    Nothing is then hidden from it. It answers those calls through `Run.call_tool`, and each reply
+    reaches the session with the next `add` or `sync`.
+    """
     autosave: bool = True
     """Save at every boundary. Without it the frontend calls `Session.save` itself."""
     live_settings: bool = True
     """Read the settings at every step. A replay sees one set throughout."""
+    hook_seconds: float | None = None
+    """With a deadline, hooks and tools run in threads, and one that passes it is a fault."""
+    stage_seconds: float | None = None
+    """The same for each chunk that a stage is fed, unless its plugin has `quick_stages`."""
     clock: Callable[[], float] = time.time

@@ -9,6 +9,9 @@ from dsh_core.api.spec import PluginSpec
 from dsh_core.model.jsonio import load_json
 from dsh_core.storage.sessions import FILE_RECORD, Base, Stored, Unsaved
 
+CORE_FORMAT = 1
+"""Of the state and records that the host keeps for itself."""
+
 
 class Snapshot(Struct, frozen=True):
     """A moment in a session, to fork from. msgspec can store it."""

@@ -35,7 +35,6 @@ class Opener:
     store: Store
     plugins: Sequence[Plugin]
     strict: bool
-    suspended: dict[str, str]
     resolver_for: Callable[[SessionInfo, Overrides | None], Resolver]
 
     def begin(
@@ -75,16 +74,17 @@ class Opener:
         snapshot: Snapshot,
         id: str,
         frontend: Frontend,
-        inherit_settings: bool,
+        related: bool,
+        stored: bool,
     ) -> Session:
         info = replace(
             origin.info,
             header=replace(origin.info.header, id=id),
             created=frontend.clock(),
-            family=(origin.info.family or origin.id) if inherit_settings else None,
+            family=(origin.info.family or origin.id) if related else None,
             base=snapshot.base,
         )
-        memory = Memory(origin.data.memory.stored)
+        memory = Memory(stored and origin.data.memory.stored)
         memory.load({}, origin.data.memory.records[: snapshot.base.records])
         for plugin, (version, body) in snapshot.states.items():
             memory.set_state(Stored(plugin, "state", version, body.encode()))
@@ -92,7 +92,10 @@ class Opener:
         for event in origin.history.events[:]:
             if event.seq < snapshot.base.events:
                 history.apply(event)
-        return self._build(info, history, memory, frontend, None)
+        session = self._build(info, history, memory, frontend, None)
+        if not related:
+            session.saver.start_afresh()
+        return session
 
     @cached_property
     def _by_hook(self) -> dict[str, list[Plugin]]:
@@ -124,7 +127,8 @@ class Opener:
             frontend,
             resolve(info.route.provider if info.route else None),
             info.route,
+            frozenset(plugin.name for plugin in self.plugins if plugin.spec.required),
         )
-        dispatcher = Dispatcher(data, self._by_hook, self.strict, self.suspended)
+        dispatcher = Dispatcher(data, self._by_hook, self.strict)
         saver = Saver(self.store, info, history, memory, revision)
         return Session(dispatcher, self.plugins, saver, resolve)

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from dsh_core.formats.dsh_messages import event_to_json
+from dsh_core.formats.dsh_messages import event_to_json, other_fields
 from dsh_core.model.events import Event
 from dsh_core.model.history import History
 from dsh_core.model.jsonio import dump_json
@@ -26,7 +26,7 @@ class Saver:
 
     def add(self, event: Event) -> None:
         if self._memory.stored:
-            self._memory.unsaved.events.append(_event_row(event))
+            self._memory.unsaved.events.append(self._row(event))
 
     def save(self) -> None:
         memory = self._memory
@@ -34,7 +34,7 @@ class Saver:
             return
         with self._store.database.transaction():
             if not self._has_foundation():
-                self._start_afresh()
+                self.start_afresh()
             revision = self._store.sessions.save(self.info, memory.unsaved)
         # After a gap another process has saved too, and the next refresh reads its changes.
         self._revision = revision if revision == self._revision + 1 else revision - 1
@@ -56,12 +56,18 @@ class Saver:
             return bool(self._store.sessions.revision(self.info.header.id))
         return self.info.base is None or self._store.sessions.holds(self.info.base)
 
-    def _start_afresh(self) -> None:
+    def start_afresh(self) -> None:
+        """Have the next save write everything, so that the session builds on no other."""
         memory = self._memory
         self.info, self._revision = replace(self.info, base=None), 0
-        memory.unsaved.events = list(map(_event_row, self._history.events))
+        memory.unsaved.events = list(map(self._row, self._history.events))
         memory.unsaved.states, memory.unsaved.records = dict(memory.states), memory.records[:]
 
-
-def _event_row(event: Event) -> tuple[int, bytes]:
-    return event.seq, dump_json(event_to_json(event))
+    def _row(self, event: Event) -> tuple[int, bytes]:
+        if event.type == "tool/call":
+            call = self._history.call(str(event.data.get("callId")))
+            is_newest = event.seq + 1 == self._history.next_seq
+            if call and is_newest and call.arguments == event.data.get("arguments"):
+                # The reply holds them too, and the history puts them back.
+                event = replace(event, data=other_fields(event.data, "arguments") or {})
+        return event.seq, dump_json(event_to_json(event))

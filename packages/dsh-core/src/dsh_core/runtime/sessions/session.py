@@ -5,16 +5,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dsh_core.api.effects import Retry
 from dsh_core.api.hookspecs import StepInfo
 from dsh_core.api.spec import Finding
 from dsh_core.model.events import Activity, Event
-from dsh_core.model.jsonio import dump_json, load_json
+from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.messages import Message
+from dsh_core.model.provider_error import ProviderError
 from dsh_core.model.requests import Request, Route, ToolSchema
 from dsh_core.runtime.plugins.context import HookContext, SessionData
 from dsh_core.runtime.plugins.discovery import CORE, PLUGIN_ERRORS, Plugin
 from dsh_core.runtime.plugins.dispatch import Dispatcher
 from dsh_core.runtime.plugins.inbox import Inbox
+from dsh_core.runtime.plugins.result_edits import with_edited_result
 from dsh_core.runtime.plugins.results import as_list
 from dsh_core.runtime.plugins.tools import ToolResult, run_tool
 from dsh_core.runtime.sessions.memory import Snapshot
@@ -87,6 +90,7 @@ class Session:
             attempt.close()
             if attempt.unsettled:
                 attempt.settle()
+        event = with_edited_result(self._dispatcher, event)
         compaction = self.history.apply(event)
         self.saver.add(event)
         if not self.info.title and event.message and event.message.source_kind == "user":
@@ -122,10 +126,33 @@ class Session:
         self._autosave()
         return request
 
-    def pipeline(self, request: Request) -> Pipeline:
-        """Begin an attempt at the reply. An earlier one that failed is forgotten."""
-        self._attempt = Pipeline(self._dispatcher, request, self._autosave)
+    def pipeline(
+        self, request: Request, *, hold_calls: bool = False, made_call_fields: Json | None = None
+    ) -> Pipeline:
+        """Begin an attempt at the reply. An earlier one that failed is forgotten.
+
+        `hold_calls` suits a frontend that shows no call before the finish: a `Stop` can then take
+        any of them back. `made_call_fields` go on each call that a stage makes.
+        """
+        removed = self._rewriter.removed_tools
+        self._attempt = Pipeline(
+            self._dispatcher, request, self._autosave, removed, hold_calls, made_call_fields
+        )
         return self._attempt
+
+    def refused(self, request: Request, error: ProviderError) -> bool:
+        """Call `llm_error`. Returns whether a plugin wants the request built and sent again."""
+        dispatcher = self._dispatcher
+        retry = False
+        for plugin in dispatcher.plugins_for("llm_error"):
+            context = dispatcher.gather(plugin, "llm_error", (Retry,), request=request, error=error)
+            dispatcher.commit(context)
+            retry = retry or (context.answer is not None and not context.failed)
+        return retry and not self.inbox.stop
+
+    @property
+    def has_required_plugin(self) -> bool:
+        return self._dispatcher.any_required()
 
     def tools(self) -> list[ToolSchema]:
         """The enabled plugins' tools, by name."""

@@ -24,6 +24,7 @@ from dsh_core.model.chunks import (
     TextDelta,
     ToolCallDelta,
 )
+from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block, Opaque, Reasoning, ToolCall
 from dsh_core.runtime.steps.original_reply import Draft, OriginalReply, Source
 
@@ -40,6 +41,8 @@ class _Frame:
     source: Source | None
     """The upstream block that it carries on. None for a block that a stage made or moved."""
     block: Block | None = None
+    fields: Json | None = None
+    """What the deltas of a call carried beside its id, name and arguments."""
 
 
 class Framer:
@@ -118,6 +121,13 @@ class Framer:
         state = finish.replay_state and replay_state_for(finish.replay_state, blocks)
         return replace(finish, kind=kind, replay_state=state)
 
+    def call_indexes(self) -> set[int]:
+        return {frame.index for frame in self._frames if frame.draft.kind == "tool-call"}
+
+    def withdraw(self, indexes: set[int]) -> None:
+        """Forget ended blocks whose chunks have not been sent on."""
+        self._frames = [frame for frame in self._frames if frame.index not in indexes]
+
     def open_blocks(self) -> list[tuple[int, str, int]]:
         """The upstream index, kind and output index of each block still open."""
         return [(frame.origin, frame.draft.kind, frame.index) for frame in self._open.values()]
@@ -138,6 +148,7 @@ class Framer:
                 made = frame.source is None or delta.id != frame.source.draft.call_id
                 frame.draft.call_id = self._unique_id(delta.id, made)
             frame.draft.add_call_delta(delta)
+            frame.fields = frame.fields or delta.extra
             if delta.id and delta.id != frame.draft.call_id:
                 changes["id"] = frame.draft.call_id
         elif delta.text or key in self._open:
@@ -201,6 +212,8 @@ class Framer:
                 added = edited[len(original.text) :] if edited.startswith(original.text) else ""
             elif not isinstance(original, Opaque):
                 block = replace(block, replay=sent.replay, extra=original.extra)
+        elif frame.fields:
+            block = replace(block, extra=frame.fields)
         frame.block = block
         end = source.end if source and source.end else BlockEnd(frame.index, block)
         same = end.index == frame.index and end.block is block

@@ -50,6 +50,8 @@ class JournaledStage:
 
     def accept(self, chunk: Chunk, output: Output) -> list[Chunk]:
         """Check what the stage made of `chunk`. If this raises, `bypass` still has everything."""
+        if output is None and self.journal and not isinstance(chunk, Finish):
+            raise ValueError("a stage passed a chunk on while it still held earlier ones")
         chunks = [item for item in as_list(output) if self._is_chunk(item)]
         held = 0 if self._bypassed else operator.index(self._stage.held)
         if not 0 <= held <= MAX_HELD:
@@ -71,6 +73,11 @@ class JournaledStage:
         self._trim(0)
         self.feed = lambda chunk: None
         return held
+
+    def block(self) -> None:
+        """Drop what the stage held, and everything from now on."""
+        self.bypass()
+        self.feed = lambda chunk: []
 
     def retire(self) -> None:
         """Bypass the stage at its next chunk, which is when its journal is due."""

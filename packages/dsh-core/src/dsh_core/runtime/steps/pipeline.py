@@ -1,41 +1,72 @@
-"""One attempt at a reply: upstream chunks go through every stage, then the framer."""
+"""One attempt at a reply: the provider's chunks go through the stages, the gate and the framer."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from typing import Any
 
+from msgspec.structs import replace
+
+from dsh_core.formats.dsh_chunks import usage_from_json
 from dsh_core.model.chunks import BlockEnd, Chunk, Finish, ToolCallDelta, UnknownChunk, Usage
-from dsh_core.model.messages import Message
+from dsh_core.model.jsonio import Json
+from dsh_core.model.messages import Block, Message
 from dsh_core.model.requests import Reply, Request
-from dsh_core.runtime.plugins.context import HookContext
 from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS
 from dsh_core.runtime.plugins.dispatch import Dispatcher
-from dsh_core.runtime.plugins.results import as_list
+from dsh_core.runtime.steps.call_gate import CallGate
 from dsh_core.runtime.steps.framer import Framer
-from dsh_core.runtime.steps.journal import JournaledStage, RetiredError
+from dsh_core.runtime.steps.made_calls import MadeCalls
 from dsh_core.runtime.steps.original_reply import OriginalReply
 from dsh_core.runtime.steps.settle import settle_reply
+from dsh_core.runtime.steps.stage_chain import StageChain
+
+_STOPPED = {"finishReason": "stopped by a plugin"}
 
 
 class Pipeline:
     """Feed it a reply's chunks. Only `Finish` may do I/O, so the rest can run on an event loop."""
 
-    def __init__(self, dispatcher: Dispatcher, request: Request, saved: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        dispatcher: Dispatcher,
+        request: Request,
+        save: Callable[[], None],
+        removed_tools: Set[str] = frozenset(),
+        hold_calls: bool = False,
+        made_call_fields: Json | None = None,
+    ) -> None:
         self.request = request
         self.reply: Reply | None = None
         """Set by the finish."""
-        self.flushed_reply: Reply | None = None
-        """The reply as the stages left it, before `llm_reply`."""
         self.unsettled = False
         """The reply failed, and takes effect only if no retry follows."""
         self._dispatcher = dispatcher
-        self._saved = saved
-        self._contexts: list[HookContext] = []
-        self._stages = self._collect_stages()
-        self._transparent = not self._stages and not dispatcher.plugins_for("llm_reply")
+        self._save = save
+        self._chain = StageChain(dispatcher, request)
+        self._stages = self._chain.stages
         self._original = OriginalReply()
         self._note = self._original.unread.append
+        self._made_calls = MadeCalls(request, made_call_fields)
+        self._gate = CallGate(dispatcher, self._original, removed_tools, hold_calls)
         self._framer = Framer(self._original)
-        self._usage: list[Chunk] = []
+        self._usage: list[Usage] = []
+        self._finish: Finish | None = None
+        watched = self._stages or self._gate.is_needed or dispatcher.plugins_for("llm_reply")
+        self._transparent = not watched and not self.stopped
+
+    @property
+    def stopped(self) -> bool:
+        """A plugin has stopped the turn. Cancel the provider's call, and feed any `Finish`."""
+        return self._dispatcher.inbox.stop is not None
+
+    @property
+    def denied(self) -> dict[str, str]:
+        """After the finish: by call id, why a call of the reply must not run."""
+        return self._gate.denied
+
+    @property
+    def may_block(self) -> bool:
+        """Feeding waits for a stage's thread, so it must stay off an event loop."""
+        return self._chain.may_block
 
     def feed(self, chunk: Chunk) -> Sequence[Chunk]:
         """What to send on for `chunk`. A chunk that nothing changed comes back as itself."""
@@ -49,23 +80,23 @@ class Pipeline:
         for stage in self._stages:
             try:
                 output = stage.feed(chunk)
-                if output is None:
-                    continue
-                chunks = stage.accept(chunk, output)
             except PLUGIN_ERRORS as error:
-                chunks = [*self._set_aside(stage, error), chunk]
-            return self._frame(self._run(chunks, self._stages.index(stage) + 1))
+                chunks = self._chain.recover(stage, chunk, error)
+            else:
+                if output is None and not stage.journal:
+                    continue
+                chunks = self._chain.accept(stage, chunk, output)
+            return self._frame(self._chain.run(chunks, self._stages.index(stage) + 1))
         framer.run_parts.append(delta.text)
         return (chunk,)
 
     def flush(self, finish: Finish) -> list[Chunk]:
         """The half of the finish that does no I/O: what the stages still held. `feed` it next."""
-        if self.flushed_reply is not None:
+        if self._finish is not None:
             return []
-        framer = self._framer
-        self._original.finish(finish)
-        out = self._frame(self._run([finish], 0)[:-1]) + framer.close(finish)
-        self.flushed_reply = Reply(framer.blocks(), framer.finish(finish), self.request)
+        self._finish = self._cut_short(finish) if self.stopped else finish
+        self._original.finish(self._finish)
+        out = self._frame(self._chain.run([self._finish])[:-1])
         return [] if self._transparent else out
 
     def close(self, kind: str = "aborted") -> list[Chunk]:
@@ -77,6 +108,9 @@ class Pipeline:
         try:
             for chunk in chunks:
                 yield from self.feed(chunk)
+                if self.stopped and not self.reply:
+                    yield from self.feed(Finish())
+                    break
         except Exception:
             yield from self.close("error")
             raise
@@ -84,27 +118,6 @@ class Pipeline:
             yield from self.close("error")
         finally:
             self.close()
-
-    async def astream(self, chunks: AsyncIterable[Chunk]) -> AsyncIterator[Chunk]:
-        """`stream` for asyncio. The finish, which may write files, runs in a thread."""
-        from asyncio import to_thread  # Slow to import, and the command line never needs it.
-
-        finishing = False
-        try:
-            async for chunk in chunks:
-                finishing = finishing or isinstance(chunk, Finish)
-                for out in await to_thread(self.feed, chunk) if finishing else self.feed(chunk):
-                    yield out
-        except Exception:
-            for out in self.close("error"):
-                yield out
-            raise
-        else:
-            for out in self.close("error"):
-                yield out
-        finally:
-            if not finishing:
-                self.close()
 
     def message(self) -> Message:
         """The finished reply, as a message for the history."""
@@ -114,11 +127,16 @@ class Pipeline:
         source = {"kind": "model", "provider": route.provider, "model": route.model}
         return Message(self.reply.content, role="assistant", source=source)
 
+    def original_blocks(self) -> tuple[Block, ...]:
+        """The reply as the provider sent it."""
+        return self._original.blocks()
+
     def unanswered(self) -> list[Chunk]:
         """What is held now, oldest first and under upstream indexes, for a peer to fall back on."""
         if self._transparent:
             return []
-        return [chunk for stage in reversed(self._stages) for chunk in stage.journal] + self._usage
+        journals = [chunk for stage in reversed(self._stages) for chunk in stage.journal]
+        return [*self._gate.held, *journals, *self._usage]
 
     def open_blocks(self) -> list[tuple[int, str, int]]:
         """The upstream index, kind and output index of each block that has not ended."""
@@ -128,79 +146,83 @@ class Pipeline:
         """Commit the plugins' work on this reply. Returns the texts that should end it."""
         self.unsettled = False
         assert self.reply is not None
+        if self.request.purpose != "step":
+            return []
         changers = [stage.context for stage in self._stages if stage.changed_reply()]
         original = self._original.blocks()
-        return settle_reply(self._dispatcher, self.reply, original, self._contexts, changers)
-
-    def _collect_stages(self) -> list[JournaledStage]:
-        stages: list[JournaledStage] = []
-        for plugin in self._dispatcher.plugins_for("llm_stream"):
-            context = HookContext(plugin, self._dispatcher.data)
-            self._contexts.append(context)
-            try:
-                for result in plugin.hooks["llm_stream"](ctx=context, request=self.request):
-                    stages += [JournaledStage(stage, context) for stage in as_list(result)]
-            except PLUGIN_ERRORS as error:
-                self._dispatcher.fault(context, "llm_stream", error)
-        return sorted(stages, key=lambda stage: (stage.order, stage.context.plugin.name))
+        return settle_reply(self._dispatcher, self.reply, original, self._chain.contexts, changers)
 
     def _feed_any(self, chunk: Chunk) -> Sequence[Chunk]:
         if self.reply is not None or isinstance(chunk, UnknownChunk):
             return (chunk,)
         if isinstance(chunk, Finish):
-            return self._finish(chunk)
+            return self._end(chunk)
         if isinstance(chunk, Usage):
             self._usage.append(chunk)  # It must not overtake what the stages hold.
             return ()
+        if self.stopped:
+            return ()
         if isinstance(chunk, BlockEnd):
-            return self._frame(self._run([*self._original.end_block(chunk), chunk], 0))
+            return self._frame(self._chain.run([*self._original.end_block(chunk), chunk]))
         if type(chunk) is ToolCallDelta and chunk.index in self._original.ended:
             return ()  # DSH ignores it too. Framed anew, it would run the call a second time.
         self._note(chunk)
-        return self._frame(self._run([chunk], 0))
-
-    def _run(self, chunks: list[Chunk], first: int) -> list[Chunk]:
-        for stage in self._stages[first:]:
-            if not chunks:
-                break
-            passed: list[Chunk] = []
-            for chunk in chunks:
-                last = type(chunk) is Finish
-                try:
-                    output = stage.feed(chunk)
-                    if output is not None or last:
-                        passed += stage.accept(chunk, output)
-                        if not last:
-                            continue
-                except PLUGIN_ERRORS as error:
-                    passed += self._set_aside(stage, error)
-                passed.append(chunk)
-            chunks = passed
-        return chunks
+        return self._frame(self._chain.run([chunk]))
 
     def _frame(self, chunks: list[Chunk]) -> list[Chunk]:
-        return [framed for chunk in chunks for framed in self._framer.feed(chunk)]
+        framer = self._framer
+        gate = self._gate
+        out: list[Chunk] = []
+        for chunk in map(self._made_calls.adapt, chunks):
+            for passed in gate.feed(chunk) if gate.is_needed else (chunk,):
+                out += framer.feed(passed)
+        if gate.held or self.stopped:
+            framer.run_type = None  # The next delta must not take the short way.
+        return out
 
-    def _set_aside(self, stage: JournaledStage, error: BaseException) -> list[Chunk]:
-        """A plugin's stages rely on each other, so they leave together."""
-        held = stage.bypass()
-        if not isinstance(error, RetiredError):
-            self._dispatcher.fault(stage.context, "a stream stage", error)
-            for sibling in self._stages:
-                if sibling.context is stage.context:
-                    sibling.retire()
-        return held
+    def _cut_short(self, finish: Finish) -> Finish:
+        """Half a call must not run, and clients run no call of a reply that hit the limit."""
+        half_sent = any(kind == "tool-call" for _, kind, _ in self._framer.open_blocks())
+        return replace(finish, kind="max-tokens" if half_sent else "stop", detail=_STOPPED)
 
-    def _finish(self, finish: Finish) -> list[Chunk]:
-        framer, out = self._framer, self.flush(finish)
-        assert self.flushed_reply is not None
-        self.reply = self.flushed_reply
+    def _end(self, given: Finish) -> list[Chunk]:
+        out = self.flush(given)
+        finish = self._finish
+        assert finish is not None
+        released = self._framer.call_indexes()
+        for chunk in self._gate.judge(replace(finish, kind="aborted") if self.stopped else finish):
+            out += self._framer.feed(chunk)
+        out += self._framer.close(finish)
+        self._build_reply(finish)
         if finish.failed:
             self.unsettled = True
         else:
-            if texts := self.settle():
-                out += framer.add_text("\n\n".join(["", *texts] if self.reply.text else texts))
-                self.reply = Reply(framer.blocks(), framer.finish(finish), self.request)
-            self._saved()
-        usage, self._usage = self._usage, []
+            out = self._conclude(finish, out, released)
+        assert self.reply is not None
+        usage = self._usage
+        self._usage = []
         return [*out, *usage, self.reply.finish]
+
+    def _conclude(self, finish: Finish, out: list[Chunk], released: set[int]) -> list[Chunk]:
+        """`out` has not left yet, so a `Stop` can still take back the calls in it."""
+        texts = self.settle()
+        if self.stopped:
+            withdrawn = self._framer.call_indexes() - released
+            self._framer.withdraw(withdrawn)
+            out = [chunk for chunk in out if getattr(chunk, "index", None) not in withdrawn]
+            self.denied.clear()
+            # While calls are still to run, the turn ends only when the next step is asked for.
+            if not released or finish.kind == "max-tokens":
+                texts += self._dispatcher.inbox.tell_stop()
+        if texts:
+            assert self.reply is not None
+            out += self._framer.add_text("\n\n".join(["", *texts] if self.reply.text else texts))
+        if texts or self.stopped:
+            self._build_reply(finish)
+        self._save()
+        return out
+
+    def _build_reply(self, finish: Finish) -> None:
+        usage = usage_from_json(self._usage[-1].usage) if self._usage else None
+        blocks = self._framer.blocks()
+        self.reply = Reply(blocks, self._framer.finish(finish), self.request, usage=usage)

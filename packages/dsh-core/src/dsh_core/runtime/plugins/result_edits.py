@@ -1,0 +1,44 @@
+"""Passes a tool's result through `tool_result`, before it enters the history or the store."""
+
+from msgspec.structs import replace
+
+from dsh_core.model.events import ClientCopy, Event
+from dsh_core.model.messages import Message, Text, ToolCall
+from dsh_core.runtime.plugins.dispatch import Dispatcher
+from dsh_core.runtime.plugins.removed_words import note_removed_words
+from dsh_core.runtime.steps.request_checks import check_edit
+
+WITHHELD = "This result is withheld, because a required plugin could not check it."
+
+
+def with_edited_result(dispatcher: Dispatcher, event: Event) -> Event:
+    """`event` as the plugins want it. One that holds no tool result is returned as it is."""
+    original = event.message
+    if original is None or original.role != "tool" or not dispatcher.plugins_for("tool_result"):
+        return event
+    call = dispatcher.data.history.call_for(event) or ToolCall(original.tool_call_id or "", "", "")
+    edited = edit_result(dispatcher, call, original)
+    if edited == original:
+        return event
+    note_removed_words(dispatcher.data.memory, original.text, edited.text)
+    key = event.client.key if event.client else ""
+    return replace(event, message=edited, client=ClientCopy(key, "edited"))
+
+
+def edit_result(dispatcher: Dispatcher, call: ToolCall, result: Message) -> Message:
+    def as_message(answer: str | Message) -> Message:
+        return result.with_text(answer) if isinstance(answer, str) else answer
+
+    def check(answer: str | Message) -> None:
+        check_edit(result, as_message(answer))
+
+    for plugin in dispatcher.plugins_for("tool_result"):
+        context = dispatcher.gather(
+            plugin, "tool_result", (str, Message), check, call=call, result=result
+        )
+        dispatcher.commit(context)
+        if context.failed and plugin.spec.required:
+            return replace(result, content=(Text(WITHHELD),), is_error=True, extra=None)
+        if not context.failed and context.answer is not None:
+            result = as_message(context.answer)
+    return result

@@ -1,0 +1,39 @@
+"""Gives a call that a stage made the form that its model needs."""
+
+import re
+
+from msgspec.structs import replace
+
+from dsh_core.model.chunks import Chunk, ToolCallDelta
+from dsh_core.model.jsonio import Json
+from dsh_core.model.requests import Request
+
+# Kimi's chat template writes ids into the prompt, and any other form derails its next reply.
+_NUMBERS_ITS_CALLS = re.compile(r"kimi|moonshot", re.IGNORECASE)
+_NUMBER = re.compile(r":(\d{1,9})$")
+
+
+class MadeCalls:
+    """`fields` go on each made call, for a provider that demands them."""
+
+    def __init__(self, request: Request, fields: Json | None) -> None:
+        self._request = request
+        self._fields = fields
+        self._numbered = bool(_NUMBERS_ITS_CALLS.search(request.route.model))
+        self._ids: dict[str, str] = {}
+
+    def adapt(self, chunk: Chunk) -> Chunk:
+        if type(chunk) is not ToolCallDelta or chunk.index >= 0:
+            return chunk
+        if chunk.id in self._ids:
+            return replace(chunk, id=self._ids[chunk.id])
+        self._ids[chunk.id] = self._id_for(chunk)
+        return replace(chunk, id=self._ids[chunk.id], extra=chunk.extra or self._fields)
+
+    def _id_for(self, call: ToolCallDelta) -> str:
+        if not self._numbered:
+            return call.id
+        earlier = [made.id for message in self._request.messages for made in message.tool_calls]
+        # A history that lost its start has fewer calls than its highest number.
+        numbers = [int(found[1]) + 1 for found in map(_NUMBER.search, earlier) if found]
+        return f"functions.{call.name}:{max([len(earlier), *numbers]) + len(self._ids)}"
