@@ -21,11 +21,12 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from dsh_core import ToolCall
-from dsh_core.testing import call, reply_chunks
+from dsh_core import Text, ToolCall
+from dsh_core.testing import call
 from dsh_core.testing.dsh import StockDsh, Turn
-from dsh_core.testing.provider import Answer, Scripted, ScriptedProvider
-from dsh_core.testing.provider_wire import anthropic_wire
+from dsh_core.testing.provider import Answer, Rules, Scripted, ScriptedProvider
+from dsh_core.testing.provider_anthropic import anthropic_wire
+from dsh_core.testing.provider_wire import Draft
 
 DELTAS = 20_000
 STREAM_ROUNDS = 11
@@ -98,7 +99,7 @@ def reads(dsh: StockDsh, files: dict[str, str]) -> list[ToolCall]:
 
 def stream(pair: list[StockDsh]) -> None:
     text = prose(DELTAS * 4, 0)
-    wire = anthropic_wire({}, reply_chunks(text), 0, 1)
+    wire = anthropic_wire({}, Draft([Text(text)]), Rules())
     reply = Answer(raw=[b"".join(data for data, _ in wire.events)])
     rates: list[list[float]] = [[], []]
     for number in range(STREAM_ROUNDS):

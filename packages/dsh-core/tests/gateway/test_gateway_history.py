@@ -43,7 +43,7 @@ def test_plugin_tools_run_unseen_and_usage_is_summed(rig, notebook, stream):
     assert reply.calls == [] and reply.finish in ("stop", "end_turn")
     assert reply.text.replace("\n", "") == "First.Second." and b"note" not in reply.raw
     assert "notes: x" in rig.said()
-    tokens = sum(len(request.raw) // 4 for request in rig.provider.requests)
+    tokens = sum(request.input_tokens for request in rig.provider.requests)
     assert reply.usage.get("prompt_tokens", reply.usage.get("input_tokens")) == tokens
     assert client.say("More.", "Yes.").text == "Yes."
     assert extends(rig.sent(2), rig.sent(1)) and rig.said().count("First.") == 1

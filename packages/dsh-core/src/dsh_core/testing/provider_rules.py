@@ -1,102 +1,62 @@
-"""The histories that real providers refuse."""
+"""The ways in which real providers differ, each as a switch of the scripted one."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
-from dsh_core.model.jsonio import Json
-from dsh_core.model.messages import Block, Reasoning
+CallIds: TypeAlias = Literal["numbered", "random", "call_0", "kimi", "mistral"]
+Vendor: TypeAlias = Literal[
+    "anthropic", "openai", "deepseek", "openrouter", "gemini", "mistral", "kimi", "llama.cpp"
+]
 
 
+@dataclass
 class Rules:
-    def __init__(self, binds_history: bool, needs_reasoning: bool) -> None:
-        self.binds_history = binds_history
-        self.needs_reasoning = needs_reasoning
-        self._signed: dict[str, list[tuple[str, list[Any]]]] = {}
-        """For each signature: the texts it was given to, and the history ahead of each."""
+    """What the provider demands, and how it answers. Any rule may change between requests."""
 
-    def remember(self, request: Json, blocks: Sequence[Block | str]) -> None:
-        for block in blocks:
-            if isinstance(block, Reasoning) and block.signature:
-                ahead = _plain(request.get("messages", [])) if self.binds_history else []
-                self._signed.setdefault(block.signature, []).append((block.text, ahead))
+    # Both protocols.
+    window: int | None = None
+    """The most input tokens in a request."""
+    window_error: Vendor | None = None
+    """Whose words refuse a longer request. By default, those of the protocol's own vendor."""
+    tool_cap: int | None = None
+    """The most tools in a request."""
+    all_strict: bool = False
+    """If one tool is strict, all must be."""
+    alternation: bool = False
+    """User messages and answers must alternate. Calls and results do not count."""
+    call_ids: CallIds = "numbered"
+    """The form of new ids: `c7_0`, unguessable, `call_0`, `functions.NAME:0` or nine characters.
 
-    def refusal(self, request: Json, anthropic: bool) -> str | None:
-        try:
-            return next((self._anthropic if anthropic else self._openai)(request["messages"]), None)
-        except (AttributeError, KeyError, TypeError):
-            return None  # A request of another form is the script's to answer.
+    With `kimi` and `mistral`, every id in a request must have that form too.
+    """
+    signs_thinking: bool = False
+    """Reasoning that the script left unsigned gets an unguessable signature."""
+    binds_history: bool = False
+    """A signature covers the system prompt, the set of tools and everything before its block.
 
-    def _openai(self, messages: list[Json]) -> Iterator[str]:
-        waiting: list[Any] = []
-        for at, message in enumerate([*messages, {}]):
-            if message.get("role") == "tool":
-                yield from _answer(waiting, message.get("tool_call_id"), at)
-                continue
-            if waiting:
-                yield f"messages.{at}: the calls {waiting} have no results"
-            waiting = [call.get("id") for call in message.get("tool_calls") or ()]
-            if waiting and self.needs_reasoning and message.get("reasoning_content") is None:
-                yield f"messages.{at}: reasoning_content must be passed back"
+    Thinking may be removed from the start or the end, never from the middle, and never put back.
+    """
+    caches: bool = False
+    """Usage says how much of the input an earlier request began with."""
 
-    def _anthropic(self, messages: list[Json]) -> Iterator[str]:
-        waiting: list[Any] = []
-        running: set[Any] = set()
-        for at, message in enumerate(messages):
-            blocks = _blocks(message)
-            if at and (messages[at - 1]["role"], message["role"]) == ("system", "user"):
-                yield f"messages.{at}: only a reply may follow a system message"
-            if running and message["role"] == "user" and any("text" in b for b in blocks):
-                yield f"messages.{at}: only results may be sent until {running} have answered"
-            running |= {b.get("id") for b in blocks if b.get("type") == "server_tool_use"}
-            running -= {block.get("tool_use_id") for block in blocks}
-            if not blocks and at < len(messages) - 1:
-                yield f"messages.{at}: the content is empty"
-            for block in blocks:
-                if block.get("type") == "tool_result":
-                    yield from _answer(waiting, block.get("tool_use_id"), at)
-                elif waiting:
-                    break
-            if waiting:
-                yield f"messages.{at}: must begin with the results of {waiting}"
-            waiting = [block.get("id") for block in blocks if block.get("type") == "tool_use"]
-            for block in blocks:
-                if block.get("type") == "thinking":
-                    yield from self._thinking(block, messages[:at])
-                elif block.get("type") == "text" and not block.get("text"):
-                    yield f"messages.{at}: a text block is empty"
-        if waiting:
-            yield f"the calls {waiting} have no results"
+    # OpenAI's protocol.
+    reasoning_field: str = "reasoning_content"
+    signature_field: Literal["reasoning_details", "thinking_blocks"] | None = None
+    """Where signed reasoning goes, both ways: in OpenRouter's field, or LiteLLM's."""
+    needs_reasoning: bool = False
+    """A message with calls must bring back its `reasoning_content`, even if that was empty."""
+    refuses_reasoning: bool = False
+    """No message may have `reasoning_content`, as at Groq, Cerebras and Mistral."""
+    thought_signatures: bool = False
+    """A reply's first call has Gemini's thought signature, and must bring it back."""
+    unindexed_calls: bool = False
+    """Calls are streamed whole and without `index`, and finish with `stop`, as from Gemini."""
+    list_content: bool = False
+    """A reply with reasoning has a list of parts as its `content`, as from Mistral."""
 
-    def _thinking(self, block: Json, ahead: list[Json]) -> Iterator[str]:
-        place = f"messages.{len(ahead)}"
-        if not block.get("signature"):
-            if self.binds_history:
-                yield f"{place}: thinking needs a signature"
-            return
-        signed = self._signed.get(block["signature"], ())
-        histories = [history for text, history in signed if text == block.get("thinking")]
-        if not histories:
-            yield f"{place}: the signature does not match the thinking"
-        elif self.binds_history and _plain(ahead) not in histories:
-            yield f"{place}: the history ahead of a signature has changed"
-
-
-def _answer(waiting: list[Any], call_id: Any, at: int) -> Iterator[str]:
-    if call_id in waiting:
-        waiting.remove(call_id)
-    else:
-        yield f"messages.{at}: the result for {call_id} has no call"
-
-
-def _blocks(message: Json) -> list[Json]:
-    content = message.get("content") or []
-    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
-
-
-def _plain(messages: list[Json]) -> list[Any]:
-    """A history as the model reads it: without cache markers, or the bounds of like messages."""
-    return [
-        (message.get("role"), {k: v for k, v in block.items() if k != "cache_control" and v})
-        for message in messages
-        for block in _blocks(message)
-    ]
+    # Anthropic's protocol.
+    cache_marker_cap: int | None = 4
+    reuses_index: bool = False
+    """A reply opens with a call that is left incomplete, and a `fallback` block at its index."""
+    containers: bool = False
+    """A reply names its container, and the request that answers its calls must name it too."""
