@@ -11,6 +11,7 @@ __version__ = "0.1.1"
 
 if TYPE_CHECKING:
     from dsh_core.api import *  # noqa: F403
+    from dsh_core.engine import TurnStoppedError as TurnStoppedError
     from dsh_core.frontends.chat import AsyncChat as AsyncChat
     from dsh_core.frontends.chat import Chat as Chat
     from dsh_core.frontends.chat import UnfinishedReplyError as UnfinishedReplyError
@@ -22,8 +23,12 @@ else:
         "Chat": "frontends.chat",
         "Conversation": "runtime.sessions.conversation",
         "Host": "runtime.host",
+        "TurnStoppedError": "engine",
         "UnfinishedReplyError": "frontends.chat",
     }
+
+    def __dir__() -> list[str]:
+        return sorted([*import_module("dsh_core.api").__all__, *_FOR_LOOPS])
 
     def __getattr__(name: str) -> object:
         if name == "__all__":

@@ -59,7 +59,7 @@ class Originals:
     def _catch_up(self, request: Request) -> None:
         shared = shared_prefix(self._messages, request.messages)
         self._of_messages[shared:] = map(_originals_in, request.messages[shared:])
-        texts = (*request.instructions, *(tool.description for tool in request.tools))
+        texts = [tool.description for tool in request.tools]
         self._of_prompt = {text: self._of_prompt.get(text) or _Original(text) for text in texts}
         self._messages = request.messages
         self._request = request

@@ -1,7 +1,6 @@
 """What a request asks the model to write, as far as that makes markup content."""
 
 import re
-from collections.abc import Iterator
 
 from dsh_core import Request
 
@@ -43,7 +42,7 @@ def asks_for_tag(request: Request, marker: str) -> bool:
     word = marker.strip("</>[]")
     name = re.escape(word)
     mention = re.compile(rf"[<\[]/?{name}[>\]]|{re.escape(marker)}|\b{name} (?:tags?\b|标签)")
-    if any(word in text and mention.search(text) for text in _system_prompts(request)):
+    if any(word in text and mention.search(text) for text in request.instructions):
         return True
     texts = (message.text for message in request.messages if message.role == "user")
     mentions = (found for text in texts if word in text for found in mention.finditer(text))
@@ -52,7 +51,7 @@ def asks_for_tag(request: Request, marker: str) -> bool:
 
 def asks_for_json(request: Request) -> bool:
     """In words. Many system prompts ask for JSON only as the way to call a tool."""
-    for text in _system_prompts(request):
+    for text in request.instructions:
         for found in _ASKS_FOR_JSON.finditer(text):
             if not _ABOUT_CALLS.search(_sentence_around(found)):
                 return True
@@ -72,11 +71,6 @@ def _sentence_around(found: re.Match[str]) -> str:
     before = found.string[max(found.start() - _REACH, 0) : found.start()]
     after = found.string[found.end() : found.end() + _REACH]
     return _SENTENCE_BREAK.split(before)[-1] + found[0] + _SENTENCE_BREAK.split(after)[0]
-
-
-def _system_prompts(request: Request) -> Iterator[str]:
-    yield from request.instructions
-    yield from (m.text for m in request.messages if m.role in ("system", "developer"))
 
 
 def _newest_words(request: Request, past_results: bool) -> str:

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import click
 
 from dsh_core.api.words import Words
+from dsh_core.cli.garbage import collect_rarely
 from dsh_core.frontends.replay.example import open_example
 from dsh_core.frontends.replay.playback import Recording
 from dsh_core.frontends.replay.recordings import blamed_on, open_recording, recording_file
@@ -72,6 +73,7 @@ def replay_command(
             settings = {name: own.get(name, {}) | settings.get(name, {}) for name in own | settings}
         log = RequestLog(stack.enter_context(_create(requests))) if requests else None
         page = stack.enter_context(_create(html)) if html else None
+        collect_rarely()
         outcome = replay(
             host,
             recording,

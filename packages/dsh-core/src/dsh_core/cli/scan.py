@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from dsh_core.cli.garbage import collect_rarely
 from dsh_core.frontends.replay.recordings import recent_logs
 from dsh_core.frontends.replay.scan import Scan
 from dsh_core.frontends.replay.terminal import Progress, harmless
@@ -36,6 +37,7 @@ def scan_command(folder: Path | None, limit: int, as_json: bool) -> None:
     logs = recent_logs(folder)[:limit]
     with redirect_stdout(sys.stderr), Host() as host, closing(Progress("Scanning")) as progress:
         language = host.resolve().checked().language
+        collect_rarely()
         scan = Scan(host)
         scan.read(logs, progress)
     for line in (*(f"Skipped {reason}" for reason in scan.skipped), *scan.notes):

@@ -1,11 +1,11 @@
 """`dsh-plugins serve`."""
 
-import gc
 import logging
 from importlib.util import find_spec
 
 import click
 
+from dsh_core.cli.garbage import collect_for_serving
 from dsh_core.model.errors import InputError
 
 TOKEN_VARIABLE = "DSH_GATEWAY_TOKEN"
@@ -67,10 +67,5 @@ def serve_command(
             click.echo(f"Plugins:  {plugins}")
             click.echo(f"Panel:    {url}{gateway.panel_path}")
 
-        # A request's JSON is thousands of objects without cycles, and each scan stalls all streams.
-        gc.freeze()
-        # Finished sessions and connections do have cycles. The old generation is scanned only when
-        # it has grown by a quarter of its last count, which must leave out what is frozen.
-        gc.collect()
-        gc.set_threshold(20_000, 1, 1)
+        collect_for_serving()
         serve(gateway, address, port, announce)

@@ -1,14 +1,17 @@
 """OpenAI chat messages, tools and `tool_choice` to and from the model."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from dsh_core.formats.dsh_messages import other_fields, with_extra
+from dsh_core.formats.tool_lists import merged_tools
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json
 from dsh_core.model.messages import Block, Message, Opaque, Reasoning, Text, ToolCall
 from dsh_core.model.requests import ToolSchema
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
+_TOOL_OPTIONS = ("tools", "tool_choice", "parallel_tool_calls")
 _FIELDS = frozenset({"role", "content", "tool_calls", "tool_call_id"})
 
 
@@ -106,9 +109,28 @@ def tools_from_openai(raw: Any) -> tuple[ToolSchema, ...]:
     )
 
 
-def tool_to_openai(tool: ToolSchema) -> Json:
+def tool_to_openai(tool: ToolSchema, given: Json | None = None) -> Json:
+    """`given` is the client's form of the tool, whose other fields stay."""
     function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", "function": function}
+    given = given or {"type": "function"}
+    return given | {"function": given.get("function", {}) | function}
+
+
+def with_openai_tools(
+    body: Json, given: Iterable[Mapping[str, Any]], tools: Sequence[ToolSchema]
+) -> Json:
+    """A request's body with `tools` in place of the client's `given` ones."""
+    given = list(given)
+    if merged := merged_tools(given, tools, tools_from_openai, tool_to_openai):
+        return body | {"tools": merged}
+    # Providers refuse an empty list, and these options without one.
+    return (other_fields(body, *_TOOL_OPTIONS) or {}) if given else body
+
+
+def made_call_fields(model: str) -> Json | None:
+    """Gemini refuses a call without a signature, and names this one for calls it did not make."""
+    placeholder = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+    return {"extra_content": placeholder} if "gemini" in model.lower() else None
 
 
 def wants_json_from_openai(response_format: Any) -> bool:

@@ -1,10 +1,11 @@
 """A filter from JSON Lines of stream chunks to JSON Lines."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from io import BufferedReader
 from typing import BinaryIO
 
+from dsh_core.engine import Frontend, Host, Run, Step, TurnStoppedError
 from dsh_core.formats.dsh_chunks import decode_chunk, encode_chunk
 from dsh_core.formats.openai_messages import (
     allowed_tools_from_openai,
@@ -12,14 +13,10 @@ from dsh_core.formats.openai_messages import (
     tools_from_openai,
     wants_json_from_openai,
 )
-from dsh_core.model.chunks import Finish, UnknownChunk
+from dsh_core.model.chunks import Chunk, Finish, UnknownChunk
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.requests import Route
-from dsh_core.runtime.host import Host
-from dsh_core.runtime.sessions.conversation import Conversation
-from dsh_core.runtime.sessions.frontend import Frontend
-from dsh_core.runtime.steps.pipeline import Pipeline
 
 MAX_LINE_BYTES = 64 << 20
 _FRONTEND = Frontend("stream", workspace=False, continues=False, injects=False)
@@ -38,21 +35,42 @@ class _Responses:
         self._allowed = allowed_tools_from_openai(line.get("tool_choice"))
         self._wants_json = wants_json_from_openai(line.get("response_format"))
         session.settings.checked()
-        self._conversation = Conversation(session)
+        self._run = Run(host, session)
+        self._step: Step | None = None
         for message in messages:
-            self._conversation.add(message_from_openai(message), past=True)
+            self._run.add(message_from_openai(message), past=True)
 
-    def begin(self) -> Pipeline:
-        request = self._conversation.request(
-            self._route, self._tools, allowed_tools=self._allowed, wants_json=self._wants_json
-        )
-        return self._conversation.session.pipeline(request)
+    def feed(self, chunk: Chunk) -> Sequence[Chunk]:
+        step = self._step = self._step or self._begin()
+        out = step.feed(chunk)
+        if type(chunk) is not Finish:
+            return out
+        self._step = None
+        outcome = step.finish(store=False)
+        if step.stopped:
+            self._run.end()
+        return [*out, *outcome.chunks, outcome.finish]
+
+    def break_off(self) -> Sequence[Chunk]:
+        """What was held of a response that got no finish."""
+        return self.feed(Finish("aborted"))[:-1] if self._step else ()
+
+    def _begin(self) -> Step:
+        try:
+            return self._run.step(
+                self._route,
+                self._tools,
+                allowed_tools=self._allowed,
+                wants_json=self._wants_json,
+                offers_plugin_tools=False,  # The request was sent without them.
+            )
+        except TurnStoppedError as error:
+            raise InputError(str(error)) from None
 
 
 def filter_stream(host: Host, source: BufferedReader, sink: BinaryIO) -> None:
     """Write once per read. If the input is bad or breaks off, what was held is written first."""
     responses: _Responses | None = None
-    pipeline: Pipeline | None = None
     out: list[bytes] = []
     number = 0
 
@@ -73,21 +91,17 @@ def filter_stream(host: Host, source: BufferedReader, sink: BinaryIO) -> None:
                         raise
                     continue
                 if type(chunk) is UnknownChunk and chunk.raw["type"] == "request":
-                    out += map(encode_chunk, pipeline.close() if pipeline else ())
-                    responses, pipeline = _Responses(host, chunk.raw), None
+                    out += map(encode_chunk, responses.break_off() if responses else ())
+                    responses = _Responses(host, chunk.raw)
                     continue
-                if pipeline is None:
-                    responses = responses or _Responses(host, {})
-                    pipeline = responses.begin()
-                for result in pipeline.feed(chunk):
+                responses = responses or _Responses(host, {})
+                for result in responses.feed(chunk):
                     out.append(encode_chunk(result))
-                if type(chunk) is Finish:
-                    pipeline = None
             flush()
     except InputError as error:
         raise InputError(f"line {number + isinstance(error, _LongLineError)}: {error}") from None
     finally:
-        out += map(encode_chunk, pipeline.close() if pipeline else ())
+        out += map(encode_chunk, responses.break_off() if responses else ())
         flush()
 
 

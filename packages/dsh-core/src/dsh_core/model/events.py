@@ -72,3 +72,8 @@ class Activity(Struct, frozen=True, gc=False):
     """The newest event when it happened."""
     turn: int
     step: int
+
+    @property
+    def is_request(self) -> bool:
+        """It is the host's note of one request's sizes."""
+        return self.kind == "request" and self.plugin == "core"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dsh_core.model.messages import Message
 
 
-def shared_prefix(old: Sequence[Message], new: Sequence[Message]) -> int:
-    """How many leading messages are equal. Pass two tuples or two lists."""
+def shared_prefix(old: Sequence[object], new: Sequence[object]) -> int:
+    """How many leading items are equal. Pass two of one type, such as two tuples."""
     # Comparing slices runs in C and skips identical objects, which is nearly all of them.
     low, high = 0, min(len(old), len(new))
     if old[:high] == new[:high]:

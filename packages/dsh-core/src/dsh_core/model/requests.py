@@ -1,14 +1,20 @@
 """What is asked of a model, and what it answered."""
 
+from typing import Literal, TypeAlias
+
 from msgspec import Struct
 
 from dsh_core.model.chunks import Finish
 from dsh_core.model.jsonio import Json
-from dsh_core.model.messages import HasBlocks, Message
+from dsh_core.model.messages import PROMPT_ROLES, HasBlocks, Message
 from dsh_core.model.model_info import TokenUsage
+
+Purpose: TypeAlias = Literal["step", "compaction", "side"]
 
 
 class Route(Struct, frozen=True):
+    """A model, and the provider that serves it."""
+
     provider: str
     model: str
 
@@ -21,25 +27,34 @@ NO_ROUTE = Route("transcript", "unknown")
 
 
 class ToolSchema(Struct, frozen=True):
+    """A tool as the model is told of it. `parameters` is a JSON schema."""
+
     name: str
     parameters: Json = {}
     description: str = ""
 
 
 class Request(Struct, frozen=True):
+    """What is about to be sent to the model. The system prompt is among its messages."""
+
     route: Route
     messages: tuple[Message, ...] = ()
     tools: tuple[ToolSchema, ...] = ()
     allowed_tools: frozenset[str] | None = None
     """What `tool_choice` lets the model call: None for any, empty for `"none"`."""
-    purpose: str = "step"
-    """`step`, or `compaction` for the request that asks for a summary."""
+    purpose: Purpose = "step"
+    """`compaction` asks for a summary. A `side` request counts tokens, or prefills its reply."""
     signs_reasoning: bool = False
     """The frontend knows that this reply's reasoning will be signed."""
     wants_json: bool = False
     """The client asked for JSON output, and will parse the reply's text as one document."""
-    instructions: tuple[str, ...] = ()
-    """The parts of the system prompt that the frontend keeps apart from `messages`."""
+    size_limit: int | None = None
+    """Set for a summary that should see the originals: shorten only to fit so many characters."""
+
+    @property
+    def instructions(self) -> tuple[str, ...]:
+        """The texts of the system prompt."""
+        return tuple(message.text for message in self.messages if message.role in PROMPT_ROLES)
 
     def offers(self, tool: str) -> bool:
         return any(schema.name == tool for schema in self.tools)

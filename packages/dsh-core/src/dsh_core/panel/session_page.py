@@ -10,7 +10,6 @@ from dsh_core.model.events import Activity, Compaction
 from dsh_core.model.jsonio import Json, load_json
 from dsh_core.model.meter import input_cost
 from dsh_core.runtime.sessions.session import Session
-from dsh_core.runtime.steps.request_sizes import is_request
 from dsh_core.storage.sessions import FILE_RECORD, SessionInfo
 
 PREVIEW_CHARS = 300
@@ -32,7 +31,7 @@ def session_heading(info: SessionInfo) -> Json:
 
 
 def session_page(session: Session, activities: Sequence[Activity]) -> Json:
-    requests = [activity for activity in activities if is_request(activity)]
+    requests = [activity for activity in activities if activity.is_request]
     sizes = [request.data for request in requests]
     # A retry is paid for, but is not another step.
     steps = [next(tries) for _, tries in groupby(requests, lambda r: (r.turn, r.step))]
@@ -58,7 +57,7 @@ def _timeline(activities: Sequence[Activity], steps: Sequence[Activity]) -> list
     entries, made = [], 0
     for activity in activities:
         upcoming = steps[made] if made < len(steps) else None
-        if is_request(activity):
+        if activity.is_request:
             made += activity is upcoming
             continue
         # Injecting and rewriting come just ahead of the request that they belong to.

@@ -1,8 +1,10 @@
 """The entry to the runtime: plugins, their settings and sessions, with no global state."""
 
+import shutil
 import threading
 import uuid
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -19,8 +21,10 @@ from dsh_core.runtime.sessions.opener import Opener, Overrides, Resolver
 from dsh_core.runtime.sessions.session import Session
 from dsh_core.runtime.settings.core import CoreSettings
 from dsh_core.runtime.settings.layers import MAX_PARENTS, Resolved, SettingsLayers
+from dsh_core.storage.archive import private_folder
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.home import is_profile_folder, plugins_home
+from dsh_core.storage.locks import exclusively
 from dsh_core.storage.sessions import SessionInfo
 from dsh_core.storage.store import Store
 
@@ -125,18 +129,20 @@ class Host:
         *,
         related: bool = True,
         stored: bool = True,
+        origin: Session | None = None,
     ) -> Session:
         """A new session that has everything up to `snapshot`, and nothing after it.
 
         One that is not `related` merely began alike: it has its own settings, folder and copy of
-        the past. One that is not `stored` is for a single request, and leaves no trace.
+        the past. One that is not `stored` is for a single request, and leaves no trace. Give
+        the `origin` if it is at hand, as one that is not stored cannot be looked up.
         """
-        origin = self.find_session(snapshot.base.session, frontend)
+        origin = origin or self.find_session(snapshot.base.session, frontend)
         if origin is None:
             raise InputError(f"the session {snapshot.base.session} is gone")
         new_id = id or str(uuid.uuid4())
         session = self._opener.fork(origin, snapshot, new_id, frontend, related, stored)
-        if not stored:
+        if not session.is_stored and not (stored and self._live.get(origin.id)):
             return session
         with self._lock:
             return self._live.keep(session)
@@ -153,6 +159,14 @@ class Host:
             self.store.sessions.delete_events(id, seq)
         elif self.store.exists:
             self.store.sessions.delete(id)
+
+    def delete_files(self, id: str) -> None:
+        """Remove the files that plugins wrote in the home for one session."""
+        shutil.rmtree(private_folder(self.home, id), ignore_errors=True)
+
+    def exclusively(self, name: str) -> AbstractContextManager[None]:
+        """A lock between the processes that share this home."""
+        return exclusively(self.home / name)
 
     def resolve(self, *, session: str | None = None, provider: str | None = None) -> Resolved:
         """The settings that the next step would get. A session need not exist yet."""

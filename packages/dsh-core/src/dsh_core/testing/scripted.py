@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dsh_core.engine import Again, ClientCalls, Done, Failed, Frontend, Host, Run
 from dsh_core.model.chunks import Chunk, TextDelta
 from dsh_core.model.events import Activity
 from dsh_core.model.messages import Block, Message
 from dsh_core.model.requests import Reply, Request, Route, ToolSchema
 from dsh_core.model.text import join_text
-from dsh_core.runtime.host import Host
-from dsh_core.runtime.sessions.conversation import Conversation
-from dsh_core.runtime.sessions.frontend import Frontend
 from dsh_core.testing.streams import Cut, assert_well_formed, reply_chunks
 
 
@@ -23,6 +21,7 @@ class Streamed:
     request: Request
     chunks: list[Chunk]
     reply: Reply
+    outcome: Again | ClientCalls | Done | Failed
 
     @property
     def shown(self) -> str:
@@ -55,6 +54,7 @@ class ScriptedSession:
         if self.cwd:
             self.cwd.mkdir(parents=True, exist_ok=True)
         self._plugins, self._settings, self._strict = plugins, settings, strict
+        self._notices: list[Message] = []
         self._open()
 
     def restart(self) -> None:
@@ -63,38 +63,42 @@ class ScriptedSession:
         self._open()
 
     def user(self, text: str) -> None:
-        self.conversation.add(Message.of("user", text))
+        self.run.add(Message.of("user", text))
 
     def request(self) -> Request:
         """Begin a step. `step` does this, and then answers."""
-        return self.conversation.request(self.route, [*self.tools, *self.session.tools()])
+        return self.run.step(self.route, self.tools).request
 
     def step(self, *blocks: Block | str, finish: str | None = None, cut: Cut = 4) -> Streamed:
-        """Run one step in which the model replies with `blocks`."""
-        request = self.request()
-        pipeline = self.session.pipeline(request)
+        """Run one step in which the model replies with `blocks`.
+
+        As in any frontend, plugins' tools run by themselves, and a turn that is over ends.
+        """
+        step = self.run.step(self.route, self.tools)
         prefix = f"call_{self.session.history.next_seq}_"
         sent = reply_chunks(*blocks, finish=finish, cut=cut, call_prefix=prefix)
-        chunks = list(pipeline.stream(sent))
+        chunks = [shown for chunk in sent for shown in step.feed(chunk)]
+        outcome = step.finish()
+        chunks += [*outcome.chunks, outcome.finish]
         assert_well_formed(chunks)
-        assert pipeline.reply is not None
-        if not pipeline.reply.finish.failed:
-            self.conversation.add(pipeline.message())
-        return Streamed(request, chunks, pipeline.reply)
+        assert step.reply is not None
+        self._notices += outcome.notices if isinstance(outcome, Done) else ()
+        return Streamed(step.request, chunks, step.reply, outcome)
 
     def results(self, *texts: str) -> None:
-        """Answer the last reply's tool calls, in order."""
-        reply = next(m for m in reversed(self.session.history.messages) if m.role == "assistant")
-        for call, text in zip(reply.tool_calls, texts, strict=True):
-            self.conversation.add(Message.of("tool", text, tool_call_id=call.id))
+        """Answer the calls that wait for the client, in order."""
+        for call, text in zip(self.run.calls, texts, strict=True):
+            self.run.add_result(call, text)
 
     def compact(self, summary: str, keep: int = 0) -> None:
-        """Replace all but the last `keep` messages with `summary`."""
-        self.conversation.compact(summary, 0, len(self.session.history.messages) - keep)
+        """Replace all but the system prompt and the last `keep` messages with `summary`."""
+        self.run.compact(summary, keep=keep)
 
     def end_turn(self, reason: str = "completed") -> list[str]:
-        """Returns the notices for the person."""
-        return [notice.text for notice in self.conversation.end_turn(reason)]
+        """End the turn if it has not ended. Returns the notices since the last time."""
+        notices = [*self._notices, *self.run.end(reason)]
+        self._notices = []
+        return [notice.text for notice in notices]
 
     def tool(self, name: str, /, **arguments: Any) -> str:
         """What the model would get from a plugin's tool."""
@@ -114,4 +118,5 @@ class ScriptedSession:
         )
         self.session.settings.checked()
         self.session.listen(self.activities.append)
-        self.conversation = Conversation(self.session)
+        self.run = Run(self.host, self.session)
+        self.conversation = self.run.conversation

@@ -4,11 +4,11 @@ from collections.abc import AsyncIterable, AsyncIterator
 from functools import cached_property
 from typing import Any, Self
 
+from dsh_core.engine import Worker
 from dsh_core.frontends.chat.base import ChatBase, require_finished
 from dsh_core.frontends.chat.reader import Prose
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import ToolCall
-from dsh_core.runtime.worker import Worker
 
 
 class AsyncChat(ChatBase):
@@ -27,14 +27,21 @@ class AsyncChat(ChatBase):
     async def request(self, **options: Any) -> Json:
         return await self._worker.run(self._request, options)
 
+    async def retry(self, error: BaseException) -> bool:
+        return await self._worker.run(self._retry, error)
+
     async def stream(self, chunks: AsyncIterable[Any]) -> AsyncIterator[Prose]:
         reader = await self._worker.run(self._read)
         try:
             async for chunk in chunks:
                 for delta in reader.feed(chunk):
                     yield delta
+                if reader.stopped:
+                    if close := getattr(chunks, "aclose", None) or getattr(chunks, "close", None):
+                        await close()
+                    break
         except Exception:
-            for delta in reader.break_off("error"):
+            for delta in reader.break_off():
                 yield delta
             raise
         for delta in await self._worker.run(self._finish, reader):

@@ -1,32 +1,29 @@
 """What `Chat` and `AsyncChat` share, which is everything but the waiting."""
 
-from collections import Counter
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
-from msgspec.structs import replace
-
+from dsh_core.engine import Again, Done, Host, Run, Step, TurnStoppedError, plugin_tools
 from dsh_core.formats.openai_messages import (
     allowed_tools_from_openai,
+    made_call_fields,
     message_from_openai,
     message_to_openai,
-    tool_to_openai,
     tools_from_openai,
     wants_json_from_openai,
+    with_openai_tools,
 )
+from dsh_core.formats.provider_errors import error_from_exception
 from dsh_core.frontends.chat.reader import Prose, Reader, UnfinishedReplyError, as_json
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json
 from dsh_core.model.messages import Message, ToolCall
 from dsh_core.model.meter import shared_prefix
-from dsh_core.model.requests import Request, Route, ToolSchema
-from dsh_core.runtime.host import Host
-from dsh_core.runtime.plugins.dispatch import log
-from dsh_core.runtime.sessions.conversation import Conversation
+from dsh_core.model.requests import Route
 
-INTERRUPTED = "The turn was interrupted before this call had a result."
-_PROMPT_ROLES = ("system", "developer")
+log = logging.getLogger("dsh_core")
 
 
 class ChatBase:
@@ -47,13 +44,15 @@ class ChatBase:
         Plugins write their files under `cwd`, or without it in the host's home. `model`,
         `provider` and `tools` may be changed between steps.
         """
-        self.model, self.provider, self.tools = model, provider, tools
+        self.model = model
+        self.provider = provider
+        self.tools = tools
         self.session = host.session(id, cwd=cwd, stored=stored)
         self.session.settings.checked()
-        self._conversation = Conversation(self.session)
-        self._history = self.session.history
+        self._run = Run(host, self.session)
         self._on_notice = on_notice
-        self._unanswered: Request | None = None
+        self._step: Step | None = None
+        """The one that waits for its reply."""
         self._reader: Reader | None = None
         self._sent: tuple[Message, ...] = ()
         self._sent_as_json: list[Json] = []
@@ -65,27 +64,24 @@ class ChatBase:
     @property
     def messages(self) -> list[Json]:
         """The history, with what plugins injected and without their shortening."""
-        return [message_to_openai(message) for message in self._history.messages]
+        return [message_to_openai(message) for message in self._run.history.messages]
 
     @property
     def reply(self) -> Json | None:
         """The model's newest message, as the plugins left it."""
-        found = (m for m in reversed(self._history.messages) if m.role == "assistant")
+        found = (m for m in reversed(self._run.history.messages) if m.role == "assistant")
         return next(map(message_to_openai, found), None)
 
     @property
     def calls(self) -> list[ToolCall]:
         """The calls that wait for a result from you. Plugins' tools are run for you."""
-        own = {tool.name for tool in self._plugin_tools()}
-        return [call for call in self._open_calls() if call.name not in own]
+        own = {tool.name for tool in plugin_tools(self.session, tools_from_openai(self.tools))}
+        return [call for call in self._run.calls if call.name not in own]
 
     @property
     def needs_step(self) -> bool:
         """The model has input to answer, or a plugin wants it to go on."""
-        if not self._history.in_turn or not self._history.messages:
-            return False
-        last = self._history.messages[-1]
-        return last.role != "assistant" or bool(last.tool_calls) or self.session.inbox.wants_step
+        return self._run.needs_step
 
     def _add(self, items: Sequence[Any]) -> None:
         messages = [
@@ -95,12 +91,20 @@ class ChatBase:
             for item in items
         ]
         for message in messages:
-            self._append(message)
+            if message.role == "tool":
+                self._check_open(message.tool_call_id)
+            elif self._reader:
+                self._end_turn(None)
+            else:
+                self._close_calls()
+            self._step = None
+            self._run.add(message)
         self.session.save()
 
     def _add_result(self, call: ToolCall, result: Any, is_error: bool) -> None:
         text = result if isinstance(result, str) else dump_json(as_json(result)).decode()
-        self._append(_result(call, text, is_error))
+        self._check_open(call.id)
+        self._run.add_result(call, text, is_error=is_error)
         self.session.save()
 
     def _request(self, options: Json) -> Json:
@@ -109,30 +113,34 @@ class ChatBase:
             raise InputError(f"these calls need a result first: {names}")
         _check_options(options)
         self._close_calls()
-        request = self._conversation.request(
-            self._route(),
-            self._schemas(),
+        self._step = self._reader = None
+        self._step = self._begin(
             allowed_tools=allowed_tools_from_openai(options.get("tool_choice")),
             wants_json=wants_json_from_openai(options.get("response_format")),
         )
-        self._unanswered, self._reader = request, None
-        return self._arguments(request) | options
+        return self._arguments(self._step, self._step.request.messages, options)
+
+    def _retry(self, error: BaseException) -> bool:
+        if self._step is None:
+            raise InputError("each retry needs a request() before it")
+        if self._reader and self._reader.has_output:
+            return False
+        return isinstance(self._step.fail(error_from_exception(error)), Again)
 
     def _read(self) -> Reader:
-        if self._unanswered is None:
+        if self._step is None:
             raise InputError("each reply needs a request() before it")
-        self._reader = Reader(self.session.pipeline(self._unanswered))
+        if self._reader:
+            self._step.restart()
+        self._reader = Reader(self._step)
         return self._reader
 
     def _finish(self, reader: Reader) -> list[Prose]:
         """Put the reply in the history, unless it failed. Returns its last deltas."""
         rest = reader.finish()
         if not reader.failed:
-            self._unanswered = self._reader = None
-            message = self._conversation.add(reader.message())
-            if not message.tool_calls and not self._conversation.wants_step():
-                self._end_turn("max-tokens" if reader.outcome == "max-tokens" else "completed")
-            self.session.save()
+            self._step = self._reader = None
+            self._tell(reader.outcome.notices if isinstance(reader.outcome, Done) else ())
         return rest
 
     def _complete(self, completion: Any) -> Json:
@@ -140,103 +148,73 @@ class ChatBase:
         reader.feed_whole(completion)
         self._finish(reader)
         require_finished(reader)
-        return message_to_openai(reader.message())
+        assert self.reply is not None
+        return self.reply
 
     def _end_turn(self, reason: str | None) -> None:
-        failure = self._reader.outcome if self._reader else None
+        failure = self._reader.finish_kind if self._reader else None
+        self._step = self._reader = None
         reason = reason or failure or ("aborted" if self.needs_step else "completed")
-        self._unanswered = self._reader = None
         self._close_calls()
-        for notice in self._conversation.end_turn(reason):
-            self._conversation.add(notice)
-            self._on_notice(notice.text)
-        self.session.save()
+        self._tell(self._run.end(reason))
 
     def _summary_request(self, prompt: str, options: Json) -> Json:
         _check_options(options)
-        messages = self._history.messages
-        stop = self._step_start(len(messages) - 1) if self._open_calls() else len(messages)
-        request = Request(self._route(), tuple(messages[:stop]), self._schemas(), frozenset())
-        arguments = self._arguments(self.session.rewrite(replace(request, purpose="compaction")))
+        step = self._begin(purpose="compaction", allowed_tools=frozenset())
+        messages = list(step.request.messages)
+        while self._run.calls and messages.pop().role != "assistant":
+            pass  # Calls that wait for a result are no part of the past yet.
+        no_calls = {"tool_choice": "none"} if self.tools else {}
+        arguments = self._arguments(step, tuple(messages), no_calls | options)
         arguments["messages"].append({"role": "user", "content": prompt})
-        return arguments | ({"tool_choice": "none"} if self.tools else {}) | options
+        return arguments
 
     def _compact(self, summary: str, keep: int) -> None:
-        if not summary or not summary.strip():
-            raise InputError("a compaction needs a summary, and this one is empty")
-        messages = self._history.messages
-        start = next((at for at, m in enumerate(messages) if m.role not in _PROMPT_ROLES), 0)
-        keep = max(keep, 1 if self._open_calls() else 0)
-        stop = self._step_start(max(len(messages) - keep, 0))
-        self._conversation.compact(summary, start, stop)
-        self._unanswered = self._reader = None
+        self._run.compact(summary, keep=keep)
+        self._step = self._reader = None
 
-    def _append(self, message: Message) -> None:
-        if message.role == "tool":
-            if message.tool_call_id not in [call.id for call in self._open_calls()]:
-                raise InputError(f"no call with the id {message.tool_call_id} waits for a result")
-        elif self._reader:
-            self._end_turn(None)
-        else:
-            self._close_calls()
-        self._unanswered = None
-        self._conversation.add(message)
+    def _begin(self, **options: Any) -> Step:
+        try:
+            return self._run.step(
+                Route(self.provider, self.model),
+                tools_from_openai(self.tools),
+                streamed=False,
+                made_call_fields=made_call_fields(self.model),
+                **options,
+            )
+        except TurnStoppedError:
+            self.session.save()
+            raise
 
-    def _step_start(self, at: int) -> int:
-        """`at`, moved back so that no result is parted from its call."""
-        messages = self._history.messages
-        while 0 < at < len(messages) and messages[at].role == "tool":
-            at -= 1
-        return at
+    def _tell(self, notices: Sequence[Message]) -> None:
+        self.session.save()
+        for notice in notices:
+            self._on_notice(notice.text)
 
-    def _open_calls(self) -> list[ToolCall]:
-        messages = self._history.messages
-        step = messages[self._step_start(len(messages) - 1) :]
-        answers = Counter(message.tool_call_id for message in step[1:])
-        calls = []
-        for call in step[0].tool_calls if step else ():
-            answers[call.id] -= 1  # One result each, since some servers repeat an id.
-            if answers[call.id] < 0:
-                calls.append(call)
-        return calls
+    def _check_open(self, call_id: str | None) -> None:
+        if call_id not in [call.id for call in self._run.calls]:
+            raise InputError(f"no call with the id {call_id} waits for a result")
 
     def _close_calls(self) -> None:
-        """Providers refuse a history in which a call has no result."""
+        """A plugin's call may be open after a crash, or in a history that was added."""
         yours = self.calls
-        for call in self._open_calls():
-            if call in yours:
-                self._conversation.add(_result(call, INTERRUPTED, True))
-            else:
-                text, is_error = self.session.call_tool(call.name, call.arguments)
-                self._conversation.add(_result(call, text, is_error))
+        for call in self._run.calls:
+            if call not in yours:
+                result = self._run.call_tool(call.name, call.arguments)
+                self._run.add_result(call, result.text, is_error=result.is_error)
+        self._run.interrupt_calls()
 
-    def _route(self) -> Route:
-        return Route(self.provider, self.model)
-
-    def _schemas(self) -> tuple[ToolSchema, ...]:
-        return (*tools_from_openai(self.tools), *self._plugin_tools())
-
-    def _plugin_tools(self) -> list[ToolSchema]:
-        """None for a model that is given no tools, as it may not support them."""
-        taken = {tool.name for tool in tools_from_openai(self.tools)}
-        return [tool for tool in self.session.tools() if self.tools and tool.name not in taken]
-
-    def _arguments(self, request: Request) -> Json:
-        shared = shared_prefix(self._sent, request.messages)
-        self._sent_as_json[shared:] = map(message_to_openai, request.messages[shared:])
-        self._sent = request.messages
-        tools = [*self.tools, *map(tool_to_openai, self._plugin_tools())]
-        arguments: Json = {"model": self.model, "messages": self._sent_as_json[:]}
-        return arguments | {"tools": tools} if tools else arguments
+    def _arguments(self, step: Step, messages: tuple[Message, ...], options: Json) -> Json:
+        shared = shared_prefix(self._sent, messages)
+        self._sent_as_json[shared:] = map(message_to_openai, messages[shared:])
+        self._sent = messages
+        arguments = {"model": self.model, "messages": self._sent_as_json[:], **options}
+        return with_openai_tools(arguments, self.tools, step.request.tools)
 
 
 def require_finished(reader: Reader) -> None:
     if reader.failed:
         raise UnfinishedReplyError("the reply broke off before the model had finished it")
-
-
-def _result(call: ToolCall, text: str, is_error: bool) -> Message:
-    return replace(Message.of("tool", text, tool_call_id=call.id), is_error=is_error)
 
 
 def _check_options(options: Json) -> None:

@@ -1,14 +1,11 @@
-"""Takes one OpenAI reply through the pipeline."""
+"""Takes one OpenAI reply through a step."""
 
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from msgspec.structs import replace
-
+from dsh_core.engine import Again, ClientCalls, Done, Failed, Step
 from dsh_core.formats.openai_stream import OpenAIDecoder
 from dsh_core.model.chunks import Chunk, ReasoningDelta, TextDelta
-from dsh_core.model.messages import Message, ToolCall
-from dsh_core.runtime.steps.pipeline import Pipeline
 
 Prose: TypeAlias = TextDelta | ReasoningDelta
 
@@ -24,9 +21,23 @@ def as_json(value: Any) -> Any:
 
 
 class Reader:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, step: Step) -> None:
+        self.outcome: Again | ClientCalls | Done | Failed | None = None
+        self.has_output = False
+        self._step = step
         self._decoder = OpenAIDecoder()
+
+    @property
+    def stopped(self) -> bool:
+        return self._step.stopped
+
+    @property
+    def failed(self) -> bool:
+        return isinstance(self.outcome, Failed)
+
+    @property
+    def finish_kind(self) -> str:
+        return self.outcome.finish.kind if self.outcome else "aborted"
 
     def feed(self, chunk: Any) -> list[Prose]:
         return self._run(self._decoder.feed(_with_refusal(chunk, "delta")))
@@ -36,31 +47,19 @@ class Reader:
 
     def finish(self) -> list[Prose]:
         """At the end of the stream. It may do I/O."""
-        return self._run(self._decoder.close()) + self.break_off("error")
+        return self._run(self._decoder.close()) + self.break_off()
 
-    def break_off(self, kind: str) -> list[Prose]:
-        """What the plugins still held. After the finish it does nothing."""
-        return [chunk for chunk in self._pipeline.close(kind) if isinstance(chunk, Prose)]
-
-    @property
-    def outcome(self) -> str:
-        reply = self._pipeline.reply
-        return reply.finish.kind if reply else "aborted"
-
-    @property
-    def failed(self) -> bool:
-        return self.outcome in ("error", "aborted")
-
-    def message(self) -> Message:
-        message = self._pipeline.message()
-        if self.outcome == "max-tokens":  # Any of its calls may be cut short.
-            kept = tuple(block for block in message.content if not isinstance(block, ToolCall))
-            message = replace(message, content=kept)
-        return self._decoder.for_history(message)
+    def break_off(self) -> list[Prose]:
+        """End the reply with what has come. Returns what the plugins still held."""
+        self.outcome = self._step.finish(self._decoder.for_history)
+        return [chunk for chunk in self.outcome.chunks if isinstance(chunk, Prose)]
 
     def _run(self, chunks: Iterable[Chunk]) -> list[Prose]:
-        feed = self._pipeline.feed
-        return [out for chunk in chunks for out in feed(chunk) if isinstance(out, Prose)]
+        feed = self._step.feed
+        prose = [out for chunk in chunks for out in feed(chunk) if isinstance(out, Prose)]
+        if prose:
+            self.has_output = True
+        return prose
 
 
 def _with_refusal(value: Any, key: str) -> Any:

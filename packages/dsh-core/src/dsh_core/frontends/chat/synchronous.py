@@ -23,8 +23,15 @@ class Chat(ChatBase):
         self._add_result(call, result, is_error)
 
     def request(self, **options: Any) -> Json:
-        """Begin a step. Returns the arguments for `chat.completions.create`, with `options`."""
+        """Begin a step. Returns the arguments for `chat.completions.create`, with `options`.
+
+        Raises `TurnStoppedError` if a plugin ends the turn before the model is asked.
+        """
         return self._request(options)
+
+    def retry(self, error: BaseException) -> bool:
+        """Tell the plugins what `create` raised. If this is True, send a new `request()`."""
+        return self._retry(error)
 
     def stream(self, chunks: Iterable[Any]) -> Iterator[Prose]:
         """Yield the repaired text and reasoning, and put the reply in the history.
@@ -36,8 +43,11 @@ class Chat(ChatBase):
         try:
             for chunk in chunks:
                 yield from reader.feed(chunk)
+                if reader.stopped:
+                    getattr(chunks, "close", lambda: None)()
+                    break
         except Exception:
-            yield from reader.break_off("error")
+            yield from reader.break_off()
             raise
         yield from self._finish(reader)
         require_finished(reader)

@@ -234,7 +234,6 @@ class Turn:
             chat.allowed_tools,
             signs_reasoning=chat.signs_reasoning,
             wants_json=chat.wants_json,
-            instructions=chat.instructions,
         )
 
     def _round(self, request: Request, last: bool = False) -> Round:

@@ -15,6 +15,7 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import FunctionToolset
 
+from dsh_core.engine import Worker
 from dsh_core.frontends.pydantic_ai.branches import Branches
 from dsh_core.frontends.pydantic_ai.entries import Entries, injected_part, with_edits
 from dsh_core.frontends.pydantic_ai.mirror import Mirror
@@ -24,7 +25,6 @@ from dsh_core.model.requests import Request, ToolSchema
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.dispatch import log
 from dsh_core.runtime.sessions.conversation import Conversation
-from dsh_core.runtime.worker import Worker
 
 
 @dataclass

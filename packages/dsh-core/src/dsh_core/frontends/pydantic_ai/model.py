@@ -11,12 +11,12 @@ from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
+from dsh_core.engine import Worker
 from dsh_core.frontends.pydantic_ai.branches import stamped
 from dsh_core.frontends.pydantic_ai.reply import ReplyReader
 from dsh_core.frontends.pydantic_ai.stream import RepairedStream
 from dsh_core.model.requests import Request, Route
 from dsh_core.runtime.sessions.session import Session
-from dsh_core.runtime.worker import Worker
 
 
 def route_of(model: Model) -> Route:

@@ -8,11 +8,11 @@ from pydantic_ai.messages import ModelResponse, ModelResponseStreamEvent, TextPa
 from pydantic_ai.models import StreamedResponse
 from pydantic_ai.usage import RequestUsage
 
+from dsh_core.engine import Worker
 from dsh_core.frontends.pydantic_ai.branches import stamped
 from dsh_core.frontends.pydantic_ai.parts import part_index, to_part
 from dsh_core.frontends.pydantic_ai.reply import ReplyReader
 from dsh_core.model.chunks import BlockEnd, Chunk, ReasoningDelta, TextDelta, ToolCallDelta
-from dsh_core.runtime.worker import Worker
 
 
 class RepairedStream(StreamedResponse):

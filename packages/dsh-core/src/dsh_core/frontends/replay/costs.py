@@ -8,7 +8,6 @@ from dsh_core.api.words import Words
 from dsh_core.frontends.replay.run import Outcome
 from dsh_core.frontends.replay.terminal import table
 from dsh_core.model.meter import input_cost
-from dsh_core.runtime.steps.request_sizes import is_request
 
 CACHED_PRICES = (0.1, 0.02)
 _HEADINGS = (Words("without plugins", "无插件"), Words("with", "有插件"), Words("change", "变化"))
@@ -37,7 +36,7 @@ class Bill:
 def bills_by_route(outcome: Outcome) -> dict[str, Bill]:
     bills: dict[str, Bill] = defaultdict(Bill)
     last_step = None
-    for request in filter(is_request, outcome.activities):
+    for request in (activity for activity in outcome.activities if activity.is_request):
         step = request.turn, request.step
         sizes = (request.data[key] for key in ("sent", "cached", "plain", "plainCached", "added"))
         bills[request.text].add(Bill(int(step != last_step), *sizes))  # A retry is no new step.

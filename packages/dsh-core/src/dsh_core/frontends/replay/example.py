@@ -2,16 +2,17 @@
 
 from importlib.resources import files
 
+import yaml
+
+from dsh_core.engine import Host
 from dsh_core.frontends.replay.from_transcript import TranscriptRecording
 from dsh_core.model.jsonio import Json
-from dsh_core.runtime.host import Host
-from dsh_core.storage.settings_file import parse_yaml
 
 
 def open_example(host: Host) -> tuple[TranscriptRecording, dict[str, Json]]:
     """The recording, and the settings that it gives those of its plugins that are active."""
     data = files(__package__).joinpath("example.yaml").read_bytes()
-    document = parse_yaml(data, "the example")
+    document = yaml.safe_load(data)
     for message in document["messages"]:
         if bulk := message.pop("bulk", None):
             lines = (bulk["line"].format(n=n) for n in range(1, bulk["times"] + 1))

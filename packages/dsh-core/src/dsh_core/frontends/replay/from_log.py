@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dsh_core.api.words import Words
+from dsh_core.engine import plugin_tools
 from dsh_core.formats.dsh_log import Attempt, DshLog
 from dsh_core.formats.openai_messages import tools_from_openai
 from dsh_core.frontends.replay.playback import Playback, whole_reply
@@ -96,11 +97,14 @@ class _Player:
             self._request = self._rewritten_request()
         self._streamed = True
         self._playback.clock.now = attempt.time / 1000
-        self._playback.stream(self._request, attempt.chunks)
+        pipeline = self._session.pipeline(self._request)
+        for chunk in attempt.chunks:
+            pipeline.feed(chunk)
+        pipeline.close()
 
     def _rewritten_request(self) -> Request:
         messages = (*self._system, *self._session.history.messages)
-        tools = self._playback.tools(self._tools)
+        tools = (*self._tools, *plugin_tools(self._session, self._tools))
         return self._session.rewrite(Request(self._route, messages, tools))
 
     def _record(self, event: Event) -> None:

@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dsh_core.engine import Run
 from dsh_core.formats.transcript import Cut, transcript_from_json
 from dsh_core.frontends.replay.playback import Playback, whole_reply
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Header
 from dsh_core.model.messages import Message
-from dsh_core.runtime.sessions.conversation import Conversation
 
 
 class TranscriptRecording:
@@ -25,42 +25,46 @@ class TranscriptRecording:
         self._transcript = transcript_from_json(document)
 
     def play(self, playback: Playback) -> Iterator[float]:
-        conversation, counts = Conversation(playback.session), playback.counts
-        messages, cuts = self._transcript.messages, deque(self._transcript.cuts)
+        run = playback.run
+        counts = playback.counts
+        messages = self._transcript.messages
+        cuts = deque(self._transcript.cuts)
         for index in range(len(messages) + 1):
             playback.clock.now = self.started + index
             message = messages[index] if index < len(messages) else None
             if message is None or (message.role == "user" and self._stops_before(index)):
-                conversation.end_step()
+                run.conversation.end_step()
                 playback.model_stopped()
-                conversation.end_turn()
+                run.conversation.end_turn()
             while cuts and cuts[0].at == index:
-                self._compact(conversation, cuts.popleft())
+                self._compact(run, cuts.popleft())
                 counts.compactions += 1
             if message and message.role == "assistant":
-                self._step(playback, conversation, message)
+                self._step(playback, message)
                 yield index / len(messages)
             elif message:
-                conversation.add(message)
-        counts.turns = conversation.history.turn
+                run.add(message)
+        counts.turns = run.history.turn
 
     def _stops_before(self, index: int) -> bool:
         last = self._transcript.messages[index - 1]
         return index > 0 and last.role == "assistant" and not last.tool_calls
 
-    def _step(self, playback: Playback, conversation: Conversation, reply: Message) -> None:
+    def _step(self, playback: Playback, reply: Message) -> None:
         route = self._transcript.route
-        request = conversation.request(route, playback.tools(self._transcript.tools))
-        playback.on_request(request)
-        playback.stream(request, whole_reply(reply))
+        step = playback.run.step(route, self._transcript.tools)
+        playback.on_request(step.request)
+        for chunk in whole_reply(reply):
+            step.feed(chunk)
+        step.finish(store=False)  # The recording went on from the reply as it was.
         source = {"kind": "model", "provider": route.provider, "model": route.model}
-        conversation.add(replace(reply, source=source))
+        playback.run.add(replace(reply, source=source))
         playback.counts.steps += 1
         playback.counts.tool_calls += len(reply.tool_calls)
 
-    def _compact(self, conversation: Conversation, cut: Cut) -> None:
+    def _compact(self, run: Run, cut: Cut) -> None:
         """The head, which is the system prompt and the task, stays unless nothing else goes."""
-        live = conversation.history.messages
+        live = run.history.messages
         stop = len(live) - (cut.at - cut.kept_from)
         body = (
             index
@@ -72,4 +76,4 @@ class TranscriptRecording:
             start = next((i for i, m in enumerate(live) if m.role == "user"), stop)
         if start >= stop:
             raise InputError(f"the compaction at message {cut.at} replaces no message")
-        conversation.compact(cut.summary, start, stop)
+        run.conversation.compact(cut.summary, start, stop)

@@ -1,15 +1,15 @@
 """What every kind of recording shares while it plays: the session, its clock and the tally."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from dsh_core.engine import Run
 from dsh_core.formats.dsh_messages import replay_state_for
 from dsh_core.model.chunks import BlockEnd, BlockStart, Chunk, Finish
 from dsh_core.model.events import Activity, Header
 from dsh_core.model.messages import Message
-from dsh_core.model.requests import Request, ToolSchema
-from dsh_core.runtime.sessions.session import Session
+from dsh_core.model.requests import Request
 
 
 @dataclass
@@ -33,29 +33,16 @@ class Clock:
 
 
 class Playback:
-    def __init__(
-        self, session: Session, clock: Clock, on_request: Callable[[Request], None]
-    ) -> None:
-        self.session = session
+    def __init__(self, run: Run, clock: Clock, on_request: Callable[[Request], None]) -> None:
+        self.run = run
+        self.session = run.session
         self.clock = clock
         self.on_request = on_request
         self.counts = Counts()
         self.activities: list[Activity] = []
         self.notes: list[str] = []
         """What was wrong with the recording."""
-        session.listen(self.activities.append)
-
-    def tools(self, recorded: Sequence[ToolSchema]) -> tuple[ToolSchema, ...]:
-        """The recorded tools, and those that the plugins would add."""
-        own = {tool.name: tool for tool in self.session.tools()}
-        return (*(tool for tool in recorded if tool.name not in own), *own.values())
-
-    def stream(self, request: Request, chunks: Iterable[Chunk]) -> None:
-        pipeline = self.session.pipeline(request)
-        feed = pipeline.feed
-        for chunk in chunks:
-            feed(chunk)
-        pipeline.close()
+        self.session.listen(self.activities.append)
 
     def model_stopped(self) -> None:
         """Report a plugin's wish for another step here, since the recording never takes it."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dsh_core.engine import dsh_home
 from dsh_core.formats.dsh_log import looks_like_log
 from dsh_core.formats.dsh_log_file import logs_under
 from dsh_core.formats.transcript import MAX_TRANSCRIPT_BYTES
@@ -13,7 +14,6 @@ from dsh_core.frontends.replay.from_transcript import TranscriptRecording
 from dsh_core.frontends.replay.playback import Recording
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import load_json
-from dsh_core.storage.home import dsh_home
 
 
 def recent_logs(folder: Path | None) -> list[Path]:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from click import style
 
 from dsh_core.api.words import Words
+from dsh_core.engine import Host
 from dsh_core.frontends.replay.costs import bills_by_route, cost_table, total
 from dsh_core.frontends.replay.run import Outcome
 from dsh_core.frontends.replay.suggestions import Suggestions
 from dsh_core.frontends.replay.terminal import harmless, one_line, wrap
 from dsh_core.frontends.replay.timeline import Timeline
-from dsh_core.runtime.host import Host
 
 _TITLE = Words("Replay of {source}", "回放：{source}")
 _COUNTS = Words(
@@ -61,5 +61,5 @@ def report_lines(host: Host, outcome: Outcome, source: str, whole: bool) -> Iter
         yield from (f"    {line}" for line in wrap(str(finding.text), 4))
         for suggestion in suggestions.add(session, plugin, finding):
             yield f"    {harmless(suggestion.command())}"
-    saved = session.data.memory.stored
+    saved = session.is_stored
     yield from ("", (_SAVED if saved else _NOT_SAVED).say(language, id=session.id))

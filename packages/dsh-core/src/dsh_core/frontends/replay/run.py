@@ -1,26 +1,19 @@
 """One replay, from a recording to its outcome."""
 
-import gc
 import hashlib
-import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 from dsh_core.api.spec import Finding
+from dsh_core.engine import Frontend, Host, Run, Session
 from dsh_core.frontends.replay.playback import Clock, Counts, Playback, Recording
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import dump_json
 from dsh_core.model.requests import Request
-from dsh_core.runtime.host import Host
-from dsh_core.runtime.sessions.frontend import Frontend
-from dsh_core.runtime.sessions.session import Session
-from dsh_core.runtime.steps.request_sizes import is_request
-from dsh_core.storage.archive import private_folder
-from dsh_core.storage.locks import exclusively
 
 _FRONTEND_NAME = "replay"
 _SAVE_LOCK = "replay.lock"
@@ -37,21 +30,9 @@ class Outcome:
     @property
     def effects(self) -> list[Activity]:
         """The activities, less the host's row for each request."""
-        return [activity for activity in self.activities if not is_request(activity)]
+        return [activity for activity in self.activities if not activity.is_request]
 
 
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Nearly everything that a replay makes stays alive, so looking for cycles is wasted time."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000, *thresholds[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
-@_rare_collections()
 def replay(
     host: Host,
     recording: Recording,
@@ -66,7 +47,7 @@ def replay(
     id_ = f"replay-{digest.hexdigest()[:12]}"
     clock = Clock(recording.started)
     # Two saves of one input would share an id and a folder.
-    with exclusively(host.home / _SAVE_LOCK) if save else nullcontext():
+    with host.exclusively(_SAVE_LOCK) if save else nullcontext():
         session = host.session(
             _vacate(host, id_) if save else id_,
             cwd=recording.header.cwd,
@@ -75,6 +56,7 @@ def replay(
                 _FRONTEND_NAME,
                 workspace=False,
                 injects=False,
+                stops=False,
                 autosave=False,
                 live_settings=False,
                 clock=clock,
@@ -82,19 +64,19 @@ def replay(
             settings=settings,
             stored=save,
         )
-        playback = Playback(session, clock, on_request or (lambda request: None))
+        playback = Playback(Run(host, session), clock, on_request or (lambda request: None))
         try:
             session.settings.checked()
             for share in recording.play(playback):
                 on_progress(share)
             session.inbox.take_messages()  # Reports what still waits for a step.
             findings = session.review()
-            if save and not (session.data.memory.stored and session.save()):
+            if save and not (session.is_stored and session.save()):
                 raise InputError(f"the replay could not be saved in {host.store.path}")
         except BaseException:
             if save:  # Closing the host would store half a replay.
-                session.data.memory.stored = False
-                shutil.rmtree(private_folder(host.home, session.id), ignore_errors=True)
+                session.discard()
+                host.delete_files(session.id)
             raise
     return Outcome(session, playback.counts, playback.activities, findings, playback.notes)
 
@@ -109,5 +91,5 @@ def _vacate(host: Host, wanted: str) -> str:
         if info is None or (info.frontend == _FRONTEND_NAME and stored.revision(id_) == 1):
             break
     stored.delete(id_)
-    shutil.rmtree(private_folder(host.home, id_), ignore_errors=True)
+    host.delete_files(id_)
     return id_

@@ -9,6 +9,7 @@ from pathlib import Path
 from click import style
 
 from dsh_core.api.words import Words
+from dsh_core.engine import Host
 from dsh_core.frontends.replay.costs import Bill, bills_by_route, cost_table
 from dsh_core.frontends.replay.recordings import blamed_on, open_recording
 from dsh_core.frontends.replay.report_json import bill_to_json
@@ -18,8 +19,6 @@ from dsh_core.frontends.replay.terminal import harmless, one_line, table, wrap
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.text import clip
-from dsh_core.runtime.host import Host
-from dsh_core.runtime.steps.request_sizes import is_request
 
 _TEXT_CHARS, _TEXTS_PER_KIND = 56, 6
 _OTHERS = Words("others", "其他")
@@ -106,7 +105,7 @@ class Scan:
             return
         route = self.routes[next(iter(bills))]
         for activity in outcome.activities:
-            if is_request(activity):
+            if activity.is_request:
                 route = self.routes[activity.text]
             elif activity.kind not in ("inject", "show"):  # Remedies, not what called for them.
                 texts = route.texts.setdefault((activity.plugin, activity.kind), Counter())

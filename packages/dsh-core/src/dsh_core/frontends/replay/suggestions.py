@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dsh_core.api.spec import Finding
+from dsh_core.engine import Session
 from dsh_core.model.jsonio import dump_json, load_json
-from dsh_core.runtime.sessions.session import Session
-from dsh_core.runtime.settings.values import display_key, find_name
 
 _PLAIN_WORD = re.compile(r"[\w./=-]+")
 
@@ -39,14 +38,15 @@ class Suggestions:
         current = session.settings.values[plugin].model_dump(mode="json")
         added = []
         for written, value in load_json(dump_json(finding.suggest)).items():
-            name = find_name(written, current)
+            name = session.settings.field_named(plugin, written)
             if name is None or value == current[name]:
                 continue
             # What was seen on one route is no reason to change a rule for all. A list, though,
             # names what it is for, and is kept whole in one place.
             scoped = session.settings.origins[plugin][name].startswith("provider:")
             route = session.info.route if scoped or not isinstance(value, list) else None
-            key, provider = f"{plugin}.{display_key(name)}", route.provider if route else None
+            key = session.settings.key_of(plugin, name)
+            provider = route.provider if route else None
             known = self._known.setdefault((key, provider), Suggestion(key, provider, value))
             if isinstance(value, list) and isinstance(known.value, list):
                 known.value += [item for item in value if item not in known.value]

@@ -29,7 +29,7 @@ def note_removed_words(memory: Memory, before: str, after: str) -> None:
 
 def without_removed_words(text: str, memory: Memory, visible: Iterable[Message]) -> str:
     """Blank the words that edits removed, unless the model has read them elsewhere."""
-    rows = [row for row in memory.records if row.kind == _RECORD]
+    rows = memory.rows(CORE, _RECORD)
     if not rows:
         return text
     removed = {checksum for row in rows for checksum in load_json(row.body)}

@@ -1,11 +1,12 @@
 """Writes DSH's events for a loop that has only messages, so that plugins see one kind of log."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from dsh_core.model.errors import InputError
-from dsh_core.model.events import Event
+from dsh_core.model.events import DROP, ClientCopy, Event
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message, Text
 from dsh_core.model.requests import Request, Route, ToolSchema
@@ -21,8 +22,7 @@ _SOURCES = {"system": "system-prompt", "assistant": "model", "tool": "tool"}
 
 
 class Conversation:
-    """For each step: `request`, stream the reply through `session.pipeline`, `add` it and its
-    tool results. When the model stops and `wants_step` is false, `end_turn`.
+    """The events of turns, steps and changes to the history. A frontend drives it through `Run`.
 
     It keeps nothing of its own, so a new one carries on any stored or forked session.
     """
@@ -31,51 +31,61 @@ class Conversation:
         self.session = session
         self.history = session.history
 
-    def add(self, message: Message, *, past: bool = False) -> Message:
+    def add(
+        self,
+        message: Message,
+        *,
+        past: bool = False,
+        client: ClientCopy | None = None,
+        data: Json | None = None,
+    ) -> Message:
         """Append a message and return it with its id. Hooks do not fire for a `past` one."""
-        history = self.history
-        if message.role == "user" and not message.plugin and not past:
-            if history.in_step and self._model_has_stopped():
+        if message.role == "user" and message.source_kind in ("", "user") and not past:
+            if self.history.in_step and self._model_has_stopped():
                 self._deliver(self.end_turn())
             self.end_step()
             self._open_turn()
-        message = replace(
-            message,
-            id=message.id or f"m{history.next_seq}",
-            source=message.source or {"kind": _SOURCES.get(message.role, message.role)},
-        )
-        kind = _EVENT_TYPES.get(message.role, "user/message")
-        self._append(kind, {} if kind == "user/message" else self._position(), message, past=past)
+        event = self._message_event(message, client, data)
+        self.session.record(event, past=past)
         for call in () if past else message.tool_calls:
             about = {"callId": call.id, "name": call.name, "arguments": call.arguments}
             self._append("tool/call", self._position() | about)
-        return message
+        assert event.message is not None
+        return event.message
 
-    def request(
-        self,
-        route: Route,
-        tools: Sequence[ToolSchema] = (),
-        *,
-        allowed_tools: frozenset[str] | None = None,
-        signs_reasoning: bool = False,
-        wants_json: bool = False,
-        instructions: Sequence[str] = (),
-    ) -> Request:
-        """Begin a step, add what plugins inject, and return the request to send."""
+    def insert(
+        self, message: Message, before: int | None, client: ClientCopy, *, past: bool = False
+    ) -> None:
+        """Put a message ahead of the one whose seq is `before`, or last."""
+        self.session.record(replace(self._message_event(message, client), before=before), past=past)
+
+    def prune(self, seq: int, result: Message, client: ClientCopy, *, past: bool = False) -> None:
+        """Give the result at `seq` other content. As in DSH, its original stays in reach."""
+        original = self.history.event(seq)
+        assert original is not None and original.message is not None
+        event = self._message_event(replace(result, id=original.message.id), client)
+        self.session.record(replace(event, replaces=(seq, seq), sources=(seq,)), past=past)
+
+    def drop(self, seqs: Sequence[int], *, withdrawn: bool = False) -> None:
+        """Take messages out of the history. `withdrawn` ones are not meant to be found again."""
+        if seqs:
+            data = {"seqs": list(seqs)} | ({"withdrawn": True} if withdrawn else {})
+            self._append(DROP, data)
+
+    def begin_step(self, route: Route, *, offers_tools: bool = True) -> None:
+        """Begin a step, and add what plugins inject. The settings must be fresh."""
         self.end_step()
         self._open_turn()
-        injected = self.session.begin_step(route, offers_tools=bool(tools))
+        injected = self.session.begin_step(route, offers_tools=offers_tools, refresh=False)
         self._append("step/start", {"turn": self.history.turn, "step": self.history.step + 1})
         self._deliver(injected)
-        request = Request(
-            route,
-            tuple(self.history.messages),
-            tuple(tools),
-            allowed_tools,
-            signs_reasoning=signs_reasoning,
-            wants_json=wants_json,
-            instructions=tuple(instructions),
-        )
+
+    def request(self, route: Route, tools: Sequence[ToolSchema] = (), **options: Any) -> Request:
+        """Begin a step, and return the request to send."""
+        self.session.refresh(route)
+        self.begin_step(route, offers_tools=bool(tools))
+        options.pop("instructions", None)
+        request = Request(route, tuple(self.history.messages), tuple(tools), **options)
         return self.session.rewrite(request)
 
     def wants_step(self) -> bool:
@@ -96,11 +106,20 @@ class Conversation:
         if self.history.in_turn:
             self._append("turn/end", {"turn": self.history.turn, "reason": {"kind": reason}})
         notices = self.session.inbox.take_notices()
-        if notices and self.session.data.frontend.autosave:
+        if notices and self.session.frontend.autosave:
             self.session.save()
         return notices
 
-    def compact(self, summary: str, start: int, stop: int, message: Message | None = None) -> None:
+    def compact(
+        self,
+        summary: str,
+        start: int,
+        stop: int,
+        message: Message | None = None,
+        client: ClientCopy | None = None,
+        *,
+        past: bool = False,
+    ) -> None:
         """Report that `history.messages[start:stop]` gave way to `summary`.
 
         `message` takes their place; by default, a user message that holds the summary.
@@ -117,16 +136,28 @@ class Conversation:
             "shadowedRange": {"start": seqs[0], "end": seqs[-1]},
             "shadowedSeqs": seqs,
         }
-        self._append("compaction/summary", data)
+        self._append("compaction/summary", data, past=past)
         checkpoint = replace(
             message or Message((Text(summary),), role="user"),
             id=(message and message.id) or f"m{seq + 1}",
             source={"kind": "compact-checkpoint", "compactionId": name},
         )
         span = (seqs[0], seqs[-1])
-        self.session.record(
-            Event(seq + 1, self._now(), "user/message", {}, checkpoint, span, (seq, *seqs))
+        event = Event(seq + 1, self._now(), "user/message", {}, checkpoint, span, (seq, *seqs))
+        self.session.record(replace(event, client=client), past=past)
+
+    def _message_event(
+        self, message: Message, client: ClientCopy | None, data: Json | None = None
+    ) -> Event:
+        seq = self.history.next_seq
+        message = replace(
+            message,
+            id=message.id or f"m{seq}",
+            source=message.source or {"kind": _SOURCES.get(message.role, message.role)},
         )
+        kind = _EVENT_TYPES.get(message.role, "user/message")
+        data = {} if kind == "user/message" else self._position() | (data or {})
+        return Event(seq, self._now(), kind, data, message, client=client)
 
     def _model_has_stopped(self) -> bool:
         last = self.history.messages[-1] if self.history.messages else None
@@ -137,7 +168,7 @@ class Conversation:
             self._append("turn/start", {"turn": self.history.turn + 1})
 
     def _deliver(self, messages: list[Message]) -> None:
-        if self.session.data.frontend.injects:
+        if self.session.frontend.injects:
             for message in messages:
                 self.add(message)
 
@@ -145,10 +176,7 @@ class Conversation:
         return {"turn": self.history.turn, "step": self.history.step}
 
     def _now(self) -> int:
-        return int(self.session.data.frontend.clock() * 1000)
+        return int(self.session.frontend.clock() * 1000)
 
-    def _append(
-        self, kind: str, data: Json, message: Message | None = None, *, past: bool = False
-    ) -> None:
-        event = Event(self.history.next_seq, self._now(), kind, data, message)
-        self.session.record(event, past=past)
+    def _append(self, kind: str, data: Json, *, past: bool = False) -> None:
+        self.session.record(Event(self.history.next_seq, self._now(), kind, data), past=past)

@@ -1,6 +1,6 @@
 """What one session keeps for its plugins, and its way to and from the store."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -55,9 +55,12 @@ class Memory:
         if self.stored:
             self.unsaved.records.append(row)
 
+    def rows(self, plugin: str, kind: str) -> Sequence[Stored]:
+        return self._rows.get((plugin, kind), ())
+
     def read(self, plugin: str, kind: str, spec: PluginSpec) -> list[Any]:
         """Each record is decoded once, on the first read after it was added."""
-        rows = self._rows.get((plugin, kind), [])
+        rows = self.rows(plugin, kind)
         values = self._values.setdefault((plugin, kind), [])
         values.extend([current_value(row, spec) for row in rows[len(values) :]])
         return values

@@ -1,6 +1,6 @@
 """One session, as frontends drive it. Use it from one thread at a time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -20,19 +20,23 @@ from dsh_core.runtime.plugins.inbox import Inbox
 from dsh_core.runtime.plugins.result_edits import with_edited_result
 from dsh_core.runtime.plugins.results import as_list
 from dsh_core.runtime.plugins.tools import ToolResult, run_tool
-from dsh_core.runtime.sessions.memory import Snapshot
+from dsh_core.runtime.sessions.frontend import Frontend
+from dsh_core.runtime.sessions.memory import CORE_FORMAT, Snapshot
 from dsh_core.runtime.sessions.save_pacer import SavePacer
 from dsh_core.runtime.sessions.saver import Saver
 from dsh_core.runtime.settings.layers import Resolved
+from dsh_core.runtime.settings.models import binds_history
 from dsh_core.runtime.steps.pipeline import Pipeline
 from dsh_core.runtime.steps.rewrite import SHORTENED_RECORD, Rewriter
 from dsh_core.storage.database import StoreError
-from dsh_core.storage.sessions import Base, SessionInfo
+from dsh_core.storage.sessions import Base, SessionInfo, Stored
 
 _TITLE_CHARS = 80
 
 
 class Session:
+    """A session on raw events, for a frontend whose agent writes DSH's events itself."""
+
     def __init__(
         self,
         dispatcher: Dispatcher,
@@ -58,6 +62,14 @@ class Session:
     @property
     def id(self) -> str:
         return self.info.header.id
+
+    @property
+    def frontend(self) -> Frontend:
+        return self.data.frontend
+
+    @property
+    def is_stored(self) -> bool:
+        return self.data.memory.stored
 
     @property
     def settings(self) -> Resolved:
@@ -105,13 +117,19 @@ class Session:
         if event.type == "turn/end":
             self.inbox.turn_ended()
         if (boundary or compaction) and not past:
-            self._autosave()
+            self.autosave()
 
     def begin_step(
-        self, route: Route, incoming: Sequence[Message] = (), *, offers_tools: bool = True
+        self,
+        route: Route,
+        incoming: Sequence[Message] = (),
+        *,
+        offers_tools: bool = True,
+        refresh: bool = True,
     ) -> list[Message]:
         """Sample the settings and call `agent_pre_step`. Returns the messages to inject."""
-        self.refresh(route)
+        if refresh:
+            self.refresh(route)
         step = StepInfo(
             route, self.history.turn, self.history.step + 1, tuple(incoming), offers_tools
         )
@@ -123,7 +141,7 @@ class Session:
         if request.purpose == "step" and request.route != self.data.route:
             self.refresh(request.route)
         request = self._rewriter.rewrite(request)
-        self._autosave()
+        self.autosave()
         return request
 
     def pipeline(
@@ -136,7 +154,7 @@ class Session:
         """
         removed = self._rewriter.removed_tools
         self._attempt = Pipeline(
-            self._dispatcher, request, self._autosave, removed, hold_calls, made_call_fields
+            self._dispatcher, request, self.autosave, removed, hold_calls, made_call_fields
         )
         return self._attempt
 
@@ -162,8 +180,24 @@ class Session:
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str) -> ToolResult:
         """`arguments` is a mapping, or JSON text as the model wrote it."""
         result = run_tool(self._dispatcher, self._plugins, name, arguments)
-        self._autosave()
+        self.autosave()
         return result
+
+    def binds_history(self, route: Route) -> bool:
+        """Whether the model's thinking is valid only while all that came before is unchanged."""
+        return binds_history(route, self.settings.values[CORE])
+
+    def keep(self, kind: str, value: Any) -> None:
+        """Store a JSON value of the frontend's own. A fork has those from before it began."""
+        self.data.memory.append(Stored(CORE, f".{kind}", CORE_FORMAT, dump_json(value)))
+
+    def kept(self, kind: str) -> Iterator[Any]:
+        """The values that `keep` was given, newest first."""
+        return (load_json(row.body) for row in reversed(self.data.memory.rows(CORE, f".{kind}")))
+
+    def discard(self) -> None:
+        """Save nothing more of the session."""
+        self.data.memory.stored = False
 
     def review(self) -> list[tuple[str, Finding]]:
         """Each plugin's findings on the session so far."""
@@ -207,7 +241,8 @@ class Session:
             return False
         return True
 
-    def _autosave(self) -> None:
+    def autosave(self) -> None:
+        """Save, unless the frontend does that itself, or the store has just been slow to fail."""
         if self.data.frontend.autosave:
             self._pacer.attempt(self.save)
 
@@ -220,9 +255,8 @@ class Session:
 
     def _adopt_memory(self) -> None:
         memory = self.data.memory
-        for row in memory.records:
-            if row.kind == SHORTENED_RECORD:
-                self.history.shortened.update(load_json(row.body))
+        for row in memory.rows(CORE, SHORTENED_RECORD):
+            self.history.shortened.update(load_json(row.body))
         for plugin in self._plugins:
             if (stored := memory.newest_format(plugin.name)) > plugin.spec.format_version:
                 reason = f"a newer release stored this session's data (format {stored}); upgrade it"

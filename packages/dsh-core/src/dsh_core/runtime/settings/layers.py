@@ -16,6 +16,7 @@ from dsh_core.model.jsonio import Json
 from dsh_core.runtime.plugins.discovery import CORE, PLUGIN_ERRORS, describe
 from dsh_core.runtime.settings.values import (
     checked_value,
+    display_key,
     environment_values,
     find_name,
     parse_value,
@@ -46,6 +47,14 @@ class Resolved:
     """By namespace, why values that are each right are wrong together."""
     warnings: list[str] = field(default_factory=list)
     language: Language = "en"
+
+    def field_named(self, namespace: str, written: str) -> str | None:
+        """The field that `written` spells, in camelCase or snake_case."""
+        return find_name(written, type(self.values[namespace]).model_fields)
+
+    def key_of(self, namespace: str, field: str) -> str:
+        """A setting as people write it."""
+        return f"{namespace}.{display_key(field)}"
 
     def checked(self) -> "Resolved":
         """For commands, which should stop at a wrong value where a running agent goes on."""

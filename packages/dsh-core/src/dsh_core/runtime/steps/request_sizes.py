@@ -2,18 +2,12 @@
 
 from collections.abc import Set
 
-from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import dump_json
 from dsh_core.model.meter import RequestMeter
 from dsh_core.model.requests import Request, ToolSchema
-from dsh_core.runtime.plugins.discovery import CORE
 
 REQUEST = "request"
 """The kind of activity in which the host reports these sizes."""
-
-
-def is_request(activity: Activity) -> bool:
-    return activity.kind == REQUEST and activity.plugin == CORE
 
 
 class RequestSizes:

@@ -1,0 +1,72 @@
+"""Makes a request for a summary fit, when the client's history has outgrown the window."""
+
+from collections.abc import Iterable, Sequence
+
+from dsh_core.engine.view import Outgoing
+from dsh_core.model.messages import Message
+from dsh_core.model.meter import shared_prefix
+from dsh_core.model.provider_error import ProviderError
+from dsh_core.model.text import clip
+
+_PROBE_CHARS = 80
+_FEWEST_KEPT = 400
+_MARGIN = 0.8
+"""Tokens are not spread evenly over characters, and the summary itself needs room."""
+
+
+def smaller_limit(size: int, error: ProviderError) -> int:
+    """The characters to try next, after a request of `size` was refused."""
+    share = error.limit / error.requested if error.limit and error.requested else 0.6
+    return int(size * min(share, 1) * _MARGIN)
+
+
+def size_of(rows: Iterable[Outgoing]) -> int:
+    return sum(row.message.size for row in rows)
+
+
+def with_pasted_texts_shortened(text: str, pairs: Iterable[tuple[str, str]], limit: int) -> str:
+    """Put short forms in place of the texts that `text` quotes, oldest first, until it fits.
+
+    Each pair is a message's text and its short form. A quotation may be cut short.
+    """
+    pieces = []
+    done = 0
+    excess = len(text) - limit
+    for original, short in pairs:
+        if excess <= 0:
+            break
+        start = text.find(original[:_PROBE_CHARS], done)
+        if start < 0:
+            continue
+        length = shared_prefix(original, text[start : start + len(original)])
+        if length > len(short):
+            pieces += [text[done:start], short]
+            done = start + length
+            excess -= length - len(short)
+    return "".join([*pieces, text[done:]])
+
+
+def clipped_to(rows: Sequence[Outgoing], limit: int) -> list[Outgoing]:
+    """The last resort: cut the middle out of the longest inputs, all to the same length."""
+    lengths = sorted(
+        (len(row.message.text) for row in rows if _is_input(row.message)), reverse=True
+    )
+    excess = size_of(rows) - limit
+    if excess <= 0 or not lengths:
+        return list(rows)
+    total = 0
+    for count, (length, following) in enumerate(zip(lengths, [*lengths[1:], 0], strict=True), 1):
+        total += length
+        longest = max((total - excess) // count, _FEWEST_KEPT)
+        if longest >= following:
+            break
+    return [
+        Outgoing(row.message.with_text(clip(row.message.text, longest)), row.entry)
+        if _is_input(row.message) and len(row.message.text) > longest
+        else row
+        for row in rows
+    ]
+
+
+def _is_input(message: Message) -> bool:
+    return message.role in ("user", "tool")

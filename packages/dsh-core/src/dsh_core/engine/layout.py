@@ -1,0 +1,52 @@
+"""Which of a session's messages a client has a copy of.
+
+The session's history is what the model sees, so it has more: injected messages, and the rounds
+in which the model used plugins' tools. Those are hidden from the client.
+"""
+
+from dsh_core.engine.entries import Entry
+from dsh_core.model.events import ClientCopy
+from dsh_core.runtime.sessions.session import Session
+
+
+class Layout:
+    """It describes the history as it was when this was made."""
+
+    def __init__(self, session: Session) -> None:
+        history = session.history
+        self.messages = history.messages[:]
+        self.seqs = history.surface[:]
+        self.copies = [event.client if event else None for event in map(history.event, self.seqs)]
+        if session.frontend.keeps_everything:
+            pairs = zip(self.copies, self.messages, strict=True)
+            self.copies = [copy or ClientCopy(message.id) for copy, message in pairs]
+        self.entries: list[Entry] = []
+        """The client's history, as far as the session knows it."""
+        self.positions: list[int] = []
+        """Where each of `entries` is in the session's history."""
+        for position, copy in enumerate(self.copies):
+            if copy is None:
+                continue
+            if copy.kind != "notice":
+                message = self.messages[position]
+                self.entries.append(Entry(message.role, copy.key, message.tool_call_id))
+                self.positions.append(position)
+            elif self.entries:
+                self.entries[-1] = Entry(self.entries[-1].role, copy.key)
+
+    def end_of(self, count: int) -> int:
+        """Where the first `count` entries end, with the hidden results and notices of the last."""
+        end = self.positions[count - 1] + 1 if count else 0
+        while end < len(self.messages) and self._belongs_to_previous(end):
+            end += 1
+        return end
+
+    def seqs_of(self, entries: range) -> list[int]:
+        """The messages that go when `entries` do. What led up to a reply goes with it."""
+        if any(self.entries[at].role == "assistant" for at in entries):
+            return self.seqs[self.end_of(entries.start) : self.end_of(entries.stop)]
+        return [self.seqs[self.positions[at]] for at in entries]
+
+    def _belongs_to_previous(self, position: int) -> bool:
+        copy = self.copies[position]
+        return copy.kind == "notice" if copy else self.messages[position].role == "tool"

@@ -1,0 +1,112 @@
+"""What a client gets of one response, which may take several rounds."""
+
+from collections.abc import Sequence, Set
+
+from dsh_core.engine.entries import reply_key
+from dsh_core.model.chunks import (
+    BlockEnd,
+    BlockStart,
+    Chunk,
+    ReasoningDelta,
+    TextDelta,
+    ToolCallDelta,
+)
+from dsh_core.model.messages import Block, Opaque, Text, ToolCall
+from dsh_core.model.text import join_text
+
+
+class Shown:
+    """Hides the calls that the host answers itself, and notes what is left."""
+
+    def __init__(self) -> None:
+        self.rounds = 0
+        """Those that have ended."""
+        self.blocks: list[Block] = []
+        """The whole response, for a client that does not stream."""
+        self.hid_calls = False
+        self.reasoning: list[str] = []
+        self._text: list[str] = []
+        self._calls: list[ToolCall] = []
+
+    def begin_round(self, own_tools: Set[str], denied: Set[str], one_text: bool) -> None:
+        """`denied` fills as the round ends. `one_text` shows the last round's text alone."""
+        self._own_tools = own_tools
+        self._denied = denied
+        self._holds_text = one_text
+        self._held: list[Chunk] = []
+        self._unnamed: dict[int, list[Chunk]] = {}
+        self._hidden: set[int] = set()
+        self._text_starts: dict[int, int] = {}
+
+    def filter(self, chunks: Sequence[Chunk]) -> Sequence[Chunk]:
+        if len(chunks) == 1 and not self._holds_text:  # Most of any stream.
+            only = chunks[0]
+            if type(only) is TextDelta:
+                self._text.append(only.text)
+                return chunks
+        return [shown for chunk in chunks for shown in self._filter(chunk)]
+
+    def end_round(self, blocks: Sequence[Block], again: bool) -> Sequence[Chunk]:
+        """`blocks` are the round's, without the hidden calls. Returns what was held."""
+        held = self._held
+        if again and self._holds_text:
+            held = [chunk for chunk in held if not _is_text(chunk)]
+            blocks = [block for block in blocks if not isinstance(block, Text)]
+        self.rounds += 1
+        self.blocks += blocks
+        self._held = []
+        self._holds_text = False
+        return self.filter(held)
+
+    def key(self, streamed: bool) -> str:
+        """Of the reply as the client will send it back."""
+        whole = [block.text for block in self.blocks if isinstance(block, Text)]
+        calls = [(call.id, call.name, call.arguments) for call in self._calls]
+        return reply_key(join_text(self._text if streamed else whole), calls)
+
+    def _filter(self, chunk: Chunk) -> Sequence[Chunk]:
+        if self._holds_text and (self._held or _is_text(chunk)):
+            self._held.append(chunk)
+            return ()
+        if type(chunk) is TextDelta:
+            self._text.append(chunk.text)
+        elif type(chunk) is ReasoningDelta:
+            self.reasoning.append(chunk.text)
+        elif isinstance(chunk, (BlockStart, ToolCallDelta, BlockEnd)):
+            return self._unless_hidden(chunk)
+        return (chunk,)
+
+    def _unless_hidden(self, chunk: BlockStart | ToolCallDelta | BlockEnd) -> Sequence[Chunk]:
+        """A call waits for its name, which tells whose it is."""
+        index = chunk.index
+        out: list[Chunk] = [chunk]
+        if isinstance(chunk, BlockStart) and chunk.block_type == "text":
+            self._text_starts[index] = len(self._text)
+        elif isinstance(chunk, BlockStart) and chunk.block_type == "tool-call":
+            self._unnamed[index] = []
+        if index in self._unnamed:
+            self._unnamed[index].append(chunk)
+            if not isinstance(chunk, BlockEnd) and not getattr(chunk, "name", None):
+                return ()
+            out = self._unnamed.pop(index)
+            call = chunk.block if isinstance(chunk, BlockEnd) else chunk
+            if self._is_hidden(getattr(call, "id", ""), getattr(call, "name", "")):
+                self._hidden.add(index)
+                self.hid_calls = True
+        if index in self._hidden:
+            return ()
+        if isinstance(chunk, BlockEnd) and isinstance(chunk.block, ToolCall):
+            self._calls.append(chunk.block)
+        elif isinstance(chunk, BlockEnd) and isinstance(chunk.block, Opaque):
+            # If it began as text, the provider has taken it back, and the client forgets it.
+            del self._text[self._text_starts.get(index, len(self._text)) :]
+        return out
+
+    def _is_hidden(self, call_id: str, name: str) -> bool:
+        return name in self._own_tools or call_id in self._denied
+
+
+def _is_text(chunk: Chunk) -> bool:
+    if isinstance(chunk, BlockEnd):
+        return isinstance(chunk.block, Text)
+    return chunk.block_type == "text" if isinstance(chunk, BlockStart) else type(chunk) is TextDelta

@@ -1,0 +1,81 @@
+"""What to try after a refusal: the remedy for that error, and then the client's own request."""
+
+import time
+from collections.abc import Hashable, Iterator
+from typing import Literal, TypeAlias
+from weakref import WeakKeyDictionary
+
+from dsh_core.api.words import Words
+from dsh_core.model.provider_error import ErrorKind
+from dsh_core.runtime.host import Host
+
+Remedy: TypeAlias = Literal[
+    "no-tools", "merge", "reasoning-back", "own-request", "no-thinking", "no-hidden", "take-over"
+]
+REMEMBERED_SECONDS = 3600
+"""A route is tried in full again after this long, since one refusal may have been a slip."""
+_MAX_REMEMBERED = 1024
+_REMEDIES: dict[ErrorKind, tuple[Remedy, ...]] = {
+    "size": ("take-over", "no-hidden"),
+    "signature": ("no-thinking",),
+    "tools": ("no-tools",),
+    "roles": ("merge",),
+    "reasoning": ("reasoning-back",),
+    "pairing": ("no-hidden",),
+    "invalid": ("no-tools", "merge"),
+}
+_OF_THE_ROUTE: frozenset[Remedy] = frozenset({"no-tools", "merge", "reasoning-back", "own-request"})
+TOLD: dict[Remedy, Words] = {
+    "no-tools": Words(
+        "{route} refused the plugins' tools, so they are left out.",
+        "{route} 拒绝了插件的工具，因此不再提供。",
+    ),
+    "merge": Words(
+        "{route} refused a message from a plugin, so such text now joins the message before it.",
+        "{route} 拒绝了插件的消息，因此这类文字改为并入前一条消息。",
+    ),
+    "reasoning-back": Words(
+        "{route} wants its reasoning back and the client drops it, so it is put back.",
+        "{route} 要求回传推理内容，而客户端将其丢弃，因此已补回。",
+    ),
+    "own-request": Words(
+        "{route} refused the request as the plugins had changed it, and took the client's own.",
+        "{route} 拒绝了插件修改后的请求，但接受了客户端的原始请求。",
+    ),
+    "no-thinking": Words(
+        "{route} refused the earlier thinking, so that is left out from now on.",
+        "{route} 拒绝了先前的思考内容，此后不再发送。",
+    ),
+    "no-hidden": Words(
+        "{route} refused the request, so earlier uses of the plugins' tools are left out.",
+        "{route} 拒绝了请求，因此不再发送先前对插件工具的调用。",
+    ),
+    "take-over": Words(
+        "The history no longer fits {route}, so plugins shorten it and its thinking is left out.",
+        "历史已超出 {route} 的容量，因此由插件缩短，并且不再发送其中的思考内容。",
+    ),
+}
+
+_by_host: WeakKeyDictionary[Host, dict[Hashable, tuple[frozenset[Remedy], float]]]
+_by_host = WeakKeyDictionary()
+
+
+def remedies_for(kind: ErrorKind) -> Iterator[Remedy]:
+    """In the order to try them. There are none where our changes cannot be the cause."""
+    if kind in _REMEDIES:
+        yield from _REMEDIES[kind]
+        yield "own-request"
+
+
+def remembered(host: Host, setup: Hashable) -> frozenset[Remedy]:
+    remedies, since = _by_host.get(host, {}).get(setup, (frozenset[Remedy](), 0.0))
+    return remedies if time.monotonic() - since < REMEMBERED_SECONDS else frozenset()
+
+
+def remember(host: Host, setup: Hashable, remedies: frozenset[Remedy]) -> None:
+    """Only what is about the route is kept here. The rest is in the session's terms."""
+    if lasting := remedies & _OF_THE_ROUTE:
+        known = _by_host.setdefault(host, {})
+        if len(known) >= _MAX_REMEMBERED:
+            known.clear()
+        known[setup] = (remembered(host, setup) | lasting, time.monotonic())
