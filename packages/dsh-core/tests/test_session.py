@@ -165,7 +165,9 @@ def test_continuations_are_capped_per_turn(plugin, scripted):
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda ms: ms[1:],
+        lambda ms: ms[:2],
+        lambda ms: [ms[0], *ms],
+        lambda ms: [],
         lambda ms: [*ms[:2], replace(ms[2], tool_call_id="other")],
         lambda ms: [ms[0], replace(ms[1], content=ms[1].content[:1]), ms[2]],
         lambda ms: [replace(ms[0], content=()), *ms[1:]],

@@ -164,7 +164,7 @@ def test_a_read_back_is_not_moved_out_again(eager):
     t.read(2)
     (stub_id,) = t.ids()
     t.run.step(call("longtask_read", id=stub_id))
-    t.run.results(page := t.run.tool("longtask_read", id=stub_id))
+    page = t.run.tool("longtask_read", id=stub_id)
     t.read(5)
     t.run.restart()
     assert page in [m.text for m in t.sent()]

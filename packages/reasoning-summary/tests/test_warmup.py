@@ -73,7 +73,6 @@ def test_a_step_needs_a_result_for_each_of_its_own_calls(begin, tool_step):
 def test_a_reply_cut_by_the_token_limit_does_not_warm(begin, tool_step):
     session = begin()
     session.step(READ, finish="max-tokens")
-    session.results("contents")
     assert not tool_step(session)
 
 

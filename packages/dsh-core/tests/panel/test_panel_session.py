@@ -7,6 +7,7 @@ from dsh_core.panel import export
 from dsh_core.panel.export import session_html
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.sessions import SessionStore
+from dsh_core.testing import call
 
 ODD_TEXT = "keep </script><script>alert(1)</script><!-- \ud83d \x00 😀"
 
@@ -76,7 +77,8 @@ def test_a_line_only_for_turns_in_which_something_happened(ask, run):
     for replies in (["Fine."], ["mend", "mend again", "keep it"], ["mend", "break"]):
         run.user("Go.")
         for reply in replies:
-            run.step(reply)
+            run.step(reply, call("read"))
+            run.results("text")
         run.end_turn()
     assert ask("GET", "/api/turns", session="test") == {
         "2": {"text": "1 call restored ×2 · kept one", "trouble": False},
