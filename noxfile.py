@@ -12,6 +12,7 @@ nox.options.sessions = ["tests"]
 
 PYTHONS = ["3.11", "3.12", "3.13"]
 PACKAGES = sorted(path.parent.name for path in Path("packages").glob("*/pyproject.toml"))
+OLDER_DSH = ["0.1.5rc1", "0.1.2rc1"]
 PROJECT = nox.project.load_toml()
 
 
@@ -83,6 +84,26 @@ def real_model(session: nox.Session) -> None:
     install_everything(session, "unit", "peers")
     session.install("gguf", "huggingface_hub", "numpy")
     session.run("pytest", "-q", "tests/real_model", env={"DSH_TEST_LLAMA_SERVER": server})
+
+
+@nox.session
+@nox.parametrize("release", OLDER_DSH, ids=OLDER_DSH)
+def older_dsh(session: nox.Session, release: str) -> None:
+    """The bridge's tests in an older DSH from PyPI."""
+    install(session, PACKAGES, "unit")
+    session.install(f"deepseek-harness-sdk=={release}")
+    session.run("pytest", "-q", "tests/dsh", *session.posargs)
+
+
+@nox.session
+def npm_dsh(session: nox.Session) -> None:
+    """A long task in the oldest supported DSH, from npm. It needs Node 24 on PATH."""
+    install(session, PACKAGES, "unit", "peers")
+    folder = Path(session.create_tmp()).absolute()
+    shutil.copy("tests/dsh/npm/package.json", folder)
+    session.run("npm", "install", "--legacy-peer-deps", f"--prefix={folder}", external=True)
+    env = {"TEST_DSH_COMMAND": str(folder / "node_modules" / ".bin" / "dsh")}
+    session.run("pytest", "-q", "tests/dsh/test_releases.py", *session.posargs, env=env)
 
 
 @nox.session

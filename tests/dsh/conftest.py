@@ -9,17 +9,40 @@ from pathlib import Path
 
 import pytest
 
+from dsh_core.formats.dsh_log_upgrade import upgrade_event
 from dsh_core.storage.store import Store
-from dsh_core.testing.dsh import StockDsh
+from dsh_core.testing.dsh import MODEL, StockDsh
 from dsh_core.testing.provider import ScriptedProvider
 
 HERE = Path(__file__).parent
+OTHER_DSH = os.environ.get("TEST_DSH_COMMAND")
+"""Starts the `headless` and `web` profiles in place of the SDK's own DSH."""
+WINDOW = 100_000
+COMPACTS_EARLY = [
+    {
+        "id": "llm-deepseek",
+        "config": {"maxTokens": 4000, "models": [{"id": MODEL, "contextWindow": WINDOW}]},
+    },
+    {"id": "compaction-basic", "config": {"thresholdRatio": 0.24, "retainTokens": 4500}},
+    {"id": "agent-default-model", "config": {"provider": "deepseek-official", "model": MODEL}},
+]
+"""After 24,000 tokens, in keys that every release knows."""
+
+
+def is_older(event):
+    """Whether it is a result, or a plugin's message, in the shape that older releases log."""
+    if event["type"] == "tool/result":
+        return event["data"]["message"]["role"] == "user"
+    return event["type"] == "user/message" and event["data"]["source"]["kind"] == "plugin"
 
 
 class Rig(StockDsh):
     """DSH with the puppet plugin, and a model that has a script for each session."""
 
-    def __init__(self, root, model, scripts, plugins=None, patches=(), only=(), **options):
+    def __init__(
+        self, root, model, scripts, plugins=None, patches=(), only=(), compacts=False, **options
+    ):
+        patches = [*patches, *(COMPACTS_EARLY if compacts else ())]
         plugins = {"puppet": (HERE / "puppet.py").read_text("utf-8")} | (plugins or {})
         user = {"insert": [{"id": "user", "name": str(HERE / "user.mjs")}]}
         super().__init__(
@@ -29,7 +52,21 @@ class Rig(StockDsh):
 
     def play(self, session, *replies, prompt="Go."):
         self.scripts[session].extend(replies)
-        return self.run(prompt, session)
+        turn = self.run(prompt, session)
+        turn.events[:] = [event for event in turn.events if event["type"] != "assistant/chunk"]
+        for event in turn.events:
+            if is_older(event):
+                upgrade_event(event)
+        return turn
+
+    def command(self, profile, *arguments):
+        command = super().command(profile, *arguments)
+        return [OTHER_DSH, *command[command.index("--profile") :]] if OTHER_DSH else command
+
+    @property
+    def signs(self):
+        """Older releases speak Chat Completions to DeepSeek, which has no signatures."""
+        return self.model.requests[-1].path.endswith("/messages")
 
     def forget(self, session):
         """The next run begins it anew."""
@@ -42,7 +79,8 @@ class Rig(StockDsh):
         return json.dumps(self.requests(session)[step].body["messages"])
 
     def offered(self, session):
-        return {tool["name"]: tool for tool in self.requests(session)[-1].body["tools"]}
+        tools = [tool.get("function", tool) for tool in self.requests(session)[-1].body["tools"]]
+        return {tool["name"]: tool for tool in tools}
 
     def activities(self, session, kind):
         store = Store(self.home)
@@ -73,6 +111,12 @@ class Rig(StockDsh):
             assert time.monotonic() < deadline, "it never happened"
             time.sleep(0.02)
         return result
+
+
+@pytest.fixture
+def needs_web():
+    if not hasattr(pytest.importorskip("deepseek_harness").DeepSeekHarness, "resume_session"):
+        pytest.skip("the older PyPI builds cannot create a session in their own web profile")
 
 
 @pytest.fixture(scope="session")

@@ -70,7 +70,8 @@ def test_a_child_that_dies_holding_text_costs_nothing(dsh):
     turn = dsh.play("hold+dies", reply, "Done.")
     assert turn.data("assistant/message")[0]["message"]["content"][1]["text"] == failing("!exit")
     assert "hold+dies back" in dsh.sent("hold+dies")
-    assert '"signature": "signed"' in dsh.sent("hold+dies")
+    if dsh.signs:
+        assert '"signature": "signed"' in dsh.sent("hold+dies")
     warnings = [warning.text for warning in dsh.saved("hold+dies", "warning")]
     assert "the Python host was restarted: it exited with code 3" in warnings
 

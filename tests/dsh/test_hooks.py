@@ -10,7 +10,6 @@ from dsh_core import Host, Reasoning, ToolCall
 from dsh_core.runtime.plugins.inbox import MAX_CONTINUATIONS
 from dsh_core.storage.overrides import scope_of
 from dsh_core.testing import call
-from dsh_core.testing.dsh import SMALL_WINDOW
 from dsh_core.testing.provider import Answer
 
 HOOKS = ["agent_pre_step", "llm_request", "llm_stream", "llm_reply", "session_event", "tool"]
@@ -30,7 +29,7 @@ WRONG_STAGES = [
 
 @pytest.fixture(scope="module")
 def dsh(rig):
-    with rig(patches=SMALL_WINDOW) as dsh:
+    with rig(compacts=True) as dsh:
         (dsh.cwd / "a.txt").write_text("the text of a")
         (dsh.cwd / "msgspec.py").write_text("raise SystemExit('the project was imported')")
         yield dsh
@@ -59,7 +58,9 @@ def test_a_stage_edits_the_stored_reply_and_signed_reasoning_keeps_its_signature
     thought = Reasoning("A cat?", replay={"signature": "signed"})
     assert dsh.play("edit", [thought, "My cat is a cat."]).text == "My dog is a dog."
     dsh.play("edit", "Yes.")
-    assert '"thinking": "A cat?", "signature": "signed"' in dsh.sent("edit")
+    assert "A cat?" in dsh.sent("edit")
+    if dsh.signs:
+        assert '"thinking": "A cat?", "signature": "signed"' in dsh.sent("edit")
 
 
 def test_a_plugin_hears_each_event_once_and_in_order(dsh):

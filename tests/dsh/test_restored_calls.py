@@ -51,8 +51,9 @@ def test_only_the_write_that_the_model_meant_makes_a_file(rig):
 
 
 def test_a_copy_of_the_system_prompt_makes_no_file(rig):
-    persona = {"personaPrefix": f"Calls: {as_text('copied.txt').replace('}}', '} }')}"}
+    text = f"Calls: {as_text('copied.txt').replace('}}', '} }')}"
+    persona = {"personaPrefix": text, "persona": text}  # The key has been renamed.
     with rig(only=["thinking-guard"], patches=[{"id": "system-prompt", "config": persona}]) as dsh:
         assert dsh.play("main", as_text("copied.txt")).text == as_text("copied.txt")
-        assert "copied.txt" in str(dsh.requests("main")[0].body["system"])
+        assert "copied.txt" in dsh.requests("main")[0].raw.decode()
         assert not (dsh.cwd / "copied.txt").exists()

@@ -4,11 +4,14 @@ import { existsSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 
 export function apply(ctx) {
-  ctx.on('agent/assistant-stream', async ({ agent, frame }) => {
-    if (frame.chunk?.text !== 'STOP!') return
+  async function stopAt(chunk, session) {
+    if (chunk?.text !== 'STOP!') return
     while (!existsSync(`${process.env.DSH_PLUGINS_HOME}/holding`)) await setTimeout(20)
-    agent.cancel({ kind: 'user' })
-  })
+    ctx.get('agents').get(session.id).cancel({ kind: 'user' })
+  }
+  ctx.on('agent/assistant-stream', ({ agent, frame }) => stopAt(frame.chunk, agent.session))
+  // The oldest releases log each chunk, and announce it in no other way.
+  ctx.on('session/event', (session, event) => stopAt(event.data?.chunk, session))
   ctx.on('tools/pre-execute', (exec, next) => {
     return exec.arguments?.file_path === 'needs-approval.txt' ? { kind: 'ask' } : next()
   })

@@ -35,7 +35,7 @@ def ask(dsh_home):
         answer = json.loads(server.answer(call))
         return answer.get("error") or answer["result"]
 
-    assert ask("open", times=[], warnings=[], again=False) == 0
+    assert ask("open", format=4, times=[], warnings=[], again=False) == 0
     yield ask
     server.close()
 
@@ -43,7 +43,7 @@ def ask(dsh_home):
 def say(ask, seq, text):
     message = {"id": f"m{seq}", "role": "user", "content": [{"type": "text", "text": text}]}
     event = {"seq": seq, "time": seq, "type": "user/message", "surfaceOp": "append"}
-    return ask("events", events=[event | {"data": message}], fresh=0)
+    return ask("events", events=[event | {"data": message}], fresh=0, after=seq)
 
 
 def step(ask, seq, text):
@@ -78,13 +78,13 @@ def test_opening_drops_stored_events_that_dsh_no_longer_has(ask, times, needed):
     for seq in range(3):
         say(ask, seq, "text")
     ask("close")
-    assert ask("open", times=times, warnings=[], again=False) == needed
+    assert ask("open", format=4, times=times, warnings=[], again=False) == needed
     assert say(ask, needed + 1, "text") == f"event {needed} of s is missing"
 
 
 def test_an_unreadable_event_keeps_its_place(ask):
     odd = {"seq": 0, "time": 0, "type": "new/message", "surfaceOp": {"op": "new"}, "data": {}}
-    assert ask("events", events=[odd], fresh=0) is None
+    assert ask("events", events=[odd], fresh=0, after=0) is None
     assert say(ask, 1, "text") is None
 
 

@@ -49,6 +49,15 @@ def upgrade_event(raw: Json) -> None:
         _name_source(data.get("message", data))
 
 
+def upgrade_message(raw: Json) -> Json:
+    """The same for a message that stands outside any event, as in a request."""
+    content = raw["content"]
+    if content and content[0]["type"] == "tool-result":
+        return _tool_message({"message": raw})
+    _name_source(raw)
+    return raw
+
+
 def _tool_message(data: Json) -> Json:
     """A result was a user message around one block, and at first only fields of the event."""
     if (wrapper := data.get("message")) is None:

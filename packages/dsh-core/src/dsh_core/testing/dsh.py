@@ -35,6 +35,7 @@ SMALL_WINDOW: list[Json] = [
     {"id": "compaction-basic", "config": {"headroomTokens": 4000}},
 ]
 """Patches that make the `sdk` and `headless` profiles compact after about 24,000 tokens."""
+_LOAD_ONLY = "[load the session, and take no step]"
 _ROWS_THAT_GO_ONLINE = (
     "deepseek-account",
     "llm-deepseek-account",
@@ -175,7 +176,9 @@ class StockDsh:
         try:
             with self._deadline():
                 for session in sorted(self._sessions):
-                    self._session(session)
+                    loaded = self._session(session)
+                    if _sdk_is_older():  # It reads the log only for a prompt.
+                        assert loaded.run(_LOAD_ONLY).finish_reason == "blocked"
         finally:
             self.patches = patches
             self.stop()
@@ -200,7 +203,8 @@ class StockDsh:
                 shutdown_timeout_seconds=5,
             )
             if id not in self._live:
-                begin = harness.resume_session if id in self._sessions else harness.start_session
+                resumes = id in self._sessions and not _sdk_is_older()
+                begin = harness.resume_session if resumes else harness.start_session
                 self._live[id] = begin(id)
                 self._sessions.add(id)
             return self._live[id]
@@ -217,8 +221,15 @@ class StockDsh:
 
     def _patch_file(self) -> Path:
         offline = [{"id": row, "disabled": True} for row in _ROWS_THAT_GO_ONLINE]
+        rows = [*offline, *self.patches]
+        if _sdk_is_older():  # Its runtime lacks a package that this row imports.
+            rows.append({"id": "session-title-llm", "disabled": True})
+        if _sdk_is_older() and self._sessions:
+            module = str(Path(__file__).with_name("dsh_resume.mjs"))
+            config = {"stored": sorted(self._sessions), "loadOnly": _LOAD_ONLY}
+            rows.append({"insert": [{"id": "resume", "name": module, "config": config}]})
         path = self.root / "patches.yml"
-        path.write_text(json.dumps([*offline, *self.patches]), "utf-8")
+        path.write_text(json.dumps(rows), "utf-8")
         return path
 
     def _install(self, plugins: Mapping[str, str]) -> None:
@@ -234,6 +245,10 @@ class StockDsh:
         (info / "METADATA").write_text("Name: scripted-plugins\nVersion: 0\n", "utf-8")
         paths = filter(None, [str(site), os.environ.get("PYTHONPATH")])
         self.env["PYTHONPATH"] = os.pathsep.join(paths)
+
+
+def _sdk_is_older() -> bool:
+    return not hasattr(import_module("deepseek_harness").DeepSeekHarness, "resume_session")
 
 
 def _all_but(kept: Sequence[str]) -> str:

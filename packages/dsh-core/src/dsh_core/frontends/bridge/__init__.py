@@ -1,4 +1,4 @@
 """Runs the plugins inside stock DSH, through the JavaScript plugin in `js/` and a child process."""
 
-PROTOCOL = 1
+PROTOCOL = 2
 """Of the calls between the two. `js/supervisor.mjs` has the same number."""

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -27,10 +28,11 @@ from dsh_core.frontends.bridge.install import (
 )
 from dsh_core.frontends.bridge.process import GREETING
 from dsh_core.frontends.bridge.rows import enabled_rows
+from dsh_core.frontends.bridge.unseen_steps import steps_since
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import dump_json, load_json
 
-TESTED_DSH = ("0.2.1rc2",)
+TESTED_DSH = ("0.2.1rc2", "0.1.5rc1", "0.1.2rc1", "0.1.0rc8")
 _LOAD_FORMAT = 1
 _PROBE_SECONDS = 20
 _RELINK = "Run `dsh-plugins link`, then restart DSH."
@@ -52,7 +54,7 @@ class _Problem(Struct):
     text: str
 
 
-class _Load(Struct):
+class _Load(Struct, rename="camel"):
     """What `js/status.mjs` wrote when a profile last loaded the bridge."""
 
     profile: str
@@ -60,6 +62,9 @@ class _Load(Struct):
     loaded: float
     started: float | None
     problems: list[_Problem]
+    last_turn: float = 0
+    missed: dict[str, int] = {}
+    """By reason, how many steps ran without the plugins."""
 
 
 def when(seconds: float) -> str:
@@ -82,6 +87,7 @@ def check_link(dsh_home: Path, home: Path, plugins: Sequence[str]) -> Iterator[C
     yield from _check_copy(folder, home)
     loads = [_read(path, _Load, _LOAD_FORMAT) for path in sorted(folder.glob("loads/*.json"))]
     yield from _check_loads(loads, folder)
+    yield from _check_logs(dsh_home, folder, loads, every_profile=None in files)
     yield from _check_versions(loads)
     existing = [path.parent.name for path in sorted(dsh_home.glob("profiles/*/package.json"))]
     for profile in existing if existing and None in files else files:
@@ -153,8 +159,36 @@ def _check_loads(loads: Sequence[_Load], folder: Path) -> Iterator[Check]:
             yield Check("problem", f"{text}, but the Python host did not start", _RELINK)
         else:
             yield Check("ok", text)
+        for reason, count in load.missed.items():
+            text = f"DSH's {load.profile} profile ran {_steps(count)} without the plugins: {reason}"
+            yield Check("problem", text, "Mend what is reported here, then restart DSH.")
         for problem in load.problems:
             yield Check("warning", f"{load.profile}, {when(problem.time)}: {problem.text}")
+
+
+def _check_logs(
+    dsh_home: Path, folder: Path, loads: Sequence[_Load], every_profile: bool
+) -> Iterator[Check]:
+    """Only what ran since the bridge last did counts, so that a restart which helps clears it."""
+    linked = [path.stat().st_mtime for path in folder.glob("*") if path.is_file()]
+    seen = [max(load.loaded, load.last_turn) for load in loads]
+    times = steps_since(dsh_home, max([*linked, *seen], default=time.time()))
+    if not times:
+        return
+    text = f"DSH ran {_steps(len(times))} that the bridge never saw, the last at {when(max(times))}"
+    if not every_profile:
+        fix = "If it was meant to have the plugins, run `dsh-plugins link` and restart DSH."
+        yield Check("warning", f"{text}, perhaps in a profile that is not linked", fix)
+        return
+    why = (
+        "that DSH did not load it, because it began before the link, a patch disables the row, "
+        "or it is a release that reads no patch files"
+    )
+    yield Check("problem", f"{text}: {why}", "Restart DSH, and read what it prints as it starts.")
+
+
+def _steps(count: int) -> str:
+    return "1 step" if count == 1 else f"{count:,} steps"
 
 
 def _check_versions(loads: Sequence[_Load]) -> Iterator[Check]:

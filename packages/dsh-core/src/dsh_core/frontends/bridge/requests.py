@@ -3,7 +3,7 @@
 `js/requests.mjs` is the other end.
 """
 
-from dsh_core.formats.dsh_messages import message_from_json, message_to_json
+from dsh_core.frontends.bridge.log_formats import LogFormat
 from dsh_core.model.errors import InputError
 from dsh_core.model.history import History
 from dsh_core.model.jsonio import Json
@@ -13,7 +13,8 @@ from dsh_core.model.requests import Request, Route, ToolSchema
 
 
 class Requests:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, log_format: LogFormat) -> None:
+        self._format = log_format
         self._history = history
         self._tools: tuple[ToolSchema, ...] = ()
         self._given: tuple[Message, ...] = ()
@@ -39,14 +40,14 @@ class Requests:
         old, new = self._theirs, rewritten.messages
         self._theirs = new
         return [
-            (at, None if new[at] == self._given[at] else message_to_json(new[at]))
+            (at, None if new[at] == self._given[at] else self._format.write_message(new[at]))
             for at in range(shared_prefix(old, new), len(new))
             if new[at] is not old[at] and new[at] != old[at]
         ]
 
     def _message(self, item: int | Json) -> Message:
         if not isinstance(item, int):
-            return message_from_json(item)
+            return self._format.read_message(item)
         event = self._history.event(item)
         if event is None or event.message is None:
             raise InputError(f"a request names event {item}, which holds no message")

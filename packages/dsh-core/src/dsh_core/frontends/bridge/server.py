@@ -5,7 +5,8 @@ from typing import Any
 
 from dsh_core.frontends.bridge import PROTOCOL
 from dsh_core.frontends.bridge.blame import blame
-from dsh_core.frontends.bridge.mirror import METHODS, Mirror
+from dsh_core.frontends.bridge.log_formats import LogFormat
+from dsh_core.frontends.bridge.served_session import METHODS, ServedSession
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json
 from dsh_core.runtime.host import Host
@@ -22,7 +23,7 @@ class Server:
     def __init__(self) -> None:
         self._set_aside: dict[str, str] = {}
         self._interruptions: list[str] = []
-        self._mirrors: dict[str, Mirror] = {}
+        self._served: dict[str, ServedSession] = {}
 
     @cached_property
     def host(self) -> Host:
@@ -45,13 +46,13 @@ class Server:
 
     def _call(self, method: str, params: Json) -> Any:
         if method in METHODS:
-            return METHODS[method](self._mirror(params), params)
+            return METHODS[method](self._served_session(params), params)
         if method == "hello":
             return self._hello(params)
         if method == "open":
             return self._open(params)
         if method == "close":
-            self._mirrors.pop(params["session"], None)
+            self._served.pop(params["session"], None)
             return self.host.close_session(params["session"])
         if method in ("panel", "command"):
             from dsh_core.panel.in_dsh import handle  # Only DSH's web interface needs it.
@@ -59,10 +60,11 @@ class Server:
             return handle(self.host, method, params)
         raise InputError(f"the Python host has no method named {method}")
 
-    def _mirror(self, params: Json) -> Mirror:
-        if (mirror := self._mirrors.get(params["session"])) is None:
+    def _served_session(self, params: Json) -> ServedSession:
+        served = self._served.get(params["session"])
+        if served is None:
             raise InputError(f"the session {params['session']} is not open")
-        return mirror
+        return served
 
     def _hello(self, params: Json) -> Json:
         if params.get("protocol") != PROTOCOL:
@@ -83,13 +85,9 @@ class Server:
 
         `again` says that an earlier child had the session open.
         """
-        self._mirrors.pop(params["session"], None)
+        self._served.pop(params["session"], None)
         session = self._session(params)
-        shared = 0
-        for event, time in zip(session.history.events, params["times"], strict=False):
-            if (event.seq, event.time) != (shared, time):
-                break
-            shared += 1
+        shared = _shared_events(session, params["times"])
         if shared < session.history.next_seq:
             # DSH was killed before it wrote events that we have, or the id has been used again.
             try:
@@ -103,7 +101,7 @@ class Server:
         for plugin in self.host.inactive:
             if plugin.broken:
                 session.warn(f"set aside: {plugin.reason}", plugin.name)
-        self._mirrors[session.id] = Mirror(session)
+        self._served[session.id] = ServedSession(session, LogFormat(params["format"]))
         return session.history.next_seq
 
     def _session(self, params: Json, stored: bool = True) -> Session:
@@ -111,3 +109,13 @@ class Server:
         return self.host.session(
             params["session"], cwd=cwd, parent=parent, frontend=FRONTEND, stored=stored
         )
+
+
+def _shared_events(session: Session, times: list[int]) -> int:
+    """The seq up to which we have the same events as DSH. `times` are DSH's, by seq."""
+    shared = 0
+    for event in session.history.events:
+        if event.seq >= len(times) or event.time != times[event.seq]:
+            break
+        shared = event.seq + 1
+    return shared

@@ -1,10 +1,12 @@
 // Describes each request to the child by how it differs from the one before, and applies the edits.
 
 const NOTHING = { given: [], edited: [], tools: undefined }
+const SYSTEM_SOURCE = { kind: 'system-prompt' }
 
 export class Requests {
   #seqs = new WeakMap()
   #last = NOTHING
+  #system
 
   /** The child has this event, so its seq can stand for its message. */
   note(event) {
@@ -12,9 +14,9 @@ export class Requests {
     if (event.surfaceOp && message) this.#seqs.set(message, event.seq)
   }
 
-  /** The messages as the plugins want them, or undefined if they changed none. */
+  /** The options that the plugins changed, or undefined if they changed none. */
   async rewrite(options, ask) {
-    const given = [...options.messages]
+    const given = this.#messagesOf(options)
     const tools = options.tools ?? []
     const last = this.#last
     this.#last = NOTHING // A request that overlaps this one cannot build on either.
@@ -32,7 +34,19 @@ export class Requests {
     const edited = last.edited.slice(0, keep).concat(added)
     for (const [at, edit] of edits) edited[at] = edit ? { ...given[at], ...edit } : given[at]
     this.#last = { given, edited, tools }
-    return edited.some((message, at) => message !== given[at]) ? [...edited] : undefined
+    if (edited.every((message, at) => message === given[at])) return undefined
+    if (!options.system) return { messages: [...edited] }
+    return { system: edited[0].content.map((block) => block.text).join(''), messages: edited.slice(1) }
+  }
+
+  /** An older DSH keeps the system prompt apart. Plugins always find it among the messages. */
+  #messagesOf({ system, messages }) {
+    if (!system) return [...messages]
+    if (this.#system?.content[0].text !== system) {
+      const content = [{ type: 'text', text: system }]
+      this.#system = { id: crypto.randomUUID(), role: 'system', content, source: SYSTEM_SOURCE }
+    }
+    return [this.#system, ...messages]
   }
 }
 

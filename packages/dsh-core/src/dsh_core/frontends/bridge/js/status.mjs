@@ -1,6 +1,6 @@
 // What `dsh-plugins doctor` reads. JavaScript writes it, as it matters most when Python is broken.
 
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import fs from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -18,8 +18,9 @@ export class Status {
   #path
   #record
 
-  constructor(profileContext) {
-    const profile = profileContext?.name ?? 'unknown'
+  constructor(ctx) {
+    const profileContext = ctx.get('profileContext')
+    const profile = profileContext?.name ?? profileInCommandLine() ?? 'unknown'
     const name = `loads/${encodeURIComponent(profile)}.json`
     this.#path = join(fileURLToPath(new URL('.', import.meta.url)), name)
     const dsh = dshVersion(profileContext)
@@ -29,6 +30,19 @@ export class Status {
 
   started() {
     this.#record.started = now()
+    this.#write()
+  }
+
+  /** `doctor` takes a later turn in DSH's logs for one that ran without the bridge. */
+  turnBegan(milliseconds) {
+    this.#record.lastTurn = milliseconds / 1000
+    this.#write()
+  }
+
+  /** A step ran without the plugins. */
+  missedStep(reason) {
+    this.#record.missed ??= {}
+    this.#record.missed[reason] = (this.#record.missed[reason] ?? 0) + 1
     this.#write()
   }
 
@@ -47,9 +61,9 @@ export class Status {
   #write() {
     const draft = `${this.#path}.${process.pid}`
     try {
-      mkdirSync(dirname(this.#path), { recursive: true })
-      writeFileSync(draft, JSON.stringify(this.#record))
-      renameSync(draft, this.#path)
+      fs.mkdirSync(dirname(this.#path), { recursive: true })
+      fs.writeFileSync(draft, JSON.stringify(this.#record))
+      fs.renameSync(draft, this.#path)
     } catch {
       // A full or read-only disk costs `doctor` its record, and the agent nothing.
     }
@@ -60,10 +74,27 @@ function now() {
   return Date.now() / 1000
 }
 
+/** An older DSH has no service that names the profile. */
+function profileInCommandLine() {
+  const words = process.argv.slice(2).flatMap((word) => word.split(/(?<=^--profile)=/))
+  if (words[0] === 'web') return 'web'
+  return words.includes('--profile') ? words[words.indexOf('--profile') + 1] : undefined
+}
+
+/** Only for people to read. Nothing that the bridge does depends on it. */
 function dshVersion(profileContext) {
   try {
-    return JSON.parse(readFileSync(profileContext.installAnchor, 'utf8')).version ?? null
+    const manifest = profileContext?.installAnchor ?? manifestNear(process.argv[1])
+    return JSON.parse(fs.readFileSync(manifest, 'utf8')).version ?? null
   } catch {
     return null
   }
+}
+
+/** The script that was started stands either beside DSH's package or inside it. */
+function manifestNear(started) {
+  // npm starts it through a link. Inside an executable, `realpath` fails.
+  const script = fs.lstatSync(started).isSymbolicLink() ? fs.realpathSync(started) : started
+  const beside = join(dirname(script), 'node_modules/@deepseek-ai/dsh/package.json')
+  return fs.existsSync(beside) ? beside : join(dirname(script), '../package.json')
 }

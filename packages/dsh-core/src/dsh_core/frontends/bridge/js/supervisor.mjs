@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs'
 import { Child } from './child.mjs'
 import { HOME } from './status.mjs'
 
-const PROTOCOL = 1
+const PROTOCOL = 2
 const DEFAULT_SECONDS = { hookSeconds: 10, toolSeconds: 60, startSeconds: 20 }
 const MAX_SECONDS = 86_400
 const KEPT_DEATHS = 16

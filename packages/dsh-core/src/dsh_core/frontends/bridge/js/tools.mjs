@@ -7,14 +7,18 @@ const OUTPUT = { schema: { type: 'string' }, render: (_, text) => [{ type: 'text
 export class Tools {
   #ctx
   #bridge
-  #mirrors
+  #sessions
   #seen = new Set()
   #registered = new Map()
 
-  constructor(ctx, bridge, mirrors) {
+  constructor(ctx, bridge, sessions) {
     this.#ctx = ctx
     this.#bridge = bridge
-    this.#mirrors = mirrors
+    this.#sessions = sessions
+  }
+
+  get count() {
+    return this.#registered.size
   }
 
   /**
@@ -39,20 +43,19 @@ export class Tools {
   }
 
   /** Withhold the tools of plugins that are off in this session. */
-  async review(agent, mirror) {
-    await this.register(agent)
+  async review(agent, client) {
     if (!this.#registered.size) return
-    const offered = await mirror.ask('tools', { route: mirror.route })
+    const offered = await client.ask('tools', { route: client.route })
     const registry = this.#ctx.get('tools')
     // A preset's tool hides ours of the same name, and is not ours to withhold.
     const ours = (name) => registry.get(name, agent)?.execute === this.#registered.get(name)
     const off = [...this.#registered.keys()].filter((name) => !offered.includes(name))
-    mirror.withheld = new Set(off.filter(ours))
+    client.withheld = new Set(off.filter(ours))
   }
 
   async #execute(name, args, { agent, signal }) {
     if (!agent) throw new Error(`${name} works only inside a session`)
-    const asked = this.#mirrors.of(agent.session)
+    const asked = this.#sessions.of(agent.session)
       .ask('tool', { name, arguments: args }, this.#bridge.seconds.toolSeconds)
       .catch((error) => ({ text: `${name} failed: ${error.message}`, isError: true }))
     const result = await unless(signal, asked)

@@ -1,54 +1,22 @@
-// Keeps the child's copy of each session up to date, sending each event once.
+// Makes one session's calls to the child, and sends it each event once.
+// `served_session.py` is the other end.
 
 import { Requests } from './requests.mjs'
 import { ignore } from './waiting.mjs'
 
 const PAGE_EVENTS = 200
-const IDLE_SESSIONS = 8
+/** Older logs have one for each chunk of a reply. Plugins have met those in the stream. */
+const CHUNK_EVENT = 'assistant/chunk'
 
-export class Mirrors {
-  #bridge
-  #all = new WeakMap()
-  /** Those that the child holds in memory, the least recently used first. */
-  #open = new Set()
-
-  constructor(bridge) {
-    this.#bridge = bridge
-  }
-
-  of(session) {
-    if (!this.#all.has(session)) {
-      this.#all.set(session, new Mirror(session, this.#bridge, (mirror) => this.#used(mirror)))
-    }
-    return this.#all.get(session)
-  }
-
-  close(session) {
-    if (this.#all.has(session)) this.#close(this.#all.get(session))
-  }
-
-  closeAll() {
-    for (const mirror of this.#open) this.#close(mirror)
-  }
-
-  #used(mirror) {
-    this.#open.delete(mirror)
-    this.#open.add(mirror)
-    if (this.#open.size <= IDLE_SESSIONS) return
-    const idle = [...this.#open].filter((other) => other !== mirror && !other.inTurn)
-    for (const other of idle.slice(0, -IDLE_SESSIONS)) this.#close(other)
-  }
-
-  #close(mirror) {
-    this.#open.delete(mirror)
-    mirror.close()
-  }
-}
-
-class Mirror {
+export class SessionClient {
   route = { provider: '', model: '' }
   inTurn = false
   withheld = new Set()
+  /** From when DSH prepares a step's request until it logs the reply: the turn's abort signal. */
+  stepSignal
+  /** Whether that request came by, and whether its reply is passing through now. */
+  requestSeen = false
+  streaming = false
   /** Messages that the child has handed over and DSH has not taken yet. */
   injected = []
   notices = []
@@ -57,7 +25,7 @@ class Mirror {
   #session
   #bridge
   #used
-  /** The child that has the session open, the next seq it needs, and its last request. */
+  /** The child that has the session open, how far it is in the log, and its last request. */
   #link
   #opening
   /** Hooks fire from this seq on. Earlier events are history, or went to an earlier child. */
@@ -75,7 +43,16 @@ class Mirror {
 
   saw(event) {
     this.#fresh = Math.min(this.#fresh, event.seq)
-    if (event.type === 'turn/start') [this.inTurn, this.ending] = [true, undefined]
+    if (event.type === CHUNK_EVENT) return
+    if (event.type === 'turn/start') {
+      this.inTurn = true
+      this.ending = undefined
+      this.#bridge.status.turnBegan(event.time)
+    }
+    if (event.type === 'assistant/message' && this.stepSignal && !this.requestSeen) {
+      this.#bridge.status.missedStep('this DSH sends requests in a way that the bridge does not know')
+    }
+    if (event.type === 'assistant/message' || event.type === 'step/end') this.stepSignal = undefined
     if (event.type === 'turn/end') {
       this.inTurn = false
       // DSH refuses an append from inside its listener.
@@ -108,13 +85,13 @@ class Mirror {
     if (this.#linked) await this.#collect('giveUp')
   }
 
-  /** Gives the messages to send, if plugins changed any, and a function that takes the reply. */
+  /** Gives the options that plugins changed, if any, and a function that takes the reply. */
   async request(options) {
     const link = await this.#open()
     this.#catchUp(link)
     const ask = (params) => this.#send(link, 'request', params)
-    const messages = await link.requests.rewrite(options, ask)
-    return { messages, feed: (batch) => this.#send(link, 'chunks', batch) }
+    const changes = await link.requests.rewrite(options, ask)
+    return { changes, feed: (batch) => this.#send(link, 'chunks', batch) }
   }
 
   close() {
@@ -164,15 +141,17 @@ class Mirror {
     const session = this.#session
     const link = { child: await this.#bridge.start(), next: 0, requests: new Requests() }
     const { toolSeconds } = this.#bridge.seconds // Reading a long session takes a while.
-    const { cwd, origin, parentSession } = session.header
-    const events = session.snapshotEvents()
+    const { cwd, origin, parentSession, version } = session.header
+    const events = eventsOf(session)
     link.next = await this.#send(link, 'open', {
       cwd,
+      format: version,
       parent: origin === 'subagent' ? parentSession : undefined,
       times: events.map((event) => event.time),
       again: Boolean(this.#link),
       warnings: [...this.#bridge.warnings],
     }, toolSeconds)
+    link.sent = link.next
     for (const event of events.slice(0, link.next)) link.requests.note(event)
     while (session.seq - link.next > PAGE_EVENTS) await this.#sendPage(link, toolSeconds)
     return this.#link = link
@@ -188,14 +167,15 @@ class Mirror {
     while (link.next < this.#session.seq) this.#sendPage(link).catch(ignore)
   }
 
-  #sendPage(link, seconds) {
+  async #sendPage(link, seconds) {
     const end = Math.min(link.next + PAGE_EVENTS, this.#session.seq)
-    const events = this.#session.snapshotEvents(link.next, end)
-    const params = { events: events.map(withoutStream), fresh: this.#fresh }
+    const events = eventsOf(this.#session, link.next, end).filter(({ type }) => type !== CHUNK_EVENT)
+    const params = { events: events.map(withoutStream), fresh: this.#fresh, after: link.sent }
     for (const event of events) link.requests.note(event)
     link.next = end
+    if (events.length) link.sent = events.at(-1).seq + 1
     this.#fresh = Math.max(this.#fresh, end)
-    return this.#send(link, 'events', params, seconds)
+    if (events.length) await this.#send(link, 'events', params, seconds)
   }
 
   async #send(link, method, params, seconds = this.#bridge.seconds.hookSeconds) {
@@ -231,7 +211,12 @@ class Mirror {
   }
 }
 
-/** The recorded chunks repeat the message at many times its size. */
+function eventsOf(session, start = 0, end = session.seq) {
+  return session.snapshotEvents?.(start, end) ?? session.events.slice(start, end)
+}
+
+/** The recorded chunks, or their seqs in an older log, are many times the size of the message. */
 function withoutStream(event) {
-  return event.data?.stream ? { ...event, data: { ...event.data, stream: undefined } } : event
+  if (event.type !== 'assistant/message' && !event.data?.stream) return event
+  return { ...event, sourceEventSeqs: undefined, data: { ...event.data, stream: undefined } }
 }
