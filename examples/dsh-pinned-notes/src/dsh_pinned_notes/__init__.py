@@ -39,7 +39,7 @@ PinContext: TypeAlias = Context[PinSettings, object]
 def plugin_spec() -> PluginSpec:
     tool = Tool("pins_list", "List the pinned notes.", NoArguments, list_pins, read_only=True)
     about = Words("Keeps pinned lines across compactions.", "让固定的内容在压缩后保留。")
-    return PluginSpec(about=about, settings=PinSettings, tools=[tool])
+    return PluginSpec(api_version=1, about=about, settings=PinSettings, tools=[tool])
 
 
 @hookimpl

@@ -12,6 +12,7 @@ from dsh_longtask_guard.state import GuardContext, GuardState
 @hookimpl
 def plugin_spec() -> PluginSpec:
     return PluginSpec(
+        api_version=1,
         about=texts.ABOUT,
         # Late, to archive what other plugins leave of a request, and to let them continue a turn.
         order=900,

@@ -29,6 +29,8 @@ _HID_TEXT = Words("hid the text of a tool step", "隐藏了工具步骤的文字
 @hookimpl
 def plugin_spec() -> PluginSpec:
     return PluginSpec(
+        api_version=1,
+        quick_stages=True,
         about=Words(
             "Carries a model's intent from step to step, and continues a reply that only reasons.",
             "把模型的意图带到下一步，并让只有推理的回复继续下去。",

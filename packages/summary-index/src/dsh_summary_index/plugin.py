@@ -23,6 +23,7 @@ def _review(ctx: IndexContext) -> Iterable[Finding]:
 @hookimpl
 def plugin_spec() -> PluginSpec:
     return PluginSpec(
+        api_version=1,
         about=Words(
             "Keeps what leaves the context findable, and lists exact names after a compaction.",
             "让移出上下文的内容仍可检索，并在压缩后列出确切的名称。",

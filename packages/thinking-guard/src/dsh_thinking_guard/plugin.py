@@ -18,6 +18,8 @@ from dsh_thinking_guard.step import GuardContext, GuardState, Step
 @hookimpl
 def plugin_spec() -> PluginSpec:
     return PluginSpec(
+        api_version=1,
+        quick_stages=True,
         about=Words(
             "Puts stray thinking and tool calls back in their channel.",
             "把跑错位置的思考和工具调用放回各自的通道。",
