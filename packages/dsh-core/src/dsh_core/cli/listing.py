@@ -4,6 +4,7 @@ import click
 
 from dsh_core.model.jsonio import Json, dump_json
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.plugins.required import is_required
 
 
 @click.command("list")
@@ -20,12 +21,15 @@ def list_command(as_json: bool) -> None:
             if not enabled:
                 origin = settings.origins[plugin.name]["enabled"]
                 rows[-1]["reason"] = f"enabled is false ({origin})"
+            if plugin.spec.required:
+                rows[-1]["required"] = True
             if plugin.spec.about:
                 notes[plugin.name] = plugin.spec.about.say(settings.language)
-        rows += [
-            {"name": off.name, "version": off.version, "active": False, "reason": off.reason}
-            for off in host.inactive
-        ]
+        for off in host.inactive:
+            row = {"name": off.name, "version": off.version, "active": False, "reason": off.reason}
+            if is_required(host.home, off):
+                row["required"] = True
+            rows.append(row)
     rows.sort(key=lambda row: row["name"])
     if as_json:
         click.echo(dump_json(rows))
@@ -35,4 +39,6 @@ def list_command(as_json: bool) -> None:
     width = max((len(row["name"]) for row in rows), default=0)
     for row in rows:
         note = notes.get(row["name"], "") if row["active"] else f"inactive: {row['reason']}"
+        if row.get("required"):
+            note = f"(required) {note}"
         click.echo(f"{row['name']:{width}}  {row['version']}  {note}".rstrip())

@@ -27,10 +27,15 @@ def remember_required(home: Path, plugins: Iterable[Plugin]) -> None:
                 marker.unlink(missing_ok=True)
 
 
+def is_required(home: Path, plugin: Inactive) -> bool:
+    """Whether a plugin that did not load says that it is required, or said so when it last did."""
+    return plugin.required or (home / REQUIRED_FOLDER / plugin.name).is_file()
+
+
 def check_required(home: Path, inactive: Iterable[Inactive]) -> None:
     """Raises `RequiredPluginError`. Uninstalling or disabling a plugin is the user's own choice."""
     for plugin in inactive:
-        if plugin.broken and (plugin.required or (home / REQUIRED_FOLDER / plugin.name).is_file()):
+        if plugin.broken and is_required(home, plugin):
             raise RequiredPluginError(
                 f"{plugin.name} is required, and did not load ({plugin.reason}); mend it, or go "
                 f"on without it by setting DSH_PLUGINS_DISABLE={plugin.name}"
