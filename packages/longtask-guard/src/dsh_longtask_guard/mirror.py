@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dsh_core import Message, Route, shared_prefix
 from dsh_longtask_guard.shelf import text_of
-from dsh_longtask_guard.signatures import author_of, is_signed
+from dsh_longtask_guard.signatures import is_signed
 from dsh_longtask_guard.stubs import Stub, Stubs, describe, stub_size
 from dsh_longtask_guard.texts import READ_TOOL, REASONING_TOOL
 
@@ -113,7 +113,7 @@ class Mirror:
             self._replies.append(position)
             self._tools.update((call.id, call.name) for call in message.tool_calls)
             if is_signed(message):
-                self._signed.setdefault(author_of(message), []).append(position)
+                self._signed.setdefault(message.route, []).append(position)
         if shrunk is message and message.role in ("assistant", "tool") and message.id:
             self._consider(message, position)
         size = message.size

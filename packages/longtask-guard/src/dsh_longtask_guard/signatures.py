@@ -29,12 +29,6 @@ def is_signed(message: Message) -> bool:
     return False
 
 
-def author_of(message: Message) -> Route | None:
-    source = message.source or {}
-    model = source.get("model")
-    return Route(str(source.get("provider", "")), str(model)) if model else None
-
-
 def binds_history(route: Route, unbound: Sequence[RoutePattern]) -> bool:
     if any(pattern.matches(route) for pattern in unbound):
         return False

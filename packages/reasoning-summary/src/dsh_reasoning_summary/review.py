@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from dsh_core import Context, Finding, Message, Route, Words
+from dsh_core import Context, Finding, Route, Words
 from dsh_reasoning_summary.relay import is_reasoning_only
 from dsh_reasoning_summary.settings import SummarySettings
 from dsh_reasoning_summary.state import State
@@ -51,7 +51,7 @@ def _tally(ctx: Context[SummarySettings, State]) -> dict[Route, Counter[str]]:
     tallies: dict[Route, Counter[str]] = defaultdict(Counter)
     for event in ctx.session.events:
         message = event.message
-        if message and message.role == "assistant" and (route := _route(message) or ctx.route):
+        if message and message.role == "assistant" and (route := message.route or ctx.route):
             tally = tallies[route]
             if message.tool_calls:
                 tally["steps"] += 1
@@ -59,9 +59,3 @@ def _tally(ctx: Context[SummarySettings, State]) -> dict[Route, Counter[str]]:
             else:
                 tally["stalled"] += is_reasoning_only(message)
     return {route: tally for route, tally in tallies.items() if route.provider and route.model}
-
-
-def _route(message: Message) -> Route | None:
-    source = message.source or {}
-    provider, model = source.get("provider"), source.get("model")
-    return Route(provider, model) if isinstance(provider, str) and isinstance(model, str) else None

@@ -41,8 +41,7 @@ class Step:
         return self.request.signs_reasoning or any(
             isinstance(block, Reasoning) and block.signature
             for message in self.request.messages[-_RECENT_MESSAGES:]
-            if (message.source or {}).get("provider", route.provider) == route.provider
-            and (message.source or {}).get("model", route.model) == route.model
+            if message.route in (None, route)
             for block in message.content
         )
 

@@ -16,10 +16,11 @@ StateT = TypeVar("StateT", covariant=True)
 class Records(Protocol):
     """A plugin's append-only lists of JSON values, for what grows with the session."""
 
-    def append(self, kind: str, value: Any) -> None: ...
+    def append(self, kind: str, value: Any) -> None:
+        """Add a value to the list named `kind`."""
 
     def read(self, kind: str) -> Sequence[Any]:
-        """Oldest first, including what this hook has appended. Do not change the values."""
+        """The list's values, oldest first, with those from this hook. Do not change them."""
 
 
 class Files(Protocol):
@@ -51,7 +52,7 @@ class Context(Protocol[SettingsT, StateT]):
 
     @property
     def settings(self) -> SettingsT:
-        """As they were when the step began."""
+        """The plugin's settings, as they were when the step began."""
 
     @property
     def state(self) -> StateT:
@@ -59,16 +60,19 @@ class Context(Protocol[SettingsT, StateT]):
 
     @property
     def cache(self) -> dict[str, Any]:
-        """For what can be rebuilt: emptied by a restart, a fork or a fault."""
+        """A dict for what can be rebuilt. A restart, a fork or a fault empties it."""
 
     @property
-    def records(self) -> Records: ...
+    def records(self) -> Records:
+        """The plugin's append-only lists, for what grows with the session."""
 
     @property
-    def files(self) -> Files: ...
+    def files(self) -> Files:
+        """The plugin's own files in this session."""
 
     @property
-    def session(self) -> History: ...
+    def session(self) -> History:
+        """The session's events and messages, to read."""
 
     @property
     def route(self) -> Route | None:
@@ -84,7 +88,7 @@ class Context(Protocol[SettingsT, StateT]):
 
     @property
     def language(self) -> Language:
-        """For words meant for people."""
+        """The language to use in words that are meant for people."""
 
     def report(self, kind: str, text: str, /, **data: Any) -> None:
         """Tell people what happened, in the session's page and in `replay`.

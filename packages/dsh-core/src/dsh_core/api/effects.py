@@ -50,3 +50,4 @@ class Retry(Struct, frozen=True):
 
 
 Effect: TypeAlias = Inject | Continue | Show | Stop
+"""A change to the conversation that a hook or a stage may return."""

@@ -19,6 +19,7 @@ from dsh_core.model.requests import Reply, Request, Route
 PROJECT = "dsh_core"
 hookspec = pluggy.HookspecMarker(PROJECT)
 hookimpl = pluggy.HookimplMarker(PROJECT)
+"""The decorator that marks a function as a hook."""
 
 
 class StepInfo(NamedTuple):

@@ -115,6 +115,7 @@ class Markdown:
         self._line_at = 0
 
     def place(self) -> Place:
+        """Where the end of the text so far stands."""
         text = "".join(self._unread)
         self._unread.clear()
         self._before = (self._before + text[-_CONTEXT:])[-_CONTEXT:]

@@ -53,6 +53,7 @@ class RoutePattern(BaseModel):
     model: str
 
     def matches(self, route: Route) -> bool:
+        """Whether both the provider and the model match."""
         return _matches(route.provider, self.provider) and _matches(route.model, self.model)
 
 

@@ -39,9 +39,11 @@ class PluginSpec:
     """What `plugin_spec` returns. Every field is optional."""
 
     about: Words | None = None
+    """A line for `list` and the panel."""
     order: int = 500
     """Hooks of all plugins run from low to high, then by name."""
     settings: type[Settings] = Settings
+    """The class of `ctx.settings`."""
     state: type[Any] = dict
     """A dataclass whose fields have defaults and JSON types."""
     tools: Sequence[Tool] = ()

@@ -9,13 +9,15 @@ from dsh_core.api.effects import Effect
 from dsh_core.model.chunks import NEW, Chunk, ReasoningDelta, TextDelta, ToolCallDelta
 
 Output: TypeAlias = Sequence[Chunk | Effect] | None
+"""What a stage returns for one chunk: chunks and effects, or None to pass it on."""
 
 
 class Stage(Protocol):
-    """Sees deltas, `BlockStart`, `BlockEnd`, `Reclassify` and last `Finish`. It does no I/O.
+    """Edits one reply as it streams, and does no I/O.
 
-    Give a delta the index of the one it came from, also when you change its channel, or `NEW`.
-    The host opens, numbers and closes the blocks, and rebuilds each `BlockEnd` from the deltas.
+    It sees deltas, `BlockStart`, `BlockEnd`, `Reclassify` and last `Finish`. Give a delta the index
+    of the one it came from, also when you change its channel, or `NEW`. The host opens, numbers and
+    closes the blocks, and rebuilds each `BlockEnd` from the deltas.
     """
 
     @property
@@ -49,10 +51,12 @@ class Hold:
         self.size = 0
 
     def add(self, chunk: Chunk) -> None:
+        """Put a chunk aside."""
         self.chunks.append(chunk)
         self.size += weight(chunk)
 
     def release(self) -> list[Chunk]:
+        """Return all the chunks, oldest first, and hold nothing."""
         chunks, self.chunks, self.size = self.chunks, [], 0
         return chunks
 

@@ -16,6 +16,8 @@ class ToolError(Exception):
 
 @dataclass(frozen=True)
 class Tool:
+    """A tool that a plugin offers to the model, and runs itself."""
+
     name: str
     """Prefix it with the plugin's name: a clash can stop DSH's own tools from loading."""
     description: str
@@ -27,6 +29,7 @@ class Tool:
 
     @cached_property
     def schema(self) -> ToolSchema:
+        """The tool as the model is told of it."""
         schema = self.arguments.model_json_schema()
         # Titles repeat the names, and would be paid for in every request.
         schema.pop("title", None)

@@ -3,9 +3,12 @@
 from typing import Literal, NamedTuple, TypeAlias
 
 Language: TypeAlias = Literal["en", "zh"]
+"""A language of the interface."""
 
 
 class Words(NamedTuple):
+    """A text for people, in English and optionally in Chinese."""
+
     en: str
     zh: str = ""
     """Left empty, the English is used."""

@@ -48,6 +48,7 @@ class Edit(_Change, frozen=True):
 
 
 Change: TypeAlias = Append | Prune | Drop | Compact | Edit
+"""One difference between two histories."""
 _Entries: TypeAlias = Sequence[Entry]
 
 

@@ -35,6 +35,7 @@ class Entry(Struct, frozen=True, gc=False):
 
     @property
     def message(self) -> Message:
+        """The client's message, in the host's form."""
         return self.convert(self.source)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dsh_core.model.chunks import Finish
+from dsh_core.model.events import TurnEndReason
 from dsh_core.model.requests import ToolSchema
 from dsh_core.runtime.sessions.session import Session
 
@@ -21,5 +22,5 @@ def plugin_tools(session: Session, client_tools: Sequence[ToolSchema]) -> tuple[
     return tuple(tool for tool in session.tools() if taken and tool.name not in taken)
 
 
-def turn_end_reason(finish: Finish) -> str:
+def turn_end_reason(finish: Finish) -> TurnEndReason:
     return "max-tokens" if finish.kind == "max-tokens" else "completed"

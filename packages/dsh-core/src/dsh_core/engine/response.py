@@ -8,7 +8,7 @@ from dsh_core.engine.planner import Planner
 from dsh_core.engine.rewinding import note_turn_end
 from dsh_core.engine.shown import Shown
 from dsh_core.formats.dsh_chunks import usage_to_json
-from dsh_core.model.events import ClientCopy
+from dsh_core.model.events import ClientCopy, TurnEndReason
 from dsh_core.model.messages import Message, Text, ToolCall
 from dsh_core.model.model_info import TokenUsage
 from dsh_core.runtime.host import Host
@@ -38,7 +38,7 @@ class Response:
         result = ToolResult(denial, True) if denial else self._run(call)
         self._conversation.add(result_message(call, result.text, result.is_error))
 
-    def end_turn(self, reason: str) -> list[Message]:
+    def end_turn(self, reason: TurnEndReason) -> list[Message]:
         return self._conversation.end_turn(reason)
 
     def add_notices(self, notices: Sequence[Message], reply_key: str | None = None) -> None:

@@ -16,6 +16,7 @@ from dsh_core.engine.response import Response, result_message
 from dsh_core.engine.rewinding import last_shared_turn_end, note_turn_end
 from dsh_core.engine.step import Step
 from dsh_core.model.errors import InputError
+from dsh_core.model.events import TurnEndReason
 from dsh_core.model.history import History
 from dsh_core.model.messages import PROMPT_ROLES, Message, ToolCall
 from dsh_core.model.requests import Route, ToolSchema
@@ -160,11 +161,8 @@ class Run:
         """Run a plugin's tool, for a client that keeps everything."""
         return self.session.call_tool(name, arguments)
 
-    def end(self, reason: str | None = None) -> list[Message]:
-        """End a turn that no `Done` has ended. Returns notices for the person.
-
-        `reason` is `completed`, `max-tokens`, `error` or `aborted`.
-        """
+    def end(self, reason: TurnEndReason | None = None) -> list[Message]:
+        """End a turn that no `Done` has ended. Returns notices for the person."""
         response = self._response
         reason = reason or ("aborted" if self.needs_step else "completed")
         if not response.has_client:

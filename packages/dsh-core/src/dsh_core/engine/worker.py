@@ -15,6 +15,7 @@ class Worker:
         self._lock = threading.Lock()
 
     async def run(self, function: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        """Call `function` in a thread, after any earlier call has returned."""
         from asyncio import to_thread  # Slow to import, and a blocking loop never needs it.
 
         def locked() -> _T:

@@ -20,6 +20,7 @@ from dsh_core.model.chunks import (
     Chunk,
     Delta,
     Finish,
+    FinishKind,
     ReasoningDelta,
     TextDelta,
     ToolCallDelta,
@@ -31,7 +32,7 @@ from dsh_core.model.messages import Block, Reasoning, Text, ToolCall
 from dsh_core.model.text import join_text
 
 _REASONS = {"tool-calls": "tool_use", "max-tokens": "max_tokens"}
-_KINDS = {
+_KINDS: dict[str, FinishKind] = {
     "tool_use": "tool-calls",
     "pause_turn": "tool-calls",  # The provider's own tools are at work, and the turn goes on.
     "max_tokens": "max-tokens",

@@ -12,6 +12,7 @@ from dsh_core.model.chunks import (
     BlockStart,
     Chunk,
     Finish,
+    FinishKind,
     ReasoningDelta,
     TextDelta,
     ToolCallDelta,
@@ -22,7 +23,11 @@ from dsh_core.model.jsonio import Json, dump_json
 from dsh_core.model.messages import Message, Opaque, Reasoning, Text, ToolCall
 from dsh_core.model.text import join_text
 
-FINISH_KINDS = {"tool_calls": "tool-calls", "length": "max-tokens", "error": "error"}
+FINISH_KINDS: dict[str, FinishKind] = {
+    "tool_calls": "tool-calls",
+    "length": "max-tokens",
+    "error": "error",
+}
 _DETAILS = "reasoning_details"
 """Where OpenRouter and MiniMax put reasoning and signatures that they want back."""
 _OTHER_ANSWERS = ("refusal", "images", "audio")
@@ -187,7 +192,7 @@ class OpenAIDecoder:
         out.append(ToolCallDelta(known.index, call.id, arguments, whole_name, extra))
 
 
-def provider_finish(kind: str, reason: str) -> Finish:
+def provider_finish(kind: FinishKind, reason: str) -> Finish:
     return Finish(kind, {"finishReason": reason, "sentAs": kind})
 
 

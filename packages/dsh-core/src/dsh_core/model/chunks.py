@@ -1,11 +1,13 @@
 """The chunks of a streamed reply."""
 
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 from msgspec import Struct, field
 
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block
+
+FinishKind: TypeAlias = Literal["stop", "tool-calls", "max-tokens", "error", "aborted"]
 
 NEW = -1
 """The index of a delta that comes from no upstream block. The host finds it one."""
@@ -28,21 +30,28 @@ class _Delta(
     """Deltas are most of a stream, so they are shaped to go to and from JSON in one call."""
 
     index: int
+    """The number of the block that it belongs to."""
 
 
 class TextDelta(_Delta, frozen=True, tag="text-delta"):
+    """The next piece of a text block."""
+
     kind: ClassVar[str] = "text"
     text: str
     extra: Json | None = field(default=None, name="$extra")
 
 
 class ReasoningDelta(_Delta, frozen=True, tag="reasoning-delta"):
+    """The next piece of a reasoning block."""
+
     kind: ClassVar[str] = "reasoning"
     text: str
     extra: Json | None = field(default=None, name="$extra")
 
 
 class ToolCallDelta(_Delta, frozen=True, tag="tool-call-delta"):
+    """The next piece of a call's arguments."""
+
     kind: ClassVar[str] = "tool-call"
     id: str
     arguments_delta: str
@@ -52,32 +61,41 @@ class ToolCallDelta(_Delta, frozen=True, tag="tool-call-delta"):
 
 
 class BlockStart(Struct, frozen=True):
+    """A block begins. Its type is `text`, `reasoning`, `tool-call` or the provider's own."""
+
     index: int
     block_type: str
     extra: Json | None = None
 
 
 class BlockEnd(Struct, frozen=True):
+    """A block has ended. This chunk holds the whole of it."""
+
     index: int
     block: Block
     extra: Json | None = None
 
 
 class Usage(Struct, frozen=True):
+    """The provider's token counts, under DSH's names. Plugins read `reply.usage` instead."""
+
     usage: Json
     extra: Json | None = None
 
 
 class Finish(Struct, frozen=True):
-    kind: str = "stop"
-    """`stop`, `tool-calls`, `max-tokens`, `error` or `aborted`."""
+    """The last chunk of a reply, which says how it ended."""
+
+    kind: FinishKind = "stop"
     detail: Json | None = None
     """The rest of DSH's `reason`, such as `failure`."""
     replay_state: Json | None = None
+    """What the provider wants back with this reply, such as signatures."""
     extra: Json | None = None
 
     @property
     def failed(self) -> bool:
+        """The reply broke off, or ended in an error."""
         return self.kind in ("error", "aborted")
 
     @property
@@ -88,7 +106,7 @@ class Finish(Struct, frozen=True):
 
 
 class UnknownChunk(Struct, frozen=True):
-    """Passes through, unseen by stages."""
+    """A chunk of a type that the host does not know. It passes on, unseen by stages."""
 
     raw: Json
 
@@ -102,3 +120,4 @@ class Reclassify(Struct, frozen=True):
 
 Delta: TypeAlias = TextDelta | ReasoningDelta | ToolCallDelta
 Chunk: TypeAlias = Delta | BlockStart | BlockEnd | Usage | Finish | UnknownChunk | Reclassify
+"""Any piece of a streamed reply."""

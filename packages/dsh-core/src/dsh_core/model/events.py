@@ -1,6 +1,6 @@
 """A session's log: a header, then events under DSH's names."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -9,11 +9,16 @@ from dsh_core.model.messages import Message
 
 
 class Header(Struct, frozen=True):
+    """What a session is called, and where it runs."""
+
     id: str
     cwd: str | None = None
+    """The agent's working directory."""
     parent: str | None = None
     """Set for subagents only. They inherit the parent's settings."""
 
+
+TurnEndReason: TypeAlias = Literal["completed", "max-tokens", "error", "aborted"]
 
 DROP = "history/drop"
 """The type of event whose `seqs` leave the history with nothing in their place."""
@@ -30,10 +35,14 @@ class ClientCopy(Struct, frozen=True, gc=False):
 
 
 class Event(Struct, frozen=True, gc=False):  # Numerous, and never part of a cycle.
+    """One entry of a session's log, such as a message or the start of a turn."""
+
     seq: int
+    """Its number in the log, from 0."""
     time: int
     """Milliseconds since the epoch."""
     type: str
+    """DSH's name for it, such as `tool/result`. DSH and its plugins add more."""
     data: Json
     """Everything but the message, and without the recorded stream."""
     message: Message | None = None
@@ -41,12 +50,16 @@ class Event(Struct, frozen=True, gc=False):  # Numerous, and never part of a cyc
     replaces: tuple[int, int] | None = None
     """The first and last seq, by position in the history, that the message takes the place of."""
     sources: tuple[int, ...] = ()
+    """The seqs of the events that it was made from."""
     before: int | None = None
     """The seq of the message that this one goes ahead of, if it does not go last."""
     client: ClientCopy | None = None
+    """Set where the client keeps a copy of the message."""
 
 
 class Compaction(Struct, frozen=True):
+    """A summary, and the part of the history that it replaced."""
+
     id: str
     event: Event
     """The `compaction/summary` event."""

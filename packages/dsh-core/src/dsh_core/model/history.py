@@ -48,13 +48,16 @@ class History:
 
     @property
     def id(self) -> str:
+        """The session's id."""
         return self.header.id
 
     @property
     def next_seq(self) -> int:
+        """The seq that the next event will get."""
         return self.events[-1].seq + 1 if self.events else 0
 
     def event(self, seq: int) -> Event | None:
+        """The event with this seq, if there is one."""
         return self._by_seq.get(seq)
 
     def original(self, event: Event) -> Event:

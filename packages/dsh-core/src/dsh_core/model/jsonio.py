@@ -12,6 +12,7 @@ import msgspec
 from dsh_core.model.errors import InputError
 
 Json: TypeAlias = dict[str, Any]
+"""A JSON object."""
 
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode

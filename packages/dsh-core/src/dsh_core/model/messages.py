@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dsh_core.model.jsonio import Json
+from dsh_core.model.route import Route
 
 Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -20,6 +21,8 @@ _FIELD_NAMES = ("reasoning", "reasoning_content", "reasoning_text")
 
 
 class Text(Struct, frozen=True):
+    """A block of text that the person reads."""
+
     type: ClassVar[str] = "text"
     text: str
     replay: Json | None = None
@@ -27,6 +30,8 @@ class Text(Struct, frozen=True):
 
 
 class Reasoning(Struct, frozen=True):
+    """A block of the model's thinking."""
+
     type: ClassVar[str] = "reasoning"
     text: str
     replay: Json | None = None
@@ -34,13 +39,15 @@ class Reasoning(Struct, frozen=True):
 
     @property
     def signature(self) -> str | None:
-        """Where this is set, the provider refuses the block if its text changes."""
+        """The provider's signature, if any. It refuses a signed block whose text has changed."""
         replay = self.replay or {}
         found = replay.get("signature") or replay.get("thinkingSignature")
         return found if isinstance(found, str) and found not in _FIELD_NAMES else None
 
 
 class ToolCall(Struct, frozen=True):
+    """A block in which the model asks for a tool to be run."""
+
     type: ClassVar[str] = "tool-call"
     id: str
     name: str
@@ -59,23 +66,28 @@ class Opaque(Struct, frozen=True):
 
 
 Block: TypeAlias = Text | Reasoning | ToolCall | Opaque
+"""One part of a message or a reply."""
 
 
 class HasBlocks(Struct, frozen=True):
     """What a message and a reply have in common."""
 
     content: tuple[Block, ...]
+    """The blocks, in order."""
 
     @property
     def text(self) -> str:
+        """The text blocks, joined."""
         return "".join([block.text for block in self.content if type(block) is Text])
 
     @property
     def reasoning(self) -> str:
+        """The reasoning blocks, joined."""
         return "".join([block.text for block in self.content if type(block) is Reasoning])
 
     @property
     def tool_calls(self) -> list[ToolCall]:
+        """The calls, in order."""
         return [block for block in self.content if type(block) is ToolCall]
 
     @property
@@ -97,17 +109,24 @@ class HasBlocks(Struct, frozen=True):
 
 
 class Message(HasBlocks, frozen=True, kw_only=True, gc=False):
+    """One message of a conversation. It is frozen: edit it with `with_text` or `replace`."""
+
     role: str
-    """`system`, `developer`, `user`, `assistant` or `tool`."""
+    """`system`, `developer`, `user`, `assistant` or `tool`. A client's other roles pass through."""
     id: str = ""
     """Given when the message enters a session. A copy that DSH pruned keeps it."""
     source: Json | None = None
+    """Where it came from. `source_kind`, `plugin` and `route` read it."""
     tool_call_id: str | None = None
+    """In a tool's result, the id of the call that it answers."""
     is_error: bool = False
+    """In a tool's result, whether the tool failed."""
     extra: Json | None = None
+    """Fields that only the provider knows. They are sent back as they came."""
 
     @classmethod
-    def of(cls, role: str, text: str, *, tool_call_id: str | None = None) -> "Message":
+    def of(cls, role: Role, text: str, *, tool_call_id: str | None = None) -> "Message":
+        """A new message that holds one text."""
         return cls((Text(text),), role=role, tool_call_id=tool_call_id)
 
     @property
@@ -120,6 +139,13 @@ class Message(HasBlocks, frozen=True, kw_only=True, gc=False):
         """The plugin that injected this message."""
         kind = self.source_kind
         return kind.removeprefix(PLUGIN_SOURCE) if kind.startswith(PLUGIN_SOURCE) else None
+
+    @property
+    def route(self) -> Route | None:
+        """The model that wrote it, if that is known."""
+        source = self.source or {}
+        model = source.get("model")
+        return Route(str(source.get("provider", "")), str(model)) if model else None
 
     def with_text(self, text: str) -> "Message":
         """A copy whose text blocks are one block holding `text`. Other blocks stay."""

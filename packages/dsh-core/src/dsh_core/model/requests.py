@@ -8,19 +8,9 @@ from dsh_core.model.chunks import Finish
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import PROMPT_ROLES, HasBlocks, Message
 from dsh_core.model.model_info import TokenUsage
+from dsh_core.model.route import Route as Route
 
 Purpose: TypeAlias = Literal["step", "compaction", "side"]
-
-
-class Route(Struct, frozen=True):
-    """A model, and the provider that serves it."""
-
-    provider: str
-    model: str
-
-    def __str__(self) -> str:
-        return f"{self.provider}/{self.model}"
-
 
 NO_ROUTE = Route("transcript", "unknown")
 """Of a transcript that names none. Nobody can choose it, so it is not among the routes seen."""
@@ -57,6 +47,7 @@ class Request(Struct, frozen=True):
         return tuple(message.text for message in self.messages if message.role in PROMPT_ROLES)
 
     def offers(self, tool: str) -> bool:
+        """Whether a tool of this name is among `tools`."""
         return any(schema.name == tool for schema in self.tools)
 
 
@@ -65,6 +56,7 @@ class Reply(HasBlocks, frozen=True):
 
     finish: Finish
     request: Request
+    """What the model was sent."""
     continuing: bool = False
     """A plugin has already asked for another step in this turn."""
     usage: TokenUsage | None = None

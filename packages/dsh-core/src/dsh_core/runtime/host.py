@@ -179,6 +179,7 @@ class Host:
         )
 
     def close(self) -> None:
+        """Save the sessions and close the store. Leaving a `with` block does this."""
         with self._lock:
             self._live.close()
         self.store.close()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 
 def dsh_home() -> Path:
+    """DSH's own folder: `DSH_HOME`, or `~/.dsh`."""
     return Path(os.environ.get("DSH_HOME") or "~/.dsh").expanduser().absolute()
 
 

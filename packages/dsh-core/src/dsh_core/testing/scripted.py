@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from dsh_core.engine import Again, ClientCalls, Done, Failed, Frontend, Host, Run
-from dsh_core.model.chunks import Chunk, TextDelta
-from dsh_core.model.events import Activity
+from dsh_core.model.chunks import Chunk, FinishKind, TextDelta
+from dsh_core.model.events import Activity, TurnEndReason
 from dsh_core.model.messages import Block, Message
 from dsh_core.model.requests import Reply, Request, Route, ToolSchema
 from dsh_core.model.text import join_text
@@ -63,13 +63,16 @@ class ScriptedSession:
         self._open()
 
     def user(self, text: str) -> None:
+        """Add a message from the person."""
         self.run.add(Message.of("user", text))
 
     def request(self) -> Request:
         """Begin a step. `step` does this, and then answers."""
         return self.run.step(self.route, self.tools).request
 
-    def step(self, *blocks: Block | str, finish: str | None = None, cut: Cut = 4) -> Streamed:
+    def step(
+        self, *blocks: Block | str, finish: FinishKind | None = None, cut: Cut = 4
+    ) -> Streamed:
         """Run one step in which the model replies with `blocks`.
 
         As in any frontend, plugins' tools run by themselves, and a turn that is over ends.
@@ -94,7 +97,7 @@ class ScriptedSession:
         """Replace all but the system prompt and the last `keep` messages with `summary`."""
         self.run.compact(summary, keep=keep)
 
-    def end_turn(self, reason: str = "completed") -> list[str]:
+    def end_turn(self, reason: TurnEndReason = "completed") -> list[str]:
         """End the turn if it has not ended. Returns the notices since the last time."""
         notices = [*self._notices, *self.run.end(reason)]
         self._notices = []

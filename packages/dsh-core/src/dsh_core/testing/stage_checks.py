@@ -7,7 +7,7 @@ from typing import Any
 from dsh_core.api.hookspecs import hookimpl
 from dsh_core.api.spec import PluginSpec
 from dsh_core.api.stage import Output, Stage
-from dsh_core.model.chunks import Chunk
+from dsh_core.model.chunks import Chunk, FinishKind
 from dsh_core.model.messages import Block, Reasoning, Text, ToolCall
 from dsh_core.model.requests import Reply
 from dsh_core.runtime.plugins.discovery import Plugin, discover
@@ -17,7 +17,10 @@ from dsh_core.testing.streams import Cut, cuts
 
 
 def check_any_cut(
-    plugins: Mapping[str, object], *blocks: Block | str, finish: str | None = None, **options: Any
+    plugins: Mapping[str, object],
+    *blocks: Block | str,
+    finish: FinishKind | None = None,
+    **options: Any,
 ) -> Reply:
     """Assert that the reply does not depend on where its stream is cut, and return it.
 
@@ -70,7 +73,7 @@ def check_any_fault(
 def _reply(
     plugins: Mapping[str, object],
     blocks: Sequence[Block | str],
-    finish: str | None,
+    finish: FinishKind | None,
     cut: Cut,
     options: dict[str, Any],
 ) -> tuple[Reply, list[str]]:

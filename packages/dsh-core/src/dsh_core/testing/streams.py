@@ -12,6 +12,7 @@ from dsh_core.model.chunks import (
     BlockStart,
     Chunk,
     Finish,
+    FinishKind,
     ReasoningDelta,
     TextDelta,
     ToolCallDelta,
@@ -33,7 +34,7 @@ def cuts(seeds: int = 8) -> list[Cut]:
 
 
 def reply_chunks(
-    *blocks: Block | str, finish: str | None = None, cut: Cut = 4, call_prefix: str = "call_"
+    *blocks: Block | str, finish: FinishKind | None = None, cut: Cut = 4, call_prefix: str = "call_"
 ) -> list[Chunk]:
     """A reply's stream. A string is a text block. A block's `replay` comes last, as in DSH."""
     chunks: list[Chunk] = []

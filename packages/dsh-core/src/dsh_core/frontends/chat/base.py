@@ -18,6 +18,7 @@ from dsh_core.formats.openai_messages import (
 from dsh_core.formats.provider_errors import error_from_exception
 from dsh_core.frontends.chat.reader import Prose, Reader, UnfinishedReplyError, as_json
 from dsh_core.model.errors import InputError
+from dsh_core.model.events import TurnEndReason
 from dsh_core.model.jsonio import Json, dump_json
 from dsh_core.model.messages import Message, ToolCall
 from dsh_core.model.meter import shared_prefix
@@ -59,6 +60,7 @@ class ChatBase:
 
     @property
     def id(self) -> str:
+        """The session's id, with which it can be resumed."""
         return self.session.id
 
     @property
@@ -151,8 +153,8 @@ class ChatBase:
         assert self.reply is not None
         return self.reply
 
-    def _end_turn(self, reason: str | None) -> None:
-        failure = self._reader.finish_kind if self._reader else None
+    def _end_turn(self, reason: TurnEndReason | None) -> None:
+        failure = self._reader.end_reason if self._reader else None
         self._step = self._reader = None
         reason = reason or failure or ("aborted" if self.needs_step else "completed")
         self._close_calls()

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from dsh_core.engine import Again, ClientCalls, Done, Failed, Step
 from dsh_core.formats.openai_stream import OpenAIDecoder
 from dsh_core.model.chunks import Chunk, ReasoningDelta, TextDelta
+from dsh_core.model.events import TurnEndReason
 
 Prose: TypeAlias = TextDelta | ReasoningDelta
 
@@ -36,8 +37,9 @@ class Reader:
         return isinstance(self.outcome, Failed)
 
     @property
-    def finish_kind(self) -> str:
-        return self.outcome.finish.kind if self.outcome else "aborted"
+    def end_reason(self) -> TurnEndReason:
+        """For a turn that is given up after this reply broke off."""
+        return "error" if self.outcome and self.outcome.finish.kind == "error" else "aborted"
 
     def feed(self, chunk: Any) -> list[Prose]:
         return self._run(self._decoder.feed(_with_refusal(chunk, "delta")))

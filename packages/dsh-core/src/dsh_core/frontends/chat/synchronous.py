@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from dsh_core.frontends.chat.base import ChatBase, require_finished
 from dsh_core.frontends.chat.reader import Prose
+from dsh_core.model.events import TurnEndReason
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import ToolCall
 
@@ -64,7 +65,7 @@ class Chat(ChatBase):
         """Put `summary` in place of all but the system prompt and the last `keep` messages."""
         self._compact(summary, keep)
 
-    def end_turn(self, reason: str | None = None) -> None:
+    def end_turn(self, reason: TurnEndReason | None = None) -> None:
         """Give up a turn that the model has not finished. Any other ends by itself."""
         self._end_turn(reason)
 

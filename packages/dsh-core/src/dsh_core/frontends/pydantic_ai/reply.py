@@ -23,6 +23,7 @@ from dsh_core.model.chunks import (
     BlockStart,
     Chunk,
     Finish,
+    FinishKind,
     ReasoningDelta,
     TextDelta,
     ToolCallDelta,
@@ -31,7 +32,7 @@ from dsh_core.model.messages import Block, Reasoning, Text, ToolCall
 from dsh_core.model.text import join_text
 from dsh_core.runtime.steps.pipeline import Pipeline
 
-_FINISH_KINDS = {"length": "max-tokens", "error": "error"}
+_FINISH_KINDS: dict[str, FinishKind] = {"length": "max-tokens", "error": "error"}
 
 
 class ReplyReader:
@@ -70,7 +71,7 @@ class ReplyReader:
         out = self._end_open()
         for part, (block, _) in self._calls.items():
             out += self._end(block, to_block(self.parts[part], part))
-        kind = "tool-calls" if self._calls else "stop"
+        kind: FinishKind = "tool-calls" if self._calls else "stop"
         kind = _FINISH_KINDS.get(response.finish_reason or "", kind)
         if response.state in ("suspended", "interrupted"):
             kind = "aborted"  # Like any failed attempt, it is forgotten if another follows.

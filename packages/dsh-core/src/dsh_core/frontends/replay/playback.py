@@ -6,7 +6,7 @@ from typing import Protocol
 
 from dsh_core.engine import Run
 from dsh_core.formats.dsh_messages import replay_state_for
-from dsh_core.model.chunks import BlockEnd, BlockStart, Chunk, Finish
+from dsh_core.model.chunks import BlockEnd, BlockStart, Chunk, Finish, FinishKind
 from dsh_core.model.events import Activity, Header
 from dsh_core.model.messages import Message
 from dsh_core.model.requests import Request
@@ -65,5 +65,5 @@ def whole_reply(message: Message) -> Iterator[Chunk]:
     for index, block in enumerate(message.content):
         yield BlockStart(index, block.type)
         yield BlockEnd(index, block)
-    kind = "tool-calls" if message.tool_calls else "stop"
+    kind: FinishKind = "tool-calls" if message.tool_calls else "stop"
     yield Finish(kind, None, replay_state_for(None, message.content))

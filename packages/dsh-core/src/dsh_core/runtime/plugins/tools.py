@@ -15,6 +15,8 @@ from dsh_core.runtime.settings.values import suggestion
 
 
 class ToolResult(NamedTuple):
+    """What a plugin's tool answered."""
+
     text: str
     is_error: bool = False
 

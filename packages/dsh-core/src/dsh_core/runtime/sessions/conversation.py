@@ -94,14 +94,12 @@ class Conversation:
         return self.session.inbox.wants_step
 
     def end_step(self) -> None:
+        """End the step, if one is open."""
         if self.history.in_step:
             self._append("step/end", self._position())
 
     def end_turn(self, reason: str = "completed") -> list[Message]:
-        """`reason` is `completed`, `max-tokens`, `error` or `aborted`.
-
-        Returns notices for the person. `add` them if the model should see them too.
-        """
+        """End the turn. Returns notices for the person: `add` them for the model to see too."""
         self.end_step()
         if self.history.in_turn:
             self._append("turn/end", {"turn": self.history.turn, "reason": {"kind": reason}})

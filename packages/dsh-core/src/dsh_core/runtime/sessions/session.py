@@ -57,18 +57,22 @@ class Session:
 
     @property
     def info(self) -> SessionInfo:
+        """What the store knows of the session, such as its title and route."""
         return self.saver.info
 
     @property
     def id(self) -> str:
+        """The session's id."""
         return self.info.header.id
 
     @property
     def frontend(self) -> Frontend:
+        """How the frontend that opened it behaves."""
         return self.data.frontend
 
     @property
     def is_stored(self) -> bool:
+        """Whether it is saved to disk."""
         return self.data.memory.stored
 
     @property
@@ -170,6 +174,7 @@ class Session:
 
     @property
     def has_required_plugin(self) -> bool:
+        """Whether any enabled plugin is required."""
         return self._dispatcher.any_required()
 
     def tools(self) -> list[ToolSchema]:

@@ -6,7 +6,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from dsh_core.formats.dsh_chunks import usage_from_json
-from dsh_core.model.chunks import BlockEnd, Chunk, Finish, ToolCallDelta, UnknownChunk, Usage
+from dsh_core.model.chunks import (
+    BlockEnd,
+    Chunk,
+    Finish,
+    ToolCallDelta,
+    UnknownChunk,
+    Usage,
+)
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block, Message
 from dsh_core.model.requests import Reply, Request
@@ -101,7 +108,8 @@ class Pipeline:
 
     def close(self, kind: str = "aborted") -> list[Chunk]:
         """For a stream that broke off: what was held, and no finish."""
-        return [] if self.reply else list(self.feed(Finish(kind)))[:-1]
+        finish = Finish("error" if kind == "error" else "aborted")
+        return [] if self.reply else list(self.feed(finish))[:-1]
 
     def stream(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         """Feed a whole stream. If it raises, held text is yielded before the error."""
