@@ -26,10 +26,10 @@ def list_command(as_json: bool) -> None:
             if plugin.spec.about:
                 notes[plugin.name] = plugin.spec.about.say(settings.language)
         for off in host.inactive:
-            row = {"name": off.name, "version": off.version, "active": False, "reason": off.reason}
+            rows.append({"name": off.name, "version": off.version, "active": False})
+            rows[-1]["reason"] = off.reason
             if is_required(host.home, off):
-                row["required"] = True
-            rows.append(row)
+                rows[-1]["required"] = True
     rows.sort(key=lambda row: row["name"])
     if as_json:
         click.echo(dump_json(rows))
