@@ -60,7 +60,7 @@ def llm_error(
 
 
 @hookspec
-def llm_stream(ctx: Context[Any, Any], request: Request) -> Sequence[Stage] | None:
+def llm_stream(ctx: Context[Any, Any], request: Request) -> Sequence[Stage | Effect] | None:
     """Return new stages for one attempt at a step's reply."""
 
 

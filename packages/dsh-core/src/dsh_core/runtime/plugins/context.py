@@ -120,8 +120,10 @@ class HookContext:
         if self._state is not None and (body := dump_json(self._state)) != self._state_as_read:
             self._as_state(load_json(body))  # Once stored, a wrong type would fail every hook.
             self.data.memory.set_state(self.row("state", body))
+            self._state_as_read = body
         for row in self.appended:
             self.data.memory.append(row)
+        self.appended = []
 
     def row(self, kind: str, body: bytes) -> Stored:
         return Stored(self.plugin.name, kind, self.plugin.spec.format_version, body)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from dsh_core.api.effects import Stop
+from dsh_core.api.effects import Deny, Stop
 from dsh_core.api.words import Words
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import Json
@@ -105,26 +105,33 @@ class Dispatcher:
         """Call one plugin, and commit nothing.
 
         A result of a type in `answers` becomes the context's `answer`, unless `check` raises.
+        Of several the last counts, but nothing undoes a `Deny`.
         """
         context = HookContext(plugin, self.data)
         try:
             for item in self.call(context, hook, **arguments):
                 if isinstance(item, answers):
                     check(item)
-                    context.answer = item
+                    if not isinstance(context.answer, Deny):
+                        context.answer = item
                 else:
                     context.take_effect(item, answers)
         except PLUGIN_ERRORS as error:
             self.fault(context, hook, error)
         return context
 
-    def commit(self, context: HookContext) -> None:
+    def keep_state(self, context: HookContext) -> None:
+        """The first half of `commit`: state and records, and no reports or effects yet."""
         if context.failed:
             return
         try:
             context.keep()
         except PLUGIN_ERRORS as error:
             self.fault(context, "its state", error)
+
+    def commit(self, context: HookContext) -> None:
+        self.keep_state(context)
+        if context.failed:
             return
         for kind, text, data in context.reports:
             self.report(context.plugin.name, kind, text, data)
@@ -141,6 +148,8 @@ class Dispatcher:
         self._faults[name] += 1
         text = f"failed in {where}: {describe(error)}"
         if context.plugin.spec.required:
+            if where == "tool_result":  # The report is stored, and the result must not be.
+                text = f"failed in {where}: {type(error).__name__}"
             # The model reads this too, and the error's own words may quote what it must not see.
             told = _REQUIRED_FAILED.say(
                 context.language, plugin=name, where=where, error=type(error).__name__

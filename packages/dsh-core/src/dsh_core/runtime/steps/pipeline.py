@@ -198,6 +198,10 @@ class Pipeline:
         finish = self._finish
         assert finish is not None
         released = self._framer.call_indexes()
+        if self._gate.held and not finish.failed:
+            # Kept later, the stages' copy of the state would undo what `tool_call` changes.
+            for context in self._chain.contexts:
+                self._dispatcher.keep_state(context)
         for chunk in self._gate.judge(replace(finish, kind="aborted") if self.stopped else finish):
             out += self._framer.feed(chunk)
         out += self._framer.close(finish)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from dsh_core.api.effects import Stop
+from dsh_core.api.effects import Effect, Stop
 from dsh_core.api.stage import Output, Stage
 from dsh_core.model.chunks import Chunk, Finish
 from dsh_core.model.requests import Request
@@ -71,11 +71,18 @@ class StageChain:
         self.contexts.append(context)
         seconds = self._dispatcher.data.frontend.stage_seconds
         try:
-            made = self._dispatcher.call(context, "llm_stream", request=request)
+            made = []
+            for item in self._dispatcher.call(context, "llm_stream", request=request):
+                if isinstance(item, Effect):
+                    context.take_effect(item)
+                else:
+                    made.append(item)
             stages = [JournaledStage(stage, context) for stage in made]
         except PLUGIN_ERRORS as error:
             self._dispatcher.fault(context, "llm_stream", error)
             return
+        if context.stops:
+            self._stop(context)
         if seconds and not plugin.spec.quick_stages:
             for journaled, stage in zip(stages, made, strict=True):
                 journaled.feed = partial(self._feed_in_thread, plugin, stage, seconds)
