@@ -1,6 +1,8 @@
 import json
+import runpy
 from collections.abc import Callable
 from itertools import permutations
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated
 
@@ -9,6 +11,7 @@ from click.testing import CliRunner
 from pydantic import BaseModel, Field
 
 from dsh_core import About, Host, Inject, PluginSpec, Settings, Tool, hookimpl
+from dsh_core.api import spec
 from dsh_core.cli.main import cli
 
 
@@ -85,6 +88,14 @@ def test_a_wrong_plugin_costs_only_itself(plugin, dsh_home, make, reason):
     host = Host({"a": good, "b": make(plugin)})
     assert [found.name for found in host.plugins] == ["a"]
     assert reason in host.inactive[0].reason
+
+
+def test_a_plugin_that_names_no_api_version_keeps_the_first_when_the_host_moves_on(tmp_path):
+    source = Path(spec.__file__).read_text("utf-8")
+    next_release = tmp_path / "next_spec.py"
+    next_release.write_text(source.replace("API_VERSION = 1", "API_VERSION = 2"), "utf-8")
+    names = runpy.run_path(str(next_release))
+    assert (names["API_VERSION"], names["PluginSpec"]().api_version) == (2, 1)
 
 
 def test_list_says_why_a_plugin_is_inactive(install, command, monkeypatch):

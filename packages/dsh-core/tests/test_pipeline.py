@@ -147,6 +147,18 @@ def test_text_that_a_stage_never_releases_still_arrives(staged):
     assert "still held" in session.reported("fault")[0]
 
 
+def test_a_stage_that_lets_a_chunk_overtake_what_it_holds_is_set_aside(staged):
+    class Overtaken(Lagging):
+        def feed(self, chunk):
+            if chunk == TextDelta(0, "AAAA"):
+                return super().feed(chunk)
+            return self._hold.release() if isinstance(chunk, Finish) else None
+
+    session = ScriptedSession(staged(lambda: Overtaken(1000)), strict=False)
+    assert session.step("AAAABBBBCCCC").shown == "AAAABBBBCCCC"
+    assert "still held earlier ones" in session.reported("fault")[0]
+
+
 def test_held_text_has_a_limit(staged, monkeypatch):
     monkeypatch.setattr(journal, "MAX_HELD", 10)
     session = ScriptedSession(staged(lambda: Lagging(1000)), strict=False)

@@ -221,6 +221,23 @@ def test_tools_explain_what_went_wrong(counting, scripted):
     assert session.call_tool("tell", "") == ("0 []", False)
 
 
+def test_the_tool_of_a_disabled_plugin_is_neither_offered_nor_run(counting, scripted):
+    session = scripted(counting(), tools=["read"], settings={"p": {"enabled": False}})
+    session.user("Go.")
+    assert not session.step(call("tell")).request.offers("tell")
+    assert session.request().messages[-1].text == "p is off: enabled is false"
+
+
+def test_the_tool_of_a_plugin_that_faults_switched_off_is_not_run(counting, scripted):
+    session = scripted(counting(raises), tools=["read"], strict=False)
+    session.user("Go.")
+    for _ in range(3):
+        session.step(call("tell"))
+    results = [message.text for message in session.request().messages if message.role == "tool"]
+    assert results[:2] == ["0 []", "0 []"]
+    assert results[2].startswith("p is off: failed in agent_pre_step")
+
+
 def test_a_fork_shares_only_what_came_before_its_mark(counting, dsh_home):
     def say(session, text):
         conversation = Conversation(session)
