@@ -1,4 +1,4 @@
-"""Random streams through random stages: nothing raises, is lost, or breaks DSH's grammar."""
+"""Random streams through random stages: nothing raises, or is lost, repeated or reordered."""
 
 import os
 import random
@@ -22,6 +22,7 @@ from dsh_core import (
     new_call,
     replace,
 )
+from dsh_core.runtime.steps.journal import JournaledStage
 from dsh_core.testing import ScriptedSession, assert_well_formed, call, reply_chunks
 
 RUNS = int(os.environ.get("DSH_FUZZ_RUNS", "500"))
@@ -97,31 +98,71 @@ def signed_texts(blocks):
     return sorted(b.text for b in blocks if isinstance(b, Reasoning) and b.signature)
 
 
+def model_text(items):
+    """The characters that came from the model, in the deltas or blocks among `items`."""
+    prose = Text | Reasoning | TextDelta | ReasoningDelta
+    text = "".join(item.text for item in items if isinstance(item, prose))
+    return [character for character in text if ord(character) >= FIRST]
+
+
+@pytest.fixture
+def fuzz(plugin, monkeypatch):
+    monkeypatch.setattr("dsh_core.runtime.plugins.dispatch.MAX_FAULTS", float("inf"))
+
+    def fuzz(damaged=False, wild=False, gated=False):
+        stages = []
+        plugins = {
+            "a": plugin(llm_stream=lambda: stages[:1]),
+            "b": plugin(llm_stream=lambda: stages[1:]),
+        }
+        if gated:
+            plugins["c"] = plugin(tool_call=lambda: None)
+        session = ScriptedSession(plugins, strict=False)
+        request = session.request()
+        for seed in range(RUNS):
+            rng = random.Random(seed)
+            blocks = list(random_blocks(rng))
+            finish = rng.choice([None, None, "max-tokens", "error"])
+            chunks = reply_chunks(*blocks, finish=finish, cut=rng.randint(1, 4))
+            if damaged:
+                damage(rng, chunks)
+            stages[:] = [RandomStage(rng, wild) for _ in range(rng.randint(1, 3))]
+            pipeline = session.session.pipeline(request)
+            shown = list(pipeline.stream(chunks))
+            stored = pipeline.reply.content
+            assert_well_formed(shown)
+            assert set(model_text(chunks)) <= set(model_text(stored)), seed
+            if damaged:
+                continue
+            assert model_text(shown) == model_text(chunks), f"{seed}: the text differs"
+            assert signed_texts(stored) == signed_texts(blocks), seed
+            if not signed_texts(blocks):  # A signed block keeps even what a stage moved out of it.
+                assert sorted(model_text(stored)) == model_text(chunks), seed
+            if not wild and not (gated and finish == "error"):
+                calls = [c.arguments for c in pipeline.reply.tool_calls if c.name == "t"]
+                assert calls == [b.arguments for b in blocks if b.type == "tool-call"], seed
+
+    return fuzz
+
+
 @pytest.mark.parametrize("damaged", [False, True])
 @pytest.mark.parametrize("wild", [False, True])
-def test_any_stream_through_any_stages(plugin, monkeypatch, damaged, wild):
-    monkeypatch.setattr("dsh_core.runtime.plugins.dispatch.MAX_FAULTS", float("inf"))
-    stages = []
-    plugins = {
-        "a": plugin(llm_stream=lambda: stages[:1]),
-        "b": plugin(llm_stream=lambda: stages[1:]),
-    }
-    session = ScriptedSession(plugins, strict=False)
-    request = session.request()
-    for seed in range(RUNS):
-        rng = random.Random(seed)
-        blocks, finish = list(random_blocks(rng)), rng.choice([None, None, "max-tokens", "error"])
-        chunks = reply_chunks(*blocks, finish=finish, cut=rng.randint(1, 4))
-        if damaged:
-            damage(rng, chunks)
-        stages[:] = [RandomStage(rng, wild) for _ in range(rng.randint(1, 3))]
-        pipeline = session.session.pipeline(request)
-        assert_well_formed(list(pipeline.stream(chunks)))
-        reply = pipeline.reply
-        sent = "".join(c.text for c in chunks if isinstance(c, TextDelta | ReasoningDelta))
-        assert set(sent) <= set(reply.text + reply.reasoning), seed
-        if not damaged:
-            assert signed_texts(reply.content) == signed_texts(blocks), seed
-        if not damaged and not wild:
-            calls = [c.arguments for c in reply.tool_calls if c.name == "t"]
-            assert calls == [b.arguments for b in blocks if b.type == "tool-call"], seed
+@pytest.mark.parametrize("gated", [False, True])
+def test_any_stream_through_any_stages(fuzz, damaged, wild, gated):
+    fuzz(damaged, wild, gated)
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda prose: prose * 2, lambda prose: prose[::-1]], ids=["repeats", "reorders"]
+)
+def test_the_fuzzer_notices_a_broken_journal(fuzz, monkeypatch, spoil):
+    bypass = JournaledStage.bypass
+
+    def broken_bypass(stage):
+        held = bypass(stage)
+        is_prose = all(isinstance(chunk, TextDelta | ReasoningDelta) for chunk in held)
+        return spoil(held) if is_prose else held
+
+    monkeypatch.setattr(JournaledStage, "bypass", broken_bypass)
+    with pytest.raises(AssertionError, match="the text differs"):
+        fuzz()
