@@ -1,9 +1,22 @@
 import pytest
 
 from dsh_core import Message, Reasoning, Text
-from dsh_summary_index.scanner import Scanner
 
 MANY = " ".join(f"rare_name_{n}" for n in range(1000))
+
+
+@pytest.fixture
+def texts_read(monkeypatch):
+    """Every text that is taken from a message. No scan can do without that."""
+    texts = []
+    read = Message.text.fget
+
+    def counted(message):
+        texts.append(read(message))
+        return texts[-1]
+
+    monkeypatch.setattr(Message, "text", property(counted))
+    return texts
 
 
 def test_one_card_comes_in_the_very_next_step_and_the_history_is_left_alone(agent, filler):
@@ -85,19 +98,16 @@ def test_mentions_of_a_file_name_count_for_its_path(agent):
 
 
 @pytest.mark.parametrize("restart", [False, True])
-def test_later_cards_come_from_the_raw_log_which_is_scanned_once(
-    agent, filler, monkeypatch, restart
-):
-    scanned, scan = [], Scanner._scan
-    monkeypatch.setattr(Scanner, "_scan", lambda s, m: scanned.append(m.text) or scan(s, m))
+def test_later_cards_come_from_the_raw_log_which_is_scanned_once(agent, texts_read, restart):
     a = agent()
     a.card_after("from_first", "A summary that invents made_up_name.")
     a.card_after("from_second")
     if restart:
         a.run.restart()
+    texts_read.clear()
     card = a.card_after("from_third")
     assert set(card.split("\n")[1].split()) == {"from_first", "from_second", "from_third"}
-    assert sum(text.startswith("from_") for text in scanned) == 3
+    assert {text.split()[0] for text in texts_read if text.startswith("from_")} == {"from_third"}
 
 
 def test_the_card_draws_on_pruned_text_but_not_on_reasoning(agent, filler):
@@ -156,16 +166,17 @@ def test_a_compaction_that_dsh_lost_in_a_crash_is_forgotten(agent, filler):
     assert a.compact()[0].split("\n")[1:] == ["kept_name"]
 
 
-def test_only_a_long_session_is_scanned_before_it_compacts(agent, monkeypatch):
-    scanned, scan = [], Scanner._scan
-    monkeypatch.setattr(Scanner, "_scan", lambda s, m: scanned.append(m.size) or scan(s, m))
+def test_only_a_long_session_is_scanned_before_it_compacts(agent, texts_read):
     a = agent()
-    for step in range(20):
+    read_by_step = []
+    for _ in range(20):
         a.sees("word " * 20_000)
-        before = sum(scanned)
+        texts_read.clear()
         a.cards()
-        assert sum(scanned) - before <= (0 if step < 9 else 310_000)
-    assert sum(scanned) >= 2_000_000
+        read_by_step.append(sum(map(len, texts_read)))
+    assert sum(read_by_step[:9]) == 0
+    assert max(read_by_step) <= 310_000
+    assert sum(read_by_step) >= 2_000_000
 
 
 def test_each_compaction_is_reported(agent):

@@ -1,4 +1,5 @@
 import re
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -50,17 +51,21 @@ def test_any_text_is_found_before_and_after_indexing_and_a_restart(agent, query,
     assert shown in answers[0]
 
 
-def test_the_index_is_built_once_plain_scans_have_cost_as_much(agent, monkeypatch):
-    indexed, add = [], WordIndex.add
-    monkeypatch.setattr(WordIndex, "add", lambda i, t: indexed.extend(t := list(t)) or add(i, t))
+def test_only_a_session_that_searches_often_spends_memory_on_an_index(agent):
+    def memory_kept_by(searches):
+        tracemalloc.start()
+        try:
+            for _ in range(searches):
+                assert "name_4321 " in a.search("me_4321")
+            return tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+
     a = agent()
-    a.sees("one_name")
+    a.sees(" ".join(f"name_{number}" for number in range(10_000)))
     a.compact()
-    for _ in range(SCANS_BEFORE_INDEX):
-        a.search("one_name")
-    assert indexed == []
-    assert "one_name" in a.search("ne_nam")
-    assert indexed.count("one_name") == 1
+    a.search("name")
+    assert memory_kept_by(10) < 200_000 < memory_kept_by(100)
 
 
 TEXT = st.text("ab1 _.-解析é", max_size=12)
