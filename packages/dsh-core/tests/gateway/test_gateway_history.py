@@ -19,7 +19,7 @@ from dsh_core import (
     Show,
     TextDelta,
 )
-from dsh_core.frontends.gateway.rounds import MAX_ROUNDS
+from dsh_core.engine import MAX_ROUNDS
 from dsh_core.storage.overrides import scope_of
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer

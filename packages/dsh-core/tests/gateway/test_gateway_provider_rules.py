@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dsh_core import Continue
-from dsh_core.frontends.gateway.rounds import MAX_ROUNDS
+from dsh_core.engine import MAX_ROUNDS
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
 

@@ -14,9 +14,7 @@ from dsh_longtask_guard.stubs import Stubs
 def externalize(ctx: GuardContext, request: Request) -> Request | None:
     mirror, state = _mirror(ctx), ctx.state
     if request.purpose != "step":
-        # The same stubs as the steps had, so that it finds their prefix in the cache.
-        shrunk = map(mirror.stubs.apply, request.messages)
-        return replace(request, messages=tuple(shrunk)) if state.offered else None
+        return _with_earlier_stubs(request, mirror.stubs) if state.offered else None
     plain_cached, cached = _follow(ctx, mirror, request)
     if backlog := _due(ctx, request, mirror):
         untouched = _move_out(ctx, mirror, backlog)
@@ -28,6 +26,20 @@ def externalize(ctx: GuardContext, request: Request) -> Request | None:
     state.last_size, state.last_saving = mirror.sizes[-1], mirror.sizes[-1] - sizes[-1]
     shrunk_any = state.offered and state.batches
     return replace(request, messages=tuple(mirror.shrunk)) if shrunk_any else None
+
+
+def _with_earlier_stubs(request: Request, stubs: Stubs) -> Request:
+    """All that the steps had, so that it finds their prefix in the cache.
+
+    With a size limit it keeps the newest originals that fit, since they make a better summary.
+    """
+    size = sum(message.size for message in request.messages)
+    messages = []
+    for message in request.messages:
+        fits = request.size_limit is not None and size <= request.size_limit
+        messages.append(message if fits else stubs.apply(message))
+        size -= message.size - messages[-1].size
+    return replace(request, messages=tuple(messages))
 
 
 def _mirror(ctx: GuardContext) -> Mirror:

@@ -8,18 +8,20 @@ from dsh_core.engine.asynchronous import AsyncRun
 from dsh_core.engine.changes import Append, Change, Compact, Drop, Edit, Prune, diff
 from dsh_core.engine.entries import Entry, canonical, digest, entry_of, reply_key
 from dsh_core.engine.options import StepOptions
-from dsh_core.engine.outcomes import Again, ClientCalls, Done, Failed, TurnStoppedError
+from dsh_core.engine.outcomes import Again, ClientCalls, Done, Failed, Outcome, TurnStoppedError
 from dsh_core.engine.policies import MAX_RETRIES, MAX_ROUNDS, plugin_tools
 from dsh_core.engine.run import Run
-from dsh_core.engine.signatures import SIGNED_FIELDS, signatures_in, without_thinking
+from dsh_core.engine.signatures import signatures_in, without_thinking
 from dsh_core.engine.step import Step
 from dsh_core.engine.view import Outgoing
 from dsh_core.engine.worker import Worker
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.required import RequiredPluginError
+from dsh_core.runtime.plugins.threads import in_thread
 from dsh_core.runtime.plugins.tools import ToolResult
 from dsh_core.runtime.sessions.frontend import Frontend
 from dsh_core.runtime.sessions.memory import Snapshot
+from dsh_core.runtime.sessions.save_pacer import SavePacer
 from dsh_core.runtime.sessions.session import Session
 from dsh_core.runtime.steps.pipeline import Pipeline
 from dsh_core.storage.database import StoreError
@@ -28,7 +30,6 @@ from dsh_core.storage.home import dsh_home
 __all__ = [
     "MAX_RETRIES",
     "MAX_ROUNDS",
-    "SIGNED_FIELDS",
     "Again",
     "Append",
     "AsyncRun",
@@ -42,11 +43,13 @@ __all__ = [
     "Failed",
     "Frontend",
     "Host",
+    "Outcome",
     "Outgoing",
     "Pipeline",
     "Prune",
     "RequiredPluginError",
     "Run",
+    "SavePacer",
     "Session",
     "Snapshot",
     "Step",
@@ -60,6 +63,7 @@ __all__ = [
     "digest",
     "dsh_home",
     "entry_of",
+    "in_thread",
     "plugin_tools",
     "reply_key",
     "signatures_in",

@@ -45,6 +45,8 @@ class Edit(_Change, frozen=True):
 
     rewinds: bool = False
     """The known history's end is gone too: the conversation goes on from an earlier point."""
+    marks_a_gap: bool = False
+    """It is a sliding window's line, such as "12 earlier messages were removed"."""
 
 
 Change: TypeAlias = Append | Prune | Drop | Compact | Edit
@@ -169,18 +171,18 @@ class _Comparison:
         if old and not new:
             yield Drop(old, new)
         elif new:
-            yield Compact(old, new) if self._is_compaction(old, new) else Edit(old, new)
+            yield self._replacement(old, new)
 
-    def _is_compaction(self, old: range, new: range) -> bool:
+    def _replacement(self, old: range, new: range) -> Compact | Edit:
         if len(new) >= len(old) or all(self._old[at].role != "assistant" for at in old):
-            return False
+            return Edit(old, new)
         messages = [self._new[at].message for at in new]
         if any(message.role == "tool" or message.tool_calls for message in messages):
-            return False
-        # A sliding window may leave a line such as "12 earlier messages were removed".
+            return Edit(old, new)
         text = "".join(message.text for message in messages)
-        is_marker = len(text) < _MARKER_CHARS and _MARKS_A_GAP.search(text)
-        return bool(text.strip()) and not (is_marker and not _SUMMARY.search(text))
+        if len(text) < _MARKER_CHARS and _MARKS_A_GAP.search(text) and not _SUMMARY.search(text):
+            return Edit(old, new, marks_a_gap=True)
+        return Compact(old, new)
 
 
 def _prompt_length(entries: _Entries) -> int:

@@ -4,14 +4,20 @@ from collections.abc import Iterable, Sequence
 
 from dsh_core.engine.view import Outgoing
 from dsh_core.model.messages import Message
-from dsh_core.model.meter import shared_prefix
+from dsh_core.model.model_info import ModelInfo
 from dsh_core.model.provider_error import ProviderError
 from dsh_core.model.text import clip
 
-_PROBE_CHARS = 80
+ANY_SIZE = 2**62
+_CHARS_PER_TOKEN = 3
 _FEWEST_KEPT = 400
 _MARGIN = 0.8
 """Tokens are not spread evenly over characters, and the summary itself needs room."""
+
+
+def first_limit(model: ModelInfo) -> int:
+    """The characters to try first. A refusal will tell if the window is smaller than is known."""
+    return int(model.window * _CHARS_PER_TOKEN * _MARGIN) if model.window else ANY_SIZE
 
 
 def smaller_limit(size: int, error: ProviderError) -> int:
@@ -22,28 +28,6 @@ def smaller_limit(size: int, error: ProviderError) -> int:
 
 def size_of(rows: Iterable[Outgoing]) -> int:
     return sum(row.message.size for row in rows)
-
-
-def with_pasted_texts_shortened(text: str, pairs: Iterable[tuple[str, str]], limit: int) -> str:
-    """Put short forms in place of the texts that `text` quotes, oldest first, until it fits.
-
-    Each pair is a message's text and its short form. A quotation may be cut short.
-    """
-    pieces = []
-    done = 0
-    excess = len(text) - limit
-    for original, short in pairs:
-        if excess <= 0:
-            break
-        start = text.find(original[:_PROBE_CHARS], done)
-        if start < 0:
-            continue
-        length = shared_prefix(original, text[start : start + len(original)])
-        if length > len(short):
-            pieces += [text[done:start], short]
-            done = start + length
-            excess -= length - len(short)
-    return "".join([*pieces, text[done:]])
 
 
 def clipped_to(rows: Sequence[Outgoing], limit: int) -> list[Outgoing]:

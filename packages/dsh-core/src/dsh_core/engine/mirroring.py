@@ -21,8 +21,7 @@ class ChangeWriter:
         self._sent = sent
         self._quiet = quiet
 
-    def write(self, change: Change, summary_text: str = "") -> None:
-        """`summary_text` is for a compaction whose summary went into the system prompt."""
+    def write(self, change: Change) -> None:
         layout = self._layout
         if isinstance(change, Append):
             self._append(change.new)
@@ -33,14 +32,14 @@ class ChangeWriter:
         elif isinstance(change, Drop):
             self._conversation.drop(layout.seqs_of(change.old))
         elif isinstance(change, Compact):
-            self._compact(change, summary_text)
+            self._compact(change)
         elif change.rewinds:
             lost = layout.seqs[layout.end_of(change.old.start) :]
             self._conversation.drop(lost, withdrawn=True)
             self._append(change.new)
         else:
             self._insert(change.new, self._seq_at(layout.end_of(change.old.start)))
-            self._conversation.drop(layout.seqs_of(change.old), withdrawn=True)
+            self._conversation.drop(layout.seqs_of(change.old), withdrawn=not change.marks_a_gap)
 
     def _append(self, new: range) -> None:
         """In a history that is new to us, hooks hear only of what follows the last reply."""
@@ -57,7 +56,7 @@ class ChangeWriter:
             past = self._quiet or entry.role == "assistant"
             self._conversation.insert(entry.message, before, ClientCopy(entry.key), past=past)
 
-    def _compact(self, change: Compact, summary_text: str) -> None:
+    def _compact(self, change: Compact) -> None:
         """The longest of the new messages stands as the summary, and the others go around it."""
         layout = self._layout
         history = self._conversation.history
@@ -70,7 +69,9 @@ class ChangeWriter:
         if main is not None:
             self._insert(range(change.new.start, main), lost[0])
             self._insert(range(main + 1, change.new.stop), self._seq_at(stop))
-        summary = "\n\n".join(message.text for message in messages.values()) or summary_text
+        summary = "\n\n".join(message.text for message in messages.values())
+        if main is None:  # The summary went into the system prompt.
+            summary = self._sent[0].message.text
         start = history.surface.index(lost[0])
         self._conversation.compact(
             summary,

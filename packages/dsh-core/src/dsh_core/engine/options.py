@@ -29,8 +29,8 @@ class StepOptions:
     """False where the client could not cope with a reply that takes several rounds."""
     leaves_signed_alone: bool = False
     """Change no request for a model that ties its thinking to the history."""
-    size_limit: int | None = None
-    """For a summary: give the originals, as far as so many characters allow."""
+    fits_window: bool = False
+    """For a summary: give the originals as far as the window allows, and shorten what it must."""
     made_call_fields: Json | None = None
     """Fields that the provider demands on a call, for those that plugins make."""
     setup: Hashable = None

@@ -1,6 +1,7 @@
 """What comes after a reply, or after a refusal."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -37,6 +38,9 @@ class Failed(_Outcome, frozen=True):
     """The provider refused, or its reply broke off. Nothing entered the history."""
 
     error: ProviderError | None = None
+
+
+Outcome: TypeAlias = Again | ClientCalls | Done | Failed
 
 
 class TurnStoppedError(RuntimeError):

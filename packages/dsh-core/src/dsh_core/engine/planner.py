@@ -6,16 +6,30 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from dsh_core.api.words import Words
-from dsh_core.engine import fitting, way_back
+from dsh_core.engine import fitting, pasting, way_back
 from dsh_core.engine.entries import Entry
 from dsh_core.engine.options import StepOptions
 from dsh_core.engine.policies import MAX_RETRIES, plugin_tools
-from dsh_core.engine.terms import Terms, store_terms, stored_terms, terms_for_step
-from dsh_core.engine.view import Outgoing, View, after_plugins, with_injected_text_merged
+from dsh_core.engine.terms import (
+    Terms,
+    holds_signed_thinking,
+    store_terms,
+    stored_terms,
+    terms_for_step,
+)
+from dsh_core.engine.view import (
+    Outgoing,
+    View,
+    after_plugins,
+    with_injected_text_merged,
+    without_our_reasoning,
+)
 from dsh_core.engine.way_back import Remedy
+from dsh_core.model.messages import Message
 from dsh_core.model.provider_error import ProviderError
 from dsh_core.model.requests import Request, Route, ToolSchema
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.plugins.discovery import CORE
 from dsh_core.runtime.sessions.session import Session
 
 _LEFT_ALONE = Words(
@@ -39,10 +53,14 @@ class Plan(NamedTuple):
     """One request, as it is to be sent."""
 
     request: Request
-    rows: Sequence[Outgoing] | None
+    rows: list[Outgoing] | None
     """None where they are simply the request's messages."""
     own_tools: frozenset[str]
     terms: Terms
+
+    @property
+    def outgoing(self) -> list[Outgoing]:
+        return self.rows or [Outgoing(message) for message in self.request.messages]
 
 
 class Planner:
@@ -50,6 +68,8 @@ class Planner:
 
     def __init__(self, host: Host, session: Session, sent: Sequence[Entry] | None) -> None:
         self.retries = 0
+        self.quoted: tuple[Message, ...] | None = None
+        """The session's messages, where the request has them pasted into its own."""
         self._host = host
         self._session = session
         self._sent = sent
@@ -75,8 +95,9 @@ class Planner:
             if terms.left_alone and options.purpose == "step":
                 session.warn(_LEFT_ALONE.say(session.settings.language, route=asked.route))
         rows = self._rows(terms, remedies)
+        if rows is not None and self.quoted is not None:
+            rows = pasting.without_removed_text(session, rows, self.quoted)
         messages = session.history.messages if rows is None else [row.message for row in rows]
-        limit = options.size_limit if self._size_limit is None else self._size_limit
         request = session.rewrite(
             Request(
                 asked.route,
@@ -86,15 +107,14 @@ class Planner:
                 options.purpose,
                 options.signs_reasoning,
                 options.wants_json,
-                # Under signed thinking the earlier messages must be those that the steps sent.
-                None if terms.tools is not None and options.thinks and asked.tools else limit,
+                self._limit_for_plugins(asked, terms),
             )
         )
         if rows is not None:
             rows = after_plugins(rows, request.messages)
             rows = with_injected_text_merged(rows) if "merge" in remedies else rows
-            if self._size_limit is not None and (self.retries > 1 or len(rows) <= 2):
-                rows = fitting.clipped_to(rows, self._size_limit)
+            rows = without_our_reasoning(rows) if "no-reasoning" in remedies else rows
+            rows = self._fitted(rows, asked.route)
             request = replace(request, messages=tuple(row.message for row in rows))
         taken = {tool.name for tool in asked.tools}
         ours = {tool.name for tool in own_tools}
@@ -131,8 +151,27 @@ class Planner:
         self._worked |= self._trying
         self._trying = {}
 
+    def _limit_for_plugins(self, asked: Asked, terms: Terms) -> int | None:
+        if not asked.options.fits_window:
+            return None
+        if terms.tools is not None and holds_signed_thinking(self._session, terms.thinking_from):
+            # What was signed must be sent as it was. A client that drops the tools drops it too.
+            return None if asked.tools else self._size_limit or fitting.ANY_SIZE
+        if self._size_limit is not None:
+            return self._size_limit if self.retries == 1 else 0
+        return fitting.first_limit(self._session.model_info(asked.route))
+
+    def _fitted(self, rows: list[Outgoing], route: Route) -> list[Outgoing]:
+        """Text is cut only after a refusal, and only where the plugins have not made room."""
+        limit = self._size_limit
+        if limit is None:
+            return rows
+        if self.quoted:
+            rows = pasting.shortened(self._session, route, rows, self.quoted, limit)
+        return fitting.clipped_to(rows, limit) if self.retries > 1 else rows
+
     def _shrink(self, asked: Asked, plan: Plan, error: ProviderError) -> bool:
-        if error.kind != "size" or asked.options.size_limit is None or plan.rows is None:
+        if error.kind != "size" or not asked.options.fits_window or plan.rows is None:
             return False
         self._size_limit = fitting.smaller_limit(fitting.size_of(plan.rows), error)
         return True
@@ -140,7 +179,7 @@ class Planner:
     def _remedy(self, asked: Asked, plan: Plan, error: ProviderError) -> bool:
         """Take up the next remedy that would change the request. False if there is none."""
         remedies = self._remedies(asked)
-        candidates = [name for name in way_back.remedies_for(error.kind) if name not in remedies]
+        candidates = [name for name in way_back.remedies_for(error) if name not in remedies]
         if self.retries == MAX_RETRIES - 1 and "own-request" in candidates:
             candidates.insert(0, "own-request")  # The last try is for the surest one.
         for remedy in candidates if "own-request" not in self._trying else ():
@@ -163,6 +202,8 @@ class Planner:
             return plan.terms.left_alone and "own-request" not in trial and bool(asked.tools)
         if remedy == "merge":
             return any(message.plugin for message in plan.request.messages)
+        if remedy == "no-reasoning":
+            return without_our_reasoning(plan.outgoing) != plan.outgoing
         if remedy == "no-tools":
             return any(tool.name in plan.own_tools for tool in plan.request.tools)
         terms, _ = self._terms(asked, trial)
@@ -172,7 +213,7 @@ class Planner:
             return _gist(rows) != _gist(list(now))
         if self._session.has_required_plugin:
             return False
-        sent = plan.rows or [Outgoing(message) for message in plan.request.messages]
+        sent = plan.outgoing
         if error.kind == "size":
             added = sum(len(repr(tool)) for tool in plan.request.tools if tool not in asked.tools)
             return fitting.size_of(rows) < fitting.size_of(sent) + added
@@ -194,7 +235,9 @@ class Planner:
         offers = options.offers_plugin_tools and "no-tools" not in remedies
         tools = plugin_tools(session, asked.tools) if offers else ()
         binds = options.thinks and session.binds_history(asked.route)
-        terms = terms_for_step(session, tools, binds, options.leaves_signed_alone)
+        opted_in = session.settings.values[CORE].change_signed_requests
+        leave_alone = options.leaves_signed_alone and not opted_in
+        terms = terms_for_step(session, tools, binds, leave_alone)
         if "own-request" in remedies and not session.has_required_plugin:
             frozen = None if terms.tools is None else ()
             # Thinking that has been left out must never come back.
@@ -214,7 +257,7 @@ class Planner:
         return terms, tools
 
     def _rows(self, terms: Terms, remedies: dict[Remedy, int]) -> list[Outgoing] | None:
-        is_plain = not (terms.left_alone or terms.thinking_from or "merge" in remedies)
+        is_plain = not (terms.left_alone or terms.thinking_from or remedies)
         if self._sent is None and is_plain:
             return None
         return list(View(self._session, self._sent, terms, "reasoning-back" in remedies).rows())

@@ -97,15 +97,14 @@ class Run:
         history: Sequence[Message | Entry],
         *,
         summary: int | None = None,
-        summary_text: str = "",
         may_fork: bool = True,
         quiet: bool = False,
     ) -> list[Change]:
         """Catch up with a client that sends its whole history each time. Returns what changed.
 
         If the history goes on from an earlier point, `session` becomes a fork from there; without
-        `may_fork`, the later messages are dropped instead. `summary` is as for `diff`, with
-        `summary_text` if it is in the system prompt. With `quiet`, hooks hear of nothing.
+        `may_fork`, the later messages are dropped instead. `summary` is as for `diff`.
+        With `quiet`, hooks hear of nothing.
         """
         sent = [entry if type(entry) is Entry else entry_of(entry) for entry in history]
         layout = self._layout()
@@ -116,11 +115,24 @@ class Run:
             changes = diff(layout.entries, sent)
         writer = ChangeWriter(self.conversation, layout, sent, quiet)
         for change in changes:
-            writer.write(change, summary_text)
+            writer.write(change)
         # A client that keeps everything also syncs between the tries of one request.
         if changes or not self._response.retrying:
             self._begin_response(sent)
         return changes
+
+    def changes(self, history: Sequence[Message | Entry]) -> list[Change]:
+        """What `sync` would find. It changes nothing."""
+        return diff(Layout(self.session).entries, history)
+
+    def sync_pasted(self, history: Sequence[Message | Entry]) -> None:
+        """`sync`, for a request that has the session's messages pasted into its own.
+
+        Use it on a fork that is not stored. What `tool_result` removed stays removed.
+        """
+        quoted = tuple(self.history.messages)
+        self.sync(history, may_fork=False, quiet=True)
+        self._response.planner.quoted = quoted
 
     def branch(self, history: Sequence[Message | Entry]) -> "Run":
         """A run on a fork, from the last turn's end that `history` holds, or on a new session."""
@@ -152,7 +164,7 @@ class Run:
         if asked.options.purpose == "step" and not underway:
             self.conversation.begin_step(route, offers_tools=bool(tools))
             self._raise_if_stopped()
-        last_round = response.has_client and response.shown.rounds + 1 >= MAX_ROUNDS
+        last_round = response.has_client and len(response.shown.rounds) + 1 >= MAX_ROUNDS
         step = Step(response, asked, response.planner.plan(asked, last_round))
         self._raise_if_stopped()
         return step

@@ -19,10 +19,8 @@ class Shown:
     """Hides the calls that the host answers itself, and notes what is left."""
 
     def __init__(self) -> None:
-        self.rounds = 0
-        """Those that have ended."""
-        self.blocks: list[Block] = []
-        """The whole response, for a client that does not stream."""
+        self.rounds: list[list[Block]] = []
+        """The blocks of each round that has ended, for a client that does not stream."""
         self.hid_calls = False
         self.reasoning: list[str] = []
         self._text: list[str] = []
@@ -52,15 +50,14 @@ class Shown:
         if again and self._holds_text:
             held = [chunk for chunk in held if not _is_text(chunk)]
             blocks = [block for block in blocks if not isinstance(block, Text)]
-        self.rounds += 1
-        self.blocks += blocks
+        self.rounds.append(list(blocks))
         self._held = []
         self._holds_text = False
         return self.filter(held)
 
     def key(self, streamed: bool) -> str:
         """Of the reply as the client will send it back."""
-        whole = [block.text for block in self.blocks if isinstance(block, Text)]
+        whole = [b.text for blocks in self.rounds for b in blocks if isinstance(b, Text)]
         calls = [(call.id, call.name, call.arguments) for call in self._calls]
         return reply_key(join_text(self._text if streamed else whole), calls)
 

@@ -5,10 +5,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from dsh_core.formats.dsh_messages import other_fields
+from dsh_core.formats.openai_signed import SIGNED_FIELDS
 from dsh_core.model.messages import Block, Message, Reasoning
-
-SIGNED_FIELDS = ("reasoning_details", "thinking_blocks")
-"""Where OpenRouter and LiteLLM put signed blocks in an OpenAI chat message."""
 
 
 def signatures_in(message: Message) -> list[str]:

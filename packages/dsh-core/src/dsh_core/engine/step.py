@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from dsh_core.engine.outcomes import Again, ClientCalls, Done, Failed
+from dsh_core.engine.outcomes import Again, ClientCalls, Done, Failed, Outcome
 from dsh_core.engine.planner import Asked, Plan
 from dsh_core.engine.policies import MAX_ROUNDS, turn_end_reason
 from dsh_core.engine.response import Response
@@ -46,12 +46,12 @@ class Step:
     @property
     def outgoing(self) -> Sequence[Outgoing]:
         """`request.messages`, each with the client's own copy."""
-        return self._plan.rows or [Outgoing(message) for message in self.request.messages]
+        return self._plan.outgoing
 
     @property
     def round(self) -> int:
         """From 1. Above that, the client has had part of this response already."""
-        return self._shown.rounds + 1
+        return len(self._shown.rounds) + 1
 
     @property
     def stopped(self) -> bool:
@@ -74,16 +74,30 @@ class Step:
         return self._pipeline.denied
 
     @property
-    def shown_blocks(self) -> Sequence[Block]:
-        """After `finish`: all rounds of the response so far, for a client that does not stream."""
-        return self._shown.blocks
+    def own_tools(self) -> frozenset[str]:
+        """The names whose calls the host answers, and not the client."""
+        return self._plan.own_tools
+
+    @property
+    def fails_closed(self) -> bool:
+        """A plugin is required, so nothing may reach the client that was not fed."""
+        return self._session.has_required_plugin
+
+    @property
+    def shown_rounds(self) -> Sequence[Sequence[Block]]:
+        """What the client gets of each round that has finished, if it does not stream."""
+        return self._shown.rounds
+
+    @property
+    def reply_key(self) -> str:
+        """After `finish`: the key of the reply as the client will send it back."""
+        return self._shown.key(self._asked.options.streamed)
 
     @property
     def is_as_sent(self) -> bool:
         """After `finish`: the client gets all that the provider sent, and nothing else."""
         shown = self._shown
-        same = tuple(shown.blocks) == self._pipeline.original_blocks()
-        return same and shown.rounds == 1 and not shown.hid_calls
+        return not shown.hid_calls and shown.rounds == [list(self._pipeline.original_blocks())]
 
     def feed(self, chunk: Chunk) -> Sequence[Chunk]:
         """What the client may see now. It does no I/O. An unchanged chunk comes back as itself."""
@@ -94,7 +108,7 @@ class Step:
 
     def finish(
         self, for_history: Callable[[Message], Message] | None = None, *, store: bool = True
-    ) -> Again | ClientCalls | Done | Failed:
+    ) -> Outcome:
         """End the reply: store it, and answer the calls that are the plugins' or were denied.
 
         A reply that was fed no `Finish` has broken off. `for_history` may add what the provider
@@ -114,6 +128,11 @@ class Step:
             message = self._pipeline.message()
             outcome = self._store(for_history(message) if for_history else message, reply, outcome)
         return replace(outcome, chunks=[*chunks, *outcome.chunks])
+
+    def break_off(self) -> Failed:
+        """`finish`, for a reply that counts as failed whatever it was fed. It does no I/O."""
+        chunks = self._shown.filter(self._pipeline.abandon())
+        return Failed([*chunks, *self._shown.end_round((), again=False)], Finish("error"))
 
     def fail(self, error: ProviderError) -> Again | Failed:
         """The provider refused the request. With `Again`, the next `Run.step` builds another."""
@@ -162,9 +181,9 @@ class Step:
             response.add_notices(notices)
             return replace(outcome, notices=notices)
         text = "".join(f"\n\n{notice.text}" for notice in notices)
-        self._shown.blocks += [Text(text)] if text else []
+        self._shown.rounds[-1] += [Text(text)] if text else []
         chunks = self._shown.filter([TextDelta(NEW, text)]) if text else ()
-        response.add_notices(notices, self._shown.key(self._asked.options.streamed))
+        response.add_notices(notices, self.reply_key)
         return replace(outcome, chunks=chunks)
 
     def _cut_calls(self, reply: Reply) -> list[ToolCall]:
@@ -180,10 +199,9 @@ class Step:
 
     def _client_copy(self, reply: Reply) -> ClientCopy:
         shown = self._shown
-        options = self._asked.options
         if self._plan.terms.left_alone:
             # The client's copy goes upstream, so that the conversation also works without us.
-            same = shown.rounds == 1 and not shown.hid_calls
+            same = len(shown.rounds) == 1 and not shown.hid_calls
         else:
             same = self.is_as_sent and join_text(shown.reasoning) == reply.reasoning
-        return ClientCopy(shown.key(options.streamed), "same" if same else "reply")
+        return ClientCopy(self.reply_key, "same" if same else "reply")

@@ -146,5 +146,16 @@ def with_injected_text_merged(rows: Iterable[Outgoing]) -> list[Outgoing]:
     return merged
 
 
+def without_our_reasoning(rows: Iterable[Outgoing]) -> list[Outgoing]:
+    """For a provider that takes no reasoning as input. What the client sends is its own affair."""
+    stripped = []
+    for row in rows:
+        if not row.unchanged and _has_reasoning(row.message):
+            content = tuple(block for block in row.message.content if block.type != "reasoning")
+            row = Outgoing(replace(row.message, content=content), row.entry)
+        stripped.append(row)
+    return stripped
+
+
 def _has_reasoning(message: Message) -> bool:
     return any(block.type == "reasoning" for block in message.content)

@@ -6,11 +6,18 @@ from typing import Literal, TypeAlias
 from weakref import WeakKeyDictionary
 
 from dsh_core.api.words import Words
-from dsh_core.model.provider_error import ErrorKind
+from dsh_core.model.provider_error import ErrorKind, ProviderError
 from dsh_core.runtime.host import Host
 
 Remedy: TypeAlias = Literal[
-    "no-tools", "merge", "reasoning-back", "own-request", "no-thinking", "no-hidden", "take-over"
+    "no-tools",
+    "merge",
+    "reasoning-back",
+    "no-reasoning",
+    "own-request",
+    "no-thinking",
+    "no-hidden",
+    "take-over",
 ]
 REMEMBERED_SECONDS = 3600
 """A route is tried in full again after this long, since one refusal may have been a slip."""
@@ -24,7 +31,9 @@ _REMEDIES: dict[ErrorKind, tuple[Remedy, ...]] = {
     "pairing": ("no-hidden",),
     "invalid": ("no-tools", "merge"),
 }
-_OF_THE_ROUTE: frozenset[Remedy] = frozenset({"no-tools", "merge", "reasoning-back", "own-request"})
+_OF_THE_ROUTE: frozenset[Remedy] = frozenset(
+    {"no-tools", "merge", "reasoning-back", "no-reasoning", "own-request"}
+)
 TOLD: dict[Remedy, Words] = {
     "no-tools": Words(
         "{route} refused the plugins' tools, so they are left out.",
@@ -37,6 +46,10 @@ TOLD: dict[Remedy, Words] = {
     "reasoning-back": Words(
         "{route} wants its reasoning back and the client drops it, so it is put back.",
         "{route} 要求回传推理内容，而客户端将其丢弃，因此已补回。",
+    ),
+    "no-reasoning": Words(
+        "{route} refused its own reasoning as input, so that is left out.",
+        "{route} 不接受回传的推理内容，因此不再发送。",
     ),
     "own-request": Words(
         "{route} refused the request as the plugins had changed it, and took the client's own.",
@@ -60,10 +73,12 @@ _by_host: WeakKeyDictionary[Host, dict[Hashable, tuple[frozenset[Remedy], float]
 _by_host = WeakKeyDictionary()
 
 
-def remedies_for(kind: ErrorKind) -> Iterator[Remedy]:
+def remedies_for(error: ProviderError) -> Iterator[Remedy]:
     """In the order to try them. There are none where our changes cannot be the cause."""
-    if kind in _REMEDIES:
-        yield from _REMEDIES[kind]
+    if error.kind == "invalid" and "reasoning" in error.message:
+        yield "no-reasoning"
+    if error.kind in _REMEDIES:
+        yield from _REMEDIES[error.kind]
         yield "own-request"
 
 

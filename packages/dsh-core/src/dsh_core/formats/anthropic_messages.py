@@ -113,8 +113,10 @@ def tools_from_anthropic(raw: Any) -> tuple[ToolSchema, ...]:
     )
 
 
-def tool_to_anthropic(tool: ToolSchema) -> Json:
-    return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+def tool_to_anthropic(tool: ToolSchema, given: Json | None = None) -> Json:
+    """`given` is the client's form of the tool, whose other fields stay."""
+    written = {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+    return (given or {}) | written
 
 
 def allowed_tools_from_anthropic(tool_choice: Any) -> frozenset[str] | None:

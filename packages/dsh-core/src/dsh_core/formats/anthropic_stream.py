@@ -28,9 +28,11 @@ from dsh_core.model.chunks import (
 )
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
-from dsh_core.model.messages import Block, Reasoning, Text, ToolCall
+from dsh_core.model.messages import Block, Opaque, Reasoning, Text, ToolCall
 from dsh_core.model.text import join_text
 
+ABANDONED = "incomplete"
+"""The type of a block that the provider took back. The next block has its index."""
 _REASONS = {"tool-calls": "tool_use", "max-tokens": "max_tokens"}
 _KINDS: dict[str, FinishKind] = {
     "tool_use": "tool-calls",
@@ -88,6 +90,8 @@ class AnthropicDecoder:
         self.stop_reason: str | None = None
         self.usage: Json = {}
         self.blocks: dict[int, _Incoming] = {}
+        self._numbers: dict[int, int] = {}
+        """For each index that the provider has in use, the block's key in `blocks`."""
         self.unusual: Json | None = None
         """The latest delta event, if it has fields that we do not know."""
 
@@ -100,7 +104,7 @@ class AnthropicDecoder:
             if kind == "content_block_start":
                 return self._start(event)
             if kind == "content_block_stop":
-                return self._end(event["index"], event)
+                return self._end(self._numbers[event["index"]], event)
             if kind in ("message_start", "message_delta"):
                 usage = event.get("message", event).get("usage") or {}
                 self.usage |= {key: value for key, value in usage.items() if value is not None}
@@ -121,9 +125,14 @@ class AnthropicDecoder:
         return [*ends, *usage, provider_finish(kind, self.stop_reason)]
 
     def _start(self, event: Json) -> list[Chunk]:
-        index, block = event["index"], block_from_anthropic(event["content_block"])
-        if type(index) is not int or index < 0 or index in self.blocks:
-            raise TypeError(f"the index {index!r}")
+        block = block_from_anthropic(event["content_block"])
+        given = event["index"]
+        is_taken = (
+            given in self._numbers and self.blocks[self._numbers[given]].block.type != ABANDONED
+        )
+        if type(given) is not int or given < 0 or is_taken:
+            raise TypeError(f"the index {given!r}")
+        index = self._numbers[given] = len(self.blocks)
         self.blocks[index] = incoming = _Incoming(event, block)
         out: list[Chunk] = [BlockStart(index, block.type, {"upstream": index})]
         if isinstance(block, ToolCall):
@@ -137,7 +146,8 @@ class AnthropicDecoder:
         return out
 
     def _delta(self, event: Json) -> list[Chunk]:
-        index, delta = event["index"], event["delta"]
+        index = self._numbers[event["index"]]
+        delta = event["delta"]
         incoming = self.blocks[index]
         block = incoming.block
         kind, key = _DELTAS.get(block.type, ("", ""))
@@ -157,6 +167,9 @@ class AnthropicDecoder:
         if incoming.ended:
             return []
         incoming.ended = True
+        if event and event.get(ABANDONED):
+            incoming.block = Opaque(ABANDONED)
+            return [BlockEnd(index, incoming.block, event)]
         return [BlockEnd(index, incoming.whole(), event)]
 
 
@@ -166,7 +179,8 @@ class AnthropicEncoder:
     A chunk that nothing changed gives an event equal to the one that it came from.
     """
 
-    def __init__(self, decoder: AnthropicDecoder) -> None:
+    def __init__(self, decoder: AnthropicDecoder, shows_made_thinking: bool = True) -> None:
+        self._shows_made_thinking = shows_made_thinking
         self.decoder = decoder
         """Replace it to carry on the same stream with another upstream reply."""
         self._position = -1
@@ -184,8 +198,10 @@ class AnthropicEncoder:
             elif isinstance(chunk, BlockStart) and chunk.extra:
                 # A block that a stage made waits for its first delta, and so does a call.
                 self._sources[chunk.index] = source = self.decoder.blocks[chunk.extra["upstream"]]
-                if not isinstance(source.block, ToolCall):
-                    self._start(chunk.index, source.block, out)
+                if chunk.block_type != "tool-call":
+                    self._start(
+                        chunk.index, block_from_anthropic(source.start["content_block"]), out
+                    )
             elif isinstance(chunk, BlockEnd) and chunk.index == self._open:
                 out += self.end_block(chunk.extra)
         self._relay_others(out)
@@ -196,10 +212,17 @@ class AnthropicEncoder:
             return []
         out: list[Json] = []
         self._relay_others(out, ending=True)
-        if self._made_thinking:
+        # Thinking that was cut short has no signature yet, and is no more the provider's than ours.
+        is_cut = (
+            self._source and isinstance(self._source.block, Reasoning) and not self._source.ended
+        )
+        if self._made_thinking or is_cut:
             out.append(self._event({"type": "signature_delta", "signature": MADE_SIGNATURE}))
         self._open = self._source = None
-        return [*out, (original or {"type": "content_block_stop"}) | {"index": self._position}]
+        out.append((original or {"type": "content_block_stop"}) | {"index": self._position})
+        if original and original.get(ABANDONED):
+            self._position -= 1
+        return out
 
     def _start(self, index: int, block: Block, out: list[Json]) -> None:
         out += self.end_block()
@@ -228,6 +251,8 @@ class AnthropicEncoder:
         else:
             text = delta.text
             if delta.index != self._open:
+                if delta.kind == "reasoning" and not self._shows_made_thinking:
+                    return
                 empty = Text("") if delta.kind == "text" else Reasoning("", {"signature": ""})
                 self._start(delta.index, empty, out)
             position = self._position

@@ -2,18 +2,13 @@
 
 import hashlib
 import re
-import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from dsh_core.model.errors import InputError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from dsh_core.model.zstd import zstd
 
 MAX_LOG_BYTES = 1 << 30
 """Decompressed."""

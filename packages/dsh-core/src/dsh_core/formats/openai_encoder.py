@@ -6,9 +6,11 @@ from msgspec.structs import replace
 
 from dsh_core.formats.dsh_messages import other_fields
 from dsh_core.formats.openai_messages import (
+    IN_CONTENT,
     REASONING_FIELDS,
     message_from_openai,
     message_to_openai,
+    thinking_part,
 )
 from dsh_core.formats.openai_stream import FINISH_KINDS, OpenAIDecoder, original_reason
 from dsh_core.model.chunks import Chunk, Delta, Finish, ReasoningDelta, TextDelta, ToolCallDelta
@@ -90,6 +92,8 @@ class OpenAIEncoder:
     def _delta(self, delta: Delta) -> Json:
         if isinstance(delta, TextDelta):
             return {"content": delta.text}
+        if isinstance(delta, ReasoningDelta) and self.decoder.reasoning_fields == [IN_CONTENT]:
+            return {"content": [thinking_part(delta.text)]}
         if isinstance(delta, ReasoningDelta):
             return dict.fromkeys(self.decoder.reasoning_fields or REASONING_FIELDS[:1], delta.text)
         key = (delta.index, delta.id)

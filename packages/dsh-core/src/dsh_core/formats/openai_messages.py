@@ -11,6 +11,8 @@ from dsh_core.model.messages import Block, Message, Opaque, Reasoning, Text, Too
 from dsh_core.model.requests import ToolSchema
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
+IN_CONTENT = "content"
+"""In place of a field's name, for reasoning that is a part of the content, as with Mistral."""
 _TOOL_OPTIONS = ("tools", "tool_choice", "parallel_tool_calls")
 _FIELDS = frozenset({"role", "content", "tool_calls", "tool_call_id"})
 
@@ -73,7 +75,7 @@ def message_to_openai(message: Message) -> Json:
     thought = next((block for block in message.content if isinstance(block, Reasoning)), None)
     if thought is not None:
         for name in (thought.extra or {}).get("fields", REASONING_FIELDS[:1]):
-            raw[name] = message.reasoning
+            raw[name] = message.reasoning if name != IN_CONTENT else _with_thinking(message, parts)
     if calls := message.tool_calls:
         raw["tool_calls"] = [
             {
@@ -87,6 +89,14 @@ def message_to_openai(message: Message) -> Json:
     if message.tool_call_id is not None:
         raw["tool_call_id"] = message.tool_call_id
     return with_extra(raw, message.extra)
+
+
+def thinking_part(text: str) -> Json:
+    return {"type": "thinking", "thinking": [{"type": "text", "text": text}]}
+
+
+def _with_thinking(message: Message, parts: list[Text | Opaque]) -> list[Json]:
+    return [thinking_part(message.reasoning), *map(_part_to_openai, parts)]
 
 
 def _part_to_openai(part: Text | Opaque) -> Json:

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from dsh_core.formats.dsh_messages import other_fields
-from dsh_core.formats.openai_messages import REASONING_FIELDS
+from dsh_core.formats.openai_messages import IN_CONTENT, REASONING_FIELDS
+from dsh_core.formats.openai_signed import SIGNED_FIELDS, add_piece
 from dsh_core.model.chunks import (
     BlockEnd,
     BlockStart,
@@ -28,8 +29,6 @@ FINISH_KINDS: dict[str, FinishKind] = {
     "length": "max-tokens",
     "error": "error",
 }
-_DETAILS = "reasoning_details"
-"""Where OpenRouter and MiniMax put reasoning and signatures that they want back."""
 _OTHER_ANSWERS = ("refusal", "images", "audio")
 
 
@@ -54,17 +53,13 @@ class OpenAIDecoder:
         """As the provider sent it."""
         self.reasoning_fields: list[str] = []
         """The names under which this server sends reasoning, once it has."""
+        self.signed: dict[str, list[Any]] = {}
+        """By field, the signed blocks that the provider wants back."""
         self._count = 0
         self._prose: _OpenBlock | None = None
         self._calls: list[_OpenBlock] = []
         self._by_position: dict[Any, _OpenBlock] = {}
-        self._details: list[Any] = []
         self._answered_otherwise = False
-
-    @property
-    def prose_parts(self) -> list[str]:
-        """The pieces of the text or reasoning block that is open."""
-        return self._prose.parts if self._prose else []
 
     def feed(self, raw: Any) -> list[Chunk]:
         """Block starts, deltas and ends. Raises `InputError` for a chunk of another shape."""
@@ -78,7 +73,7 @@ class OpenAIDecoder:
             text = delta.get("content")
             out: list[Chunk] = []
             if text is not None and type(text) is not str:
-                raise TypeError('"content" is not text')
+                text = self._read_parts(text, out)
             if len(delta) > 1 or not text:
                 self._read_reasoning(delta, out)
                 self._answered_otherwise |= any(map(delta.get, _OTHER_ANSWERS))
@@ -98,7 +93,7 @@ class OpenAIDecoder:
             (choice,) = raw["choices"]
             calls = enumerate(choice["message"].get("tool_calls") or ())
             delta = choice["message"] | {"tool_calls": [c | {"index": at} for at, c in calls]}
-            self._details = list(delta.pop(_DETAILS, None) or ())
+            self.signed = {name: list(delta.pop(name)) for name in SIGNED_FIELDS if delta.get(name)}
             reason = choice.get("finish_reason") or "stop"
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"not a one-choice chat completion: {error!r}") from None
@@ -122,38 +117,46 @@ class OpenAIDecoder:
     def for_history(self, reply: Message) -> Message:
         """`reply`, made of these chunks, as the provider wants it back."""
         blocks = tuple(block for block in reply.content if not isinstance(block, Opaque))
-        extra = {_DETAILS: self._details} if self._details else None
-        return replace(reply, content=blocks, extra=extra)
+        if self.reasoning_fields and not any(isinstance(block, Reasoning) for block in blocks):
+            blocks = (Reasoning("", extra=self._reasoning_extra()), *blocks)
+        return replace(reply, content=blocks, extra=dict(self.signed) or None)
+
+    def _read_parts(self, parts: Any, out: list[Chunk]) -> str:
+        """Mistral's `content` is a list, with the thinking in it. Returns its text."""
+        if not isinstance(parts, list):
+            raise TypeError('"content" is neither text nor a list')
+        for part in parts:
+            if part["type"] == "thinking":
+                thought = part["thinking"]
+                text = thought if isinstance(thought, str) else _texts_of(thought)
+                self.reasoning_fields = [IN_CONTENT]
+                out.append(ReasoningDelta(self._add_prose(Reasoning, text, out), text))
+            elif part["type"] != "text":
+                self._answered_otherwise = True
+        return _texts_of(parts)
+
+    def _reasoning_extra(self) -> Json | None:
+        fields = self.reasoning_fields
+        return None if fields == ["reasoning_content"] else {"fields": fields}
 
     def _read_reasoning(self, delta: Json, out: list[Chunk]) -> None:
-        if isinstance(details := delta.get(_DETAILS), list):
-            for piece in details:
-                self._add_detail(piece)
+        for name in SIGNED_FIELDS:
+            for piece in delta[name] if isinstance(delta.get(name), list) else ():
+                add_piece(self.signed.setdefault(name, []), piece)
         names = [name for name in REASONING_FIELDS if isinstance(delta.get(name), str)]
         text = max((delta[name] for name in names), key=len, default="")
         # Providers that want reasoning back want the field even when it stayed empty.
+        self.reasoning_fields = self.reasoning_fields or names
         if text or (names and not self._count and not delta.get("content")):
             self.reasoning_fields = names
             index = self._add_prose(Reasoning, text, out)
             if text:
                 out.append(ReasoningDelta(index, text))
 
-    def _add_detail(self, piece: Any) -> None:
-        """An entry goes back whole, as its signature covers it. Its pieces share type and index."""
-        last = self._details[-1] if self._details else None
-        same = isinstance(piece, dict) and isinstance(last, dict) and "data" not in piece
-        if last and same and all(piece.get(key) == last.get(key) for key in ("type", "index")):
-            texts = [key for key in ("text", "summary") if key in last]
-            joined = {key: f"{last[key] or ''}{piece.get(key) or ''}" for key in texts}
-            self._details[-1] = last | {k: v for k, v in piece.items() if v} | joined
-        else:
-            self._details.append(piece)
-
     def _add_prose(self, kind: type[Text | Reasoning], text: str, out: list[Chunk]) -> int:
         prose = self._prose
         if prose is None or type(prose.block) is not kind:
-            named = kind is Reasoning and self.reasoning_fields != ["reasoning_content"]
-            extra = {"fields": self.reasoning_fields} if named else None
+            extra = self._reasoning_extra() if kind is Reasoning else None
             prose = self._prose = self._start(kind("", extra=extra), out)
         prose.parts.append(text)
         return prose.index
@@ -190,6 +193,10 @@ class OpenAIDecoder:
         known.parts.append(arguments)
         whole_name = call.name + name if name else None
         out.append(ToolCallDelta(known.index, call.id, arguments, whole_name, extra))
+
+
+def _texts_of(parts: list[Json]) -> str:
+    return "".join(part["text"] for part in parts if part["type"] == "text")
 
 
 def provider_finish(kind: FinishKind, reason: str) -> Finish:

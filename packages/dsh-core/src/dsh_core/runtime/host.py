@@ -24,6 +24,7 @@ from dsh_core.runtime.settings.layers import MAX_PARENTS, Resolved, SettingsLaye
 from dsh_core.storage.archive import private_folder
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.home import is_profile_folder, plugins_home
+from dsh_core.storage.links import LinkStore
 from dsh_core.storage.locks import exclusively
 from dsh_core.storage.sessions import SessionInfo
 from dsh_core.storage.store import Store
@@ -66,6 +67,16 @@ class Host:
                 raise RuntimeError(f"{plugin.name} did not load: {plugin.reason}")
             if plugin.broken:
                 log.warning("%s is set aside: %s", plugin.name, plugin.reason)
+
+    @property
+    def links(self) -> LinkStore:
+        """A frontend's own index of sessions. Using it may raise `StoreError`."""
+        return LinkStore(self.store.database)
+
+    def has_required_plugin(self) -> bool:
+        """Whether a required plugin is switched on, outside any session."""
+        required = [plugin.name for plugin in self.plugins if plugin.spec.required]
+        return any(self.resolve().values[name].enabled for name in required)
 
     def check_required(self) -> None:
         """Raises `RequiredPluginError` if a required plugin did not load."""

@@ -102,7 +102,10 @@ class Database:
         with self.transaction() as connection:
             for migration in MIGRATIONS[self._version() :]:
                 for statement in migration:
-                    connection.execute(statement)
+                    if isinstance(statement, str):
+                        connection.execute(statement)
+                    else:
+                        statement(connection)
             connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
     def _enter_wal_mode(self) -> None:

@@ -24,6 +24,11 @@ class LinkStore:
         sql = f"SELECT key, body FROM links WHERE key IN ({', '.join('?' * len(keys))})"
         return dict(self._database.query(sql, keys))
 
+    def newest(self, prefix: bytes, count: int) -> list[tuple[bytes, bytes]]:
+        """The keys that begin with `prefix` and their bodies, the last written first."""
+        sql = "SELECT key, body FROM links WHERE key BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?"
+        return self._database.query(sql, (prefix, prefix + b"\xff" * 32, count))
+
     def write(self, links: Iterable[tuple[bytes, str, bytes]]) -> None:
         """Each is a key, a session id and a body."""
         with self._database.transaction() as connection:

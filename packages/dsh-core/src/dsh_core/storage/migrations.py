@@ -4,7 +4,33 @@ A released entry never changes: add another. Text from users and models is kept 
 or through `as_key` as bytes, because sqlite3 refuses strings with lone surrogates.
 """
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+
+from dsh_core.model.jsonio import dump_json, load_json
+
+_COPY_KINDS = {"client": "same", "stored": "reply", "amends": "notice"}
+
+
+def _name_client_copies(connection: sqlite3.Connection) -> None:
+    """Version 1 of the gateway packed `kind:seq:keys` into a message's id. Ids stay as they are."""
+    for session, info in connection.execute("SELECT id, info FROM sessions").fetchall():
+        if b'"frontend":"gateway"' not in info:
+            continue
+        rows = connection.execute("SELECT rowid, body FROM events WHERE session = ?", (session,))
+        for rowid, body in rows.fetchall():
+            with suppress(ValueError, AttributeError):  # A damaged row is reported when it is read.
+                event = load_json(body)
+                data = event.get("data", {})
+                kind, _, keys = str(data.get("message", data).get("id")).split(":")
+                if kind in _COPY_KINDS:
+                    event["clientCopy"] = (keys.partition(".")[0], _COPY_KINDS[kind])
+                    sql = "UPDATE events SET body = ? WHERE rowid = ?"
+                    connection.execute(sql, (dump_json(event), rowid))
+
+
+MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] = (
     (
         """CREATE TABLE sessions (
             id BLOB PRIMARY KEY, info BLOB NOT NULL,
@@ -31,4 +57,5 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE routes (route BLOB PRIMARY KEY)",
         "CREATE TABLE meta (key TEXT PRIMARY KEY, body BLOB NOT NULL)",
     ),
+    (_name_client_copies,),  # From here on, long events are also compressed.
 )

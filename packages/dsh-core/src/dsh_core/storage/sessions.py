@@ -9,12 +9,14 @@ from msgspec import Struct, field
 from dsh_core.model.events import Activity, Header
 from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.model.requests import NO_ROUTE, Route
+from dsh_core.model.zstd import zstd
 from dsh_core.storage.database import Database, StoreError, as_key
 
 FILE_RECORD = ".file"
 """The kind of record that holds the path of a file which a plugin wrote."""
 SESSION_TABLES = ("events", "states", "records", "activities", "links")
 """Those whose rows belong to one session."""
+_COMPRESSED_FROM_BYTES = 512
 _T = TypeVar("_T")
 
 
@@ -85,7 +87,10 @@ class SessionStore:
             while ancestor.base and rows and rows[-1][0] >= ancestor.base.events:
                 rows.pop()
             rows += self._select(sql, ancestor.header.id)
-        return [body for _, body in rows]
+        try:
+            return [body if body[:1] == b"{" else zstd.decompress(body) for _, body in rows]
+        except zstd.ZstdError as error:
+            raise StoreError(f"the store {self._database.path} is damaged: {error}") from None
 
     def records(self, info: SessionInfo) -> list[Stored]:
         sql = "SELECT plugin, kind, format, body FROM records WHERE session = ? ORDER BY id"
@@ -142,7 +147,7 @@ class SessionStore:
             )
             connection.executemany(
                 "INSERT OR IGNORE INTO events VALUES (?, ?, ?)",
-                ((key, *event) for event in unsaved.events),
+                ((key, seq, _packed(body)) for seq, body in unsaved.events),
             )
             connection.executemany(
                 """INSERT INTO states VALUES (?, ?, ?, ?) ON CONFLICT (session, plugin) DO UPDATE
@@ -184,3 +189,8 @@ class SessionStore:
             return msgspec.convert(load_json(body), kind)
         except ValueError as error:
             raise StoreError(f"the store {self._database.path} is damaged: {error}") from None
+
+
+def _packed(body: bytes) -> bytes:
+    """An event's JSON, compressed if it is long."""
+    return zstd.compress(body, 1) if len(body) >= _COMPRESSED_FROM_BYTES else body

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from dsh_core import __version__
-from dsh_core.frontends.gateway.containment import HOOK_SECONDS, Watchdog, Workers
+from dsh_core.engine import Frontend, Host
+from dsh_core.frontends.gateway.client_response import MAX_BODY_BYTES, error_response
 from dsh_core.frontends.gateway.exchange import Exchange, Services, log
-from dsh_core.frontends.gateway.ledger import Ledger
-from dsh_core.frontends.gateway.outlet import MAX_BODY_BYTES, error_response
+from dsh_core.frontends.gateway.protocols.relay import error_body
+from dsh_core.frontends.gateway.session_index import SessionIndex
 from dsh_core.frontends.gateway.upstream import TOKEN_HEADER, Upstream
+from dsh_core.frontends.gateway.watchdog import STAGE_SECONDS, Watchdog
 from dsh_core.model.errors import InputError
 from dsh_core.panel.origin import LOOPBACK, refusal
 from dsh_core.panel.web import add_panel
-from dsh_core.runtime.host import Host
-from dsh_core.storage.database import as_key
 
 PANEL_PREFIX = "/dsh-plugins"
 
@@ -29,7 +29,8 @@ class Options:
     """For routes and per-provider settings. By default, the upstream's host name."""
     token: str | None = None
     idle_seconds: float = 600
-    hook_seconds: float = HOOK_SECONDS
+    hook_seconds: float = 10
+    stage_seconds: float = STAGE_SECONDS
     keep_alive_seconds: float = 5
 
 
@@ -37,11 +38,19 @@ class Gateway:
     def __init__(self, host: Host, options: Options) -> None:
         self.upstream = Upstream(options.upstream, options.idle_seconds)
         self.watchdog = Watchdog()
-        self._host, self._token = host, options.token
+        self._host = host
+        self._token = options.token
+        host.check_required()
+        frontend = Frontend(
+            "gateway",
+            workspace=False,
+            autosave=False,
+            hook_seconds=options.hook_seconds,
+            stage_seconds=options.stage_seconds,
+        )
         self._services = Services(
             self.upstream,
-            Ledger(host),
-            Workers(host, options.hook_seconds),
+            SessionIndex(host, frontend),
             self.watchdog,
             options.provider or self.upstream.host,
             options.keep_alive_seconds,
@@ -62,6 +71,8 @@ class Gateway:
         if request.path == "/health":
             plugins = [plugin.name for plugin in self._host.plugins]
             return web.json_response({"status": "ok", "version": __version__, "plugins": plugins})
+        if request.headers.get("upgrade", "").lower() == "websocket":
+            return _refuse(request, 426, "this gateway speaks plain HTTP, and no WebSocket")
         try:
             target = self.upstream.target(request.rel_url)
             if (size := request.content_length or 0) > MAX_BODY_BYTES:
@@ -79,7 +90,7 @@ class Gateway:
         hosts = LOOPBACK
         if self._token:
             given = request.headers.get(TOKEN_HEADER, "")
-            if not hmac.compare_digest(as_key(given), as_key(self._token)):
+            if not hmac.compare_digest(_as_bytes(given), _as_bytes(self._token)):
                 return 401, f"this gateway needs its token in the {TOKEN_HEADER} header"
             with suppress(ValueError):  # Whoever has the token may call us by any name.
                 hosts = hosts | {request.url.raw_host or ""}
@@ -89,4 +100,8 @@ class Gateway:
 
 def _refuse(request: web.Request, status: int, reason: str) -> web.Response:
     log.info("%s %s %s: %s", request.method, request.rel_url.raw_path, status, reason)
-    return error_response(status, reason)
+    return error_response(status, error_body(reason))
+
+
+def _as_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")

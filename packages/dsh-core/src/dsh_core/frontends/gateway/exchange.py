@@ -1,36 +1,37 @@
 """One client request, from its body to the last frame of its response."""
 
-import asyncio
 import logging
 import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
-from aiohttp import ClientError, ClientResponse, web
+from aiohttp import ClientError, web
+from aiohttp import ClientResponse as UpstreamResponse
 
-from dsh_core.formats.sse import EventReader
-from dsh_core.frontends.gateway.containment import Watchdog, Workers
-from dsh_core.frontends.gateway.intake import Intake
-from dsh_core.frontends.gateway.ledger import Ledger
-from dsh_core.frontends.gateway.outlet import Outlet, read_body
-from dsh_core.frontends.gateway.relay import error_body
-from dsh_core.frontends.gateway.rounds import Rounds
-from dsh_core.frontends.gateway.turn import Round
-from dsh_core.frontends.gateway.upstream import SilenceWatch, Upstream, describe_failure
-from dsh_core.model.chunks import Chunk, Finish
+from dsh_core.engine import TurnStoppedError
+from dsh_core.frontends.gateway.blocking import StuckError, off_the_loop
+from dsh_core.frontends.gateway.client_response import ClientResponse
+from dsh_core.frontends.gateway.protocols import PROTOCOLS, WireProtocol
+from dsh_core.frontends.gateway.protocols.relay import error_body
+from dsh_core.frontends.gateway.protocols.request import MALFORMED, ClientRequest
+from dsh_core.frontends.gateway.rounds import Rounds, Sent
+from dsh_core.frontends.gateway.session_index import SessionIndex
+from dsh_core.frontends.gateway.upstream import Upstream, describe_failure
+from dsh_core.frontends.gateway.visit import Visit
+from dsh_core.frontends.gateway.watchdog import Watchdog
 from dsh_core.model.errors import InputError
-from dsh_core.model.jsonio import Json, dump_json, load_json
+from dsh_core.model.jsonio import load_json
 
-_LINGER_SECONDS = 0.1
+_ASKS_A_MODEL = ("/responses", "/completions", "/complete", "/batches", "generatecontent", "/chat")
+"""Endings of paths that no protocol here reads, and that a required plugin must not miss."""
 log = logging.getLogger("dsh_core.gateway")
 
 
 @dataclass(frozen=True)
 class Services:
     upstream: Upstream
-    ledger: Ledger
-    workers: Workers
+    index: SessionIndex
     watchdog: Watchdog
     provider: str
     keep_alive_seconds: float
@@ -38,131 +39,121 @@ class Services:
 
 class Exchange:
     def __init__(self, services: Services, request: web.Request, body: bytes, target: str) -> None:
-        self._services, self._request, self._body, self._target = services, request, body, target
-        self._outlet = Outlet(request, services.keep_alive_seconds)
-        self._rounds = Rounds(services.workers)
-        self._intake = Intake(request, body, target, services.ledger, services.provider)
-        self._relay = self._intake.relay(services.watchdog)
+        self._services = services
+        self._http = request
+        self._body = body
+        self._target = target
+        self._path = request.path.rstrip("/")
+        self._client = ClientResponse(request, services.keep_alive_seconds)
+        self._visit: Visit | None = None
+        self._rounds: Rounds | None = None
+        self._notes: list[str] = []
+        """For the log."""
 
     async def run(self) -> web.StreamResponse:
-        started, outlet = time.monotonic(), self._outlet
+        started = time.monotonic()
+        client = self._client
         try:
-            outcome: Round | web.StreamResponse = await self._rounds.first(self._intake)
-            if (turn := self._rounds.turn) and turn.is_open:
-                outlet.session = turn.session.id
-            while isinstance(outcome, Round):
-                outcome = await self._play(outcome)
-            return outcome
-        except (ClientError, ConnectionError, TimeoutError, InputError) as error:
-            if outlet.client_left:
-                return outlet.response
-            self._rounds.notes.append(problem := describe_failure(error))
-            if outlet.streaming:
-                return await self._break_off(error_body(problem))
-            return outlet.refuse(504 if isinstance(error, TimeoutError) else 502, problem)
+            return await self._respond()
+        except (ClientError, ConnectionError, TimeoutError, InputError, StuckError) as error:
+            if client.has_left:
+                return client.response
+            if isinstance(error, StuckError):
+                self._visit = None
+            problem = str(error) if isinstance(error, StuckError) else describe_failure(error)
+            self._notes.append(problem)
+            if client.streaming and self._rounds:
+                return await self._rounds.break_off(error_body(problem), self._visit is not None)
+            return client.refuse(
+                504 if isinstance(error, TimeoutError) else 502, error_body(problem)
+            )
         finally:
-            await self._rounds.close()
+            await self._close()
             self._log(time.monotonic() - started)
 
-    async def _play(self, round_: Round) -> Round | web.StreamResponse:
-        """One upstream reply. Returns the next round, or else the finished response."""
-        request, outlet = self._request, self._outlet
-        if round_.pipeline:
-            self._relay.begin(round_.pipeline, round_.own_tools, round_.one_text)
-        async with await self._services.upstream.send(
-            request.method, self._target, request.headers, round_.body or self._body
-        ) as upstream:
-            readable = round_.pipeline and upstream.status == 200
-            if readable and upstream.content_type == "text/event-stream":
-                return await self._stream(round_, upstream)
-            if outlet.streaming:
-                return await self._break_off(await _error_of(upstream))
-            if readable:
-                return await self._whole(round_, upstream)
-            await self._rounds.close()  # A retry may follow at once.
-            return await outlet.pass_on(upstream)
-
-    async def _stream(self, round_: Round, upstream: ClientResponse) -> Round | web.StreamResponse:
-        relay, outlet = self._relay, self._outlet
-        await outlet.begin(upstream)
+    async def _respond(self) -> web.StreamResponse:
+        is_post = self._http.method == "POST"
+        protocol = next((p for p in PROTOCOLS if is_post and p.matches(self._path)), None)
+        if protocol is None:
+            asks_a_model = is_post and self._path.lower().endswith(_ASKS_A_MODEL)
+            return await self._pass_through(self._body, "its protocol is unknown" * asks_a_model)
         try:
-            await self._read_events(upstream)
-            chunks = relay.closing()
-        except (ClientError, TimeoutError):
-            # After the finish, only the usage and the last frame can have been lost.
-            if outlet.client_left or not (chunks := relay.closing()):
-                raise
-        if not (finish := _finish_of(chunks)):
-            problem = "the upstream's reply ended without a finish"
-            self._rounds.notes.append("passed through" if relay.unreadable else problem)
-            return await self._break_off(error_body(problem))
-        outcome = await self._rounds.after(round_, relay, chunks, finish)
-        if isinstance(outcome, Round):
-            await outlet.write(relay)
-            return outcome
-        relay.end(outcome)
-        return await outlet.end(relay)
+            first = await off_the_loop(lambda: self._begin(protocol))
+        except TurnStoppedError as stop:
+            assert self._rounds
+            return await self._rounds.tell(stop)
+        except Exception as error:
+            # Whatever goes wrong here, the request still reaches the provider.
+            if not isinstance(error, InputError | StuckError):
+                log.exception("the plugins were skipped for one request")
+            await self._close(skip=isinstance(error, StuckError))
+            reason = str(error) if isinstance(error, InputError | StuckError) else "of a fault"
+            return await self._pass_through(protocol.passed_through(self._body), reason)
+        assert self._rounds
+        return await self._rounds.play(first)
 
-    async def _read_events(self, upstream: ClientResponse) -> None:
-        relay, reader, content = self._relay, EventReader(), upstream.content
-        with closing(SilenceWatch(upstream, self._services.upstream.idle_seconds)) as silence:
-            while not relay.ended:
-                silence.ticks = 0
-                data = await content.readany()
-                silence.ticks = None
-                for event in reader.feed(data) if data else reader.close():
-                    if not relay.ended:
-                        relay.feed(event)
-                if not data:
-                    return
-                await self._outlet.write(relay)
-        if not content.is_eof():  # Read to its end, the connection can be used again.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(content.wait_eof(), _LINGER_SECONDS)
+    def _begin(self, protocol: WireProtocol) -> Sent:
+        services = self._services
+        request = self._parse(protocol)
+        visit = self._visit = Visit(services.index, request, services.provider, self._target)
+        self._rounds = Rounds(
+            visit,
+            protocol.relay(request),
+            self._client,
+            self._send,
+            services.watchdog,
+            services.upstream.idle_seconds,
+            self._notes,
+        )
+        visit.open()
+        self._client.session = visit.session_id
+        return self._rounds.next_request()
 
-    async def _whole(self, round_: Round, upstream: ClientResponse) -> Round | web.StreamResponse:
-        relay = self._relay
-        relay.streamed = False
-        body, chunks = await read_body(upstream), list[Chunk]()
-        with suppress(InputError):
-            chunks = relay.read_whole(raw := load_json(body))
-        if finish := _finish_of(chunks):
-            outcome = await self._rounds.after(round_, relay, chunks, finish)
-            if isinstance(outcome, Round):
-                return outcome
-            if relay.rounds > 1 or tuple(relay.blocks) != relay.upstream_blocks():
-                body = dump_json(relay.write_whole(raw, outcome))
-        return self._outlet.whole(upstream, body)
+    def _parse(self, protocol: WireProtocol) -> ClientRequest:
+        try:
+            request = protocol.parse(self._path, load_json(self._body), self._http.headers)
+        except MALFORMED:
+            raise InputError("its messages have an unknown form") from None
+        if len(request.entries) <= request.prompt_length:
+            raise InputError("it has no messages")
+        return request
 
-    async def _break_off(self, error: Json) -> web.StreamResponse:
-        self._relay.release_held()
-        self._relay.fail(error)
-        await self._rounds.close()
-        return await self._outlet.end(self._relay)
+    async def _send(self, body: bytes | None) -> UpstreamResponse:
+        """Without a `body`, the client's own."""
+        http = self._http
+        upstream = self._services.upstream
+        return await upstream.send(http.method, self._target, http.headers, body or self._body)
+
+    async def _pass_through(self, body: bytes, reason: str) -> web.StreamResponse:
+        """`reason` says why the plugins cannot work on a request that is meant for a model."""
+        is_required = await off_the_loop(self._services.index.host.has_required_plugin)
+        if reason and is_required:
+            self._notes.append(f"refused: {reason}")
+            refusal = error_body(
+                f"a required plugin cannot check this request: {reason}", "invalid_request_error"
+            )
+            if b'"thread"' in body:  # Anthropic's clients then go on without threads.
+                refusal["error"]["details"] = {"error_code": "thread_unsupported_request"}
+            return self._client.refuse(400, refusal)
+        self._notes.append(f"passed through: {reason}" if reason else "passed through")
+        async with await self._send(body) as upstream:
+            return await self._client.pass_on(upstream)
+
+    async def _close(self, skip: bool = False) -> None:
+        if self._visit and not skip and self._visit.is_open:
+            with suppress(StuckError):
+                await off_the_loop(self._visit.close)
+        elif skip:
+            self._visit = None
 
     def _log(self, seconds: float) -> None:
         """Names and counts only: never a header, a query or anyone's text."""
-        outlet, request, turn = self._outlet, self._request, self._rounds.turn
-        activities = turn.activities if turn else []
-        done = Counter(f"{a.plugin} {a.kind}" for a in activities if a.kind != "request")
-        done.update(self._rounds.notes + ([] if outlet.finished else ["the client left"]))
-        notes = ", ".join(
-            what if count == 1 else f"{what} x{count}" for what, count in done.items()
-        )
-        head = f"{request.method} {request.rel_url.raw_path} {outlet.status or '-'} {seconds:.2f}s"
-        place = f"{head} {outlet.session}" if outlet.session else head
-        log.info("%s: %s", place, notes or ("unchanged" if turn else "passed through"))
-
-
-def _finish_of(chunks: list[Chunk]) -> Finish | None:
-    last = chunks[-1] if chunks else None
-    return last if isinstance(last, Finish) and not last.failed else None
-
-
-async def _error_of(upstream: ClientResponse) -> Json:
-    """A later round's failure, for a response whose status has already gone out."""
-    with suppress(InputError):
-        body = load_json(await read_body(upstream))
-        if isinstance(body, dict) and body.get("error"):
-            return body
-    return error_body(f"the upstream answered a later round with status {upstream.status}")
+        client = self._client
+        activities = self._visit.activities if self._visit else []
+        done = Counter(f"{a.plugin} {a.kind}" for a in activities if not a.is_request)
+        done.update(self._notes + ([] if client.finished else ["the client left"]))
+        notes = [what if count == 1 else f"{what} x{count}" for what, count in done.items()]
+        path = self._http.rel_url.raw_path
+        head = f"{self._http.method} {path} {client.status or '-'} {seconds:.2f}s"
+        place = f"{head} {client.session}" if client.session else head
+        log.info("%s: %s", place, ", ".join(notes) or "unchanged")

@@ -1,133 +1,253 @@
-"""Decides, after each upstream reply, whether the gateway asks again or the client takes over."""
+"""The requests to the provider that one response takes: hidden rounds, and retries."""
 
-import logging
-from asyncio import CancelledError
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing, suppress
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple
 
-from msgspec.structs import replace
+from aiohttp import ClientError, web
+from aiohttp import ClientResponse as UpstreamResponse
 
-from dsh_core.formats.openai_stream import original_reason
-from dsh_core.frontends.gateway.containment import StuckError, Workers
-from dsh_core.frontends.gateway.intake import Intake
-from dsh_core.frontends.gateway.relay import Relay
-from dsh_core.frontends.gateway.turn import Round, Turn
+from dsh_core.engine import Again, Outcome, Step, TurnStoppedError
+from dsh_core.formats.provider_errors import read_error
+from dsh_core.formats.sse import EventReader, ServerEvent
+from dsh_core.frontends.gateway.blocking import off_the_loop
+from dsh_core.frontends.gateway.client_response import ClientResponse, read_body
+from dsh_core.frontends.gateway.protocols.relay import Relay, error_body
+from dsh_core.frontends.gateway.upstream import SilenceWatch
+from dsh_core.frontends.gateway.visit import Visit
+from dsh_core.frontends.gateway.watchdog import Watchdog
 from dsh_core.model.chunks import NEW, Chunk, Finish, TextDelta
 from dsh_core.model.errors import InputError
-from dsh_core.model.messages import Text
-from dsh_core.runtime.steps.pipeline import Pipeline
+from dsh_core.model.jsonio import Json, dump_json, load_json
+from dsh_core.model.messages import Block, Text
+from dsh_core.model.provider_error import ProviderError
 
-MAX_ROUNDS = 12
-"""Upstream requests for one client request. In the last, the model is told to call no tool."""
-_REFUSALS = ("content_filter", "refusal")
-_T = TypeVar("_T")
-log = logging.getLogger("dsh_core.gateway")
+_LINGER_SECONDS = 0.1
+
+
+class Sent(NamedTuple):
+    step: Step
+    body: bytes | None
+    """None if the client's own will do."""
 
 
 class Rounds:
-    """Runs a turn's work in threads, and carries on without any plugin that hangs in it."""
+    """Its steps return the finished response, or None where the provider is to be asked again."""
 
-    def __init__(self, workers: Workers) -> None:
-        self.turn: Turn | None = None
-        self.notes: list[str] = []
-        """For the log."""
-        self._workers = workers
+    def __init__(
+        self,
+        visit: Visit,
+        relay: Relay,
+        client: ClientResponse,
+        send: Callable[[bytes | None], Awaitable[UpstreamResponse]],
+        watchdog: Watchdog,
+        idle_seconds: float,
+        notes: list[str],
+    ) -> None:
+        self._visit = visit
+        self._relay = relay
+        self._client = client
+        self._send = send
+        self._watchdog = watchdog
+        self._idle_seconds = idle_seconds
+        self._notes = notes
+        self._shown: Sequence[Sequence[Block]] = ()
 
-    async def first(self, intake: Intake) -> Round:
-        """Whatever goes wrong here, the request still reaches the provider."""
-        while intake.is_chat:
+    def next_request(self) -> Sent:
+        """It may block."""
+        request = self._relay.request
+        step = self._visit.step()
+        body = request.body_for(step) | self._relay.carried_over()
+        return Sent(step, None if body == request.body else dump_json(body))
+
+    async def play(self, sent: Sent) -> web.StreamResponse:
+        while (response := await self._round(sent)) is None:
             try:
-                return await self._workers.run(intake.begin)
-            except StuckError as error:
-                intake.turn = None
-                self.notes.append(str(error))
-                if not error.plugin:
-                    break
-            except InputError as error:
-                self.notes.append(f"passed through: {error}")
-                break
-            except Exception:
-                log.exception("the plugins were skipped for one request")
-                break
-            finally:
-                self.turn = intake.turn
-        return Round(intake.untouched_body(), None)
+                sent = await off_the_loop(self.next_request)
+            except TurnStoppedError as stop:
+                return await self.tell(stop)
+        return response
 
-    async def after(
-        self, round_: Round, relay: Relay, chunks: Sequence[Chunk], finish: Finish
-    ) -> Round | Finish:
-        """`chunks` are the rest of a reply, up to `finish`. It is stored before this returns."""
-        pipeline = round_.pipeline
-        assert pipeline
-        relay.send(relay.through(chunks))
-        relay.send(relay.visible(await self._settle(pipeline, finish)))
-        return await self._conclude(round_, pipeline, relay)
+    async def tell(self, stop: TurnStoppedError) -> web.StreamResponse:
+        """Say why the turn was stopped: as the reply, unless a program would take it for one."""
+        relay = self._relay
+        client = self._client
+        await off_the_loop(self._visit.close)
+        if stop.failed or self._visit.purpose != "step" or relay.request.wants_json:
+            refusal = error_body(str(stop), "invalid_request_error")
+            if not client.streaming:
+                return client.refuse(400, refusal)
+            relay.take_over()
+            relay.fail(refusal)
+            return await client.end(relay)
+        if not relay.request.streams:
+            rounds = [*self._shown, [Text(str(stop))]]
+            return client.whole(
+                None, dump_json(relay.write_whole(relay.opening(), rounds, Finish()))
+            )
+        await client.begin(None)
+        relay.take_over()
+        relay.send([TextDelta(NEW, f"\n\n{stop}" if self._shown else str(stop))])
+        relay.end(Finish())
+        return await client.end(relay)
 
-    async def close(self) -> None:
-        if self.turn and self.turn.is_open:
-            with suppress(StuckError):
-                await self._workers.run(self.turn.close)
+    async def break_off(self, error: Json, has_session: bool = True) -> web.StreamResponse:
+        """End a stream with what the plugins held, and then an error."""
+        relay = self._relay
+        if has_session and relay.step.reply is None:
+            relay.send(await self._through([Finish("error")]))
+            relay.send((await off_the_loop(relay.step.break_off)).chunks)
+        relay.fail(error)
+        if has_session:
+            await off_the_loop(self._visit.close)  # A retry may follow at once.
+        return await self._client.end(relay)
 
-    async def _settle(self, pipeline: Pipeline, finish: Finish) -> Sequence[Chunk]:
-        """Let the plugins see the whole reply. Returns any text that they end it with."""
-        assert self.turn
-        turn, mark = self.turn, self.turn.session.snapshot()
+    async def _round(self, sent: Sent) -> web.StreamResponse | None:
+        self._relay.begin(sent.step)
+        async with await self._send(sent.body) as upstream:
+            if upstream.status >= 400:
+                return await self._refused(upstream)
+            readable = upstream.status == 200 and not self._relay.request.counts_tokens
+            if readable and upstream.content_type == "text/event-stream":
+                return await self._stream(upstream)
+            if self._client.streaming:
+                return await self.break_off(error_body("a later round was not streamed"))
+            if readable:
+                return await self._whole(upstream)
+            await off_the_loop(self._visit.close)
+            return await self._client.pass_on(upstream)
+
+    async def _refused(self, upstream: UpstreamResponse) -> web.StreamResponse | None:
+        body = await read_body(upstream)
+        if await self._tries_again(read_error(upstream.status, body)):
+            return None
+        if self._client.streaming:
+            return await self.break_off(_error_in(body, upstream.status))
+        await off_the_loop(self._visit.close)  # A retry may follow at once.
+        return self._client.whole(upstream, body)
+
+    async def _tries_again(self, error: ProviderError) -> bool:
+        again = isinstance(await off_the_loop(partial(self._relay.step.fail, error)), Again)
+        self._notes += [f"asked again after a refusal ({error.kind})"] if again else []
+        return again
+
+    async def _stream(self, upstream: UpstreamResponse) -> web.StreamResponse | None:
+        relay = self._relay
+        await self._client.begin(upstream)
         try:
-            return await self._workers.run(lambda: pipeline.feed(finish))
-        except StuckError as error:
-            self.notes.append(str(error))
-            self.turn = turn.continued_from(mark)
-            return ()
-        except CancelledError:
-            turn.unrecorded = True
-            raise
+            await self._read_events(upstream)
+            chunks = relay.closing()
+        except (ClientError, TimeoutError):
+            # After the finish, only the usage and the last frame can have been lost.
+            chunks = relay.closing()
+            if self._client.has_left or not chunks:
+                raise
+        if relay.step.stopped and not (relay.ended and _is_finished(chunks)):
+            upstream.close()
+            relay.take_over()
+            chunks = [Finish()]
+        if not _is_finished(chunks):
+            return await self._unfinished()
+        relay.send(await self._through(chunks))
+        outcome = await self._finish()
+        relay.send(outcome.chunks)
+        if isinstance(outcome, Again):
+            await self._client.write(relay)
+            return None
+        relay.end(outcome.finish)
+        return await self._client.end(relay)
 
-    async def _conclude(self, round_: Round, pipeline: Pipeline, relay: Relay) -> Round | Finish:
-        assert self.turn and pipeline.reply
-        reply, finish = relay.for_history(pipeline.message()), pipeline.reply.finish
-        own = [call for call in reply.tool_calls if call.name in round_.own_tools]
-        theirs = len(reply.tool_calls) > len(own)
-        shown = [block for block in pipeline.reply.content if block not in own]
-        if finish.kind != "tool-calls":  # A call may have been cut short.
-            reply, own = replace(reply, content=tuple(b for b in reply.content if b not in own)), []
-        self.notes += [f"ran {call.name}" for call in own]
+    async def _unfinished(self) -> web.StreamResponse | None:
+        relay = self._relay
+        is_refusal = relay.error and not relay.has_content
+        if is_refusal and await self._tries_again(read_error(None, relay.error)):
+            return None
+        problem = "the upstream's reply ended without a finish"
+        self._notes.append("passed through" if relay.unreadable else problem)
+        return await self.break_off(error_body(problem))
 
-        client_acts = theirs or (finish.kind == "tool-calls" and not own)
-        continued = self.turn.session.inbox.wants_step and original_reason(finish) not in _REFUSALS
-        again = bool(own or continued) and not client_acts and relay.rounds < MAX_ROUNDS
-        relay.end_round(shown, again)
-        as_sent = relay.is_as_sent(pipeline.reply)
-        if again:
+    async def _read_events(self, upstream: UpstreamResponse) -> None:
+        relay = self._relay
+        step = relay.step
+        reader = EventReader()
+        content = upstream.content
+        with closing(SilenceWatch(upstream, self._idle_seconds)) as silence:
+            while not relay.ended:
+                silence.ticks = 0
+                data = await content.readany()
+                silence.ticks = None
+                events = reader.feed(data) if data else reader.close()
+                if step.may_block:
+                    await off_the_loop(partial(self._feed, events, Watchdog()))
+                else:
+                    self._feed(events, self._watchdog)
+                if not data or step.stopped:
+                    return
+                await self._client.write(relay)
+        if not content.is_eof():  # Read to its end, the connection can be used again.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(content.wait_eof(), _LINGER_SECONDS)
 
-            def ask_again(turn: Turn) -> Round:
-                turn.add_hidden(reply, own)
-                return turn.next_round(last=relay.rounds + 1 == MAX_ROUNDS)
+    def _feed(self, events: Sequence[ServerEvent], watchdog: Watchdog) -> None:
+        relay = self._relay
+        try:
+            for event in events:
+                if not relay.ended:
+                    watchdog.feeding = event
+                    relay.feed(event)
+        finally:
+            watchdog.feeding = None
 
-            if round_after := await self._on_turn(ask_again):
-                return round_after
+    async def _through(self, chunks: Sequence[Chunk]) -> list[Chunk]:
+        if self._relay.step.may_block:
+            return await off_the_loop(partial(self._relay.through, chunks))
+        self._watchdog.feeding = chunks
+        try:
+            return self._relay.through(chunks)
+        finally:
+            self._watchdog.feeding = None
 
-        def record(turn: Turn) -> str:
-            turn.add_last(reply, own, relay.shown_digest(), as_sent)
-            reason = "max-tokens" if finish.kind == "max-tokens" else "completed"
-            notices = [] if client_acts else turn.end_turn(reason)
-            text = "".join(f"\n\n{notice.text}" for notice in notices)
-            turn.commit(relay.shown_digest(text), notices)
-            return text
+    async def _whole(self, upstream: UpstreamResponse) -> web.StreamResponse | None:
+        relay = self._relay
+        body = await read_body(upstream)
+        chunks: list[Chunk] = []
+        with suppress(InputError):
+            raw = load_json(body)
+            chunks = relay.read_whole(raw)
+        if not _is_finished(chunks):
+            # OpenRouter, for one, reports a refusal under status 200.
+            if b'"error"' in body and await self._tries_again(read_error(None, body)):
+                return None
+            relay.check_may_pass_unread()
+            return self._client.whole(upstream, body)
+        await self._through(chunks)
+        outcome = await self._finish()
+        if isinstance(outcome, Again):
+            return None
+        if not relay.step.is_as_sent:
+            body = dump_json(relay.write_whole(raw, self._shown, outcome.finish))
+        return self._client.whole(upstream, body)
 
-        if text := await self._on_turn(record):
-            relay.blocks.append(Text(text))
-            relay.send([TextDelta(NEW, text)])
-        return replace(finish, kind="stop") if own and not theirs else finish
+    async def _finish(self) -> Outcome:
+        step = self._relay.step
+        outcome = await off_the_loop(partial(self._visit.finish, step, self._relay.for_history))
+        self._shown = step.shown_rounds
+        calls = step.reply.tool_calls if step.reply and step.reply.finish.complete else ()
+        self._notes += [f"ran {call.name}" for call in calls if call.name in step.own_tools]
+        return outcome
 
-    async def _on_turn(self, work: Callable[[Turn], _T]) -> _T | None:
-        """If a plugin hangs in `work`, do it again on a fork, where that plugin is off."""
-        while turn := self.turn:
-            mark = turn.session.snapshot()
-            try:
-                return await self._workers.run(partial(work, turn))
-            except StuckError as error:
-                self.notes.append(str(error))
-                self.turn = turn.continued_from(mark) if error.plugin else None
-        return None
+
+def _is_finished(chunks: Sequence[Chunk]) -> bool:
+    last = chunks[-1] if chunks else None
+    return isinstance(last, Finish) and not last.failed
+
+
+def _error_in(body: bytes, status: int) -> Json:
+    """A later round's failure, for a response whose status has already gone out."""
+    with suppress(InputError):
+        raw = load_json(body)
+        if isinstance(raw, dict) and raw.get("error"):
+            return raw
+    return error_body(f"the upstream answered a later round with status {status}")

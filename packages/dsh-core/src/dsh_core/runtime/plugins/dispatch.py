@@ -10,6 +10,7 @@ from dsh_core.api.effects import Deny, Stop
 from dsh_core.api.words import Words
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import Json
+from dsh_core.model.requests import Request
 from dsh_core.runtime.plugins.context import HookContext, SessionData
 from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS, Plugin, describe
 from dsh_core.runtime.plugins.inbox import Inbox
@@ -61,6 +62,11 @@ class Dispatcher:
 
     def plugins_for(self, hook: str) -> list[Plugin]:
         return [plugin for plugin in self._by_hook.get(hook, ()) if self.runs(plugin)]
+
+    def plugins_for_reply(self, hook: str, request: Request) -> list[Plugin]:
+        """A reply that is no step of the task, such as a summary, is for required plugins only."""
+        is_step = request.purpose == "step"
+        return [plugin for plugin in self.plugins_for(hook) if is_step or plugin.spec.required]
 
     def any_required(self) -> bool:
         return any(plugin.spec.required for plugin in self.plugins_for("plugin_spec"))

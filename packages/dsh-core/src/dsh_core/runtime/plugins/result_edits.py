@@ -1,13 +1,16 @@
 """Passes a tool's result through `tool_result`, before it enters the history or the store."""
 
+from collections.abc import Iterable, Iterator
+
 from msgspec.structs import replace
 
 from dsh_core.model.events import ClientCopy, Event
 from dsh_core.model.messages import Message, Text, ToolCall
 from dsh_core.runtime.plugins.dispatch import Dispatcher
-from dsh_core.runtime.plugins.removed_words import note_removed_words
+from dsh_core.runtime.plugins.removed_words import note_removed_words, without_removed_words
 from dsh_core.runtime.steps.request_checks import check_edit
 
+_PIECE_CHARS = 2000
 WITHHELD = "This result is withheld, because a required plugin could not check it."
 
 
@@ -17,7 +20,7 @@ def with_edited_result(dispatcher: Dispatcher, event: Event) -> Event:
     if original is None or original.role != "tool" or not dispatcher.plugins_for("tool_result"):
         return event
     call = dispatcher.data.history.call_for(event) or ToolCall(original.tool_call_id or "", "", "")
-    edited = edit_result(dispatcher, call, original)
+    edited = _edited(dispatcher, call, original)
     if edited == original:
         return event
     note_removed_words(dispatcher.data.memory, original.text, edited.text)
@@ -25,7 +28,33 @@ def with_edited_result(dispatcher: Dispatcher, event: Event) -> Event:
     return replace(event, message=edited, client=ClientCopy(key, "edited"))
 
 
-def edit_result(dispatcher: Dispatcher, call: ToolCall, result: Message) -> Message:
+def redact_paste(dispatcher: Dispatcher, text: str, visible: Iterable[Message]) -> str:
+    """`text` quotes results. Blank what plugins have removed from them, or would remove.
+
+    The newest results may never have been sent, so the hook sees the paste too. It gets pieces
+    of a result's size, under a call with no name, and only what it removes counts.
+    """
+    memory = dispatcher.data.memory
+    if dispatcher.plugins_for("tool_result"):
+        for piece in _pieces(text):
+            result = Message.of("tool", piece, tool_call_id="")
+            edited = _edited(dispatcher, ToolCall("", "", "{}"), result)
+            note_removed_words(memory, piece, edited.text)
+    return without_removed_words(text, memory, visible)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Whole paragraphs, so that no secret is cut in two."""
+    piece = ""
+    for paragraph in text.split("\n\n"):
+        if piece and len(piece) + len(paragraph) > _PIECE_CHARS:
+            yield piece
+            piece = ""
+        piece += f"{paragraph}\n\n"
+    yield piece
+
+
+def _edited(dispatcher: Dispatcher, call: ToolCall, result: Message) -> Message:
     def as_message(answer: str | Message) -> Message:
         return result.with_text(answer) if isinstance(answer, str) else answer
 

@@ -1,6 +1,6 @@
 """One session, as frontends drive it. Use it from one thread at a time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,13 +11,14 @@ from dsh_core.api.spec import Finding
 from dsh_core.model.events import Activity, Event
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.messages import Message
+from dsh_core.model.model_info import ModelInfo
 from dsh_core.model.provider_error import ProviderError
 from dsh_core.model.requests import Request, Route, ToolSchema
 from dsh_core.runtime.plugins.context import HookContext, SessionData
 from dsh_core.runtime.plugins.discovery import CORE, PLUGIN_ERRORS, Plugin
 from dsh_core.runtime.plugins.dispatch import Dispatcher
 from dsh_core.runtime.plugins.inbox import Inbox
-from dsh_core.runtime.plugins.result_edits import with_edited_result
+from dsh_core.runtime.plugins.result_edits import redact_paste, with_edited_result
 from dsh_core.runtime.plugins.results import as_list
 from dsh_core.runtime.plugins.tools import ToolResult, run_tool
 from dsh_core.runtime.sessions.frontend import Frontend
@@ -25,7 +26,7 @@ from dsh_core.runtime.sessions.memory import CORE_FORMAT, Snapshot
 from dsh_core.runtime.sessions.save_pacer import SavePacer
 from dsh_core.runtime.sessions.saver import Saver
 from dsh_core.runtime.settings.layers import Resolved
-from dsh_core.runtime.settings.models import binds_history
+from dsh_core.runtime.settings.models import binds_history, model_info
 from dsh_core.runtime.steps.pipeline import Pipeline
 from dsh_core.runtime.steps.rewrite import SHORTENED_RECORD, Rewriter
 from dsh_core.storage.database import StoreError
@@ -192,6 +193,16 @@ class Session:
         """Whether the model's thinking is valid only while all that came before is unchanged."""
         return binds_history(route, self.settings.values[CORE])
 
+    def model_info(self, route: Route) -> ModelInfo:
+        return model_info(route, self.settings.values[CORE])
+
+    def redact_paste(self, text: str, visible: Iterable[Message]) -> str:
+        """A text that quotes tool results, without the words that `tool_result` removes.
+
+        Words that the model has read in the `visible` messages stay.
+        """
+        return redact_paste(self._dispatcher, text, visible)
+
     def keep(self, kind: str, value: Any) -> None:
         """Store a JSON value of the frontend's own. A fork has those from before it began."""
         self.data.memory.append(Stored(CORE, f".{kind}", CORE_FORMAT, dump_json(value)))
@@ -203,6 +214,11 @@ class Session:
     def discard(self) -> None:
         """Save nothing more of the session."""
         self.data.memory.stored = False
+
+    def store(self) -> None:
+        """Undo `discard`, for a session that has never been saved."""
+        self.data.memory.stored = True
+        self.saver.start_afresh()
 
     def review(self) -> list[tuple[str, Finding]]:
         """Each plugin's findings on the session so far."""

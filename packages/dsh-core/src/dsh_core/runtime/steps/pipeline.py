@@ -111,6 +111,12 @@ class Pipeline:
         finish = Finish("error" if kind == "error" else "aborted")
         return [] if self.reply else list(self.feed(finish))[:-1]
 
+    def abandon(self) -> list[Chunk]:
+        """`close`, as a failure even after a `Stop`, so that it calls no hook."""
+        out = self.flush(Finish("error"))
+        self._finish = Finish("error")
+        return [*out, *self.close("error")]
+
     def stream(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         """Feed a whole stream. If it raises, held text is yielded before the error."""
         try:
@@ -154,8 +160,6 @@ class Pipeline:
         """Commit the plugins' work on this reply. Returns the texts that should end it."""
         self.unsettled = False
         assert self.reply is not None
-        if self.request.purpose != "step":
-            return []
         changers = [stage.context for stage in self._stages if stage.changed_reply()]
         original = self._original.blocks()
         return settle_reply(self._dispatcher, self.reply, original, self._chain.contexts, changers)

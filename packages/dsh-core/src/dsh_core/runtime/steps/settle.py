@@ -40,7 +40,7 @@ def settle_reply(
         if context in changers and not context.reports:
             context.report("repair", _CHANGED.say(context.language))
         commit(context)
-    for plugin in dispatcher.plugins_for("llm_reply"):
+    for plugin in dispatcher.plugins_for_reply("llm_reply", reply.request):
         current = replace(reply, continuing=dispatcher.inbox.wants_step and not reply.finish.failed)
         commit(dispatcher.gather(plugin, "llm_reply", reply=current))
     if reply.finish.failed:

@@ -20,8 +20,7 @@ class StageChain:
         self.may_block = False
         """Some stage runs in a thread of its own, and feeding waits for it."""
         self._dispatcher = dispatcher
-        # A request for a summary is no step of the task, so its reply is left as it is.
-        for plugin in dispatcher.plugins_for("llm_stream") if request.purpose == "step" else ():
+        for plugin in dispatcher.plugins_for_reply("llm_stream", request):
             self._add(plugin, request)
         self.stages.sort(key=lambda stage: (stage.order, stage.context.plugin.name))
 

@@ -1,45 +1,59 @@
 """Relays chat completions."""
 
+import secrets
+import time
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
+from dsh_core.engine import Step
 from dsh_core.formats.dsh_messages import other_fields
 from dsh_core.formats.openai_encoder import OpenAIEncoder, completion_with
 from dsh_core.formats.openai_stream import OpenAIDecoder
 from dsh_core.formats.sse import ServerEvent, write_event
-from dsh_core.frontends.gateway.containment import Watchdog
-from dsh_core.frontends.gateway.relay import Relay, add_usage
+from dsh_core.frontends.gateway.protocols.relay import Relay, summed, usage_to_report
+from dsh_core.frontends.gateway.protocols.request import ClientRequest
 from dsh_core.model.chunks import Chunk, Finish, TextDelta
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.messages import Block, Message, Reasoning, Text
-from dsh_core.runtime.steps.pipeline import Pipeline
+
+_OUTPUT_KEYS = ("completion_tokens", "completion_tokens_details", "cost", "cost_details")
+_DONE = b"[DONE]"
 
 
 class OpenAIRelay(Relay):
     keep_alive = b": keep-alive\n\n"
 
-    def __init__(self, watchdog: Watchdog) -> None:
-        super().__init__(watchdog)
+    def __init__(self, request: ClientRequest) -> None:
+        super().__init__(request)
         self._decoder = OpenAIDecoder()
         self._encoder = OpenAIEncoder(self._decoder)
+        self._earlier_usage: Json = {}
+        self._earlier_signed: dict[str, list[Any]] = {}
+        self._opened = False
+        self._continues = False
+        """An earlier reply has opened the client's stream, under `_id`."""
         self._id: Any = None
+        self._needs_gap = False
         self._ending: list[tuple[Json | None, bytes]] = []
         """The finishing chunk and all after it, kept until the plugins have had their say."""
 
-    def begin(self, pipeline: Pipeline, own_tools: frozenset[str], one_text: bool) -> None:
-        super().begin(pipeline, own_tools, one_text)
-        self._earlier_usage = add_usage(self._earlier_usage, self._decoder.usage)
+    def begin(self, step: Step) -> None:
+        super().begin(step)
+        self._earlier_usage = summed(self._earlier_usage, self._decoder.usage)
+        for name, blocks in self._decoder.signed.items():
+            self._earlier_signed.setdefault(name, []).extend(blocks)
         self._decoder = self._encoder.decoder = OpenAIDecoder()
         self._ending = []
-        self._needs_gap = bool(self._text)
+        self._continues = self._opened
+        self._needs_gap = any(map(_has_text, step.shown_rounds))
 
-    def interpret(self, event: ServerEvent) -> None:
+    def feed(self, event: ServerEvent) -> None:
         data = event.data.rstrip()
-        if not data or self.unreadable or data == b"[DONE]":
-            self.ended = data == b"[DONE]"
+        if not data or self.unreadable or data == _DONE:
+            self.ended = data == _DONE
             self._pass(None, event.raw)
             return
         raw = load_json(data)
@@ -49,15 +63,17 @@ class OpenAIRelay(Relay):
         try:
             decoded = self._decoder.feed(raw)
         except InputError:
-            self.release_held()
-            self.unreadable = True
+            self.give_up_reading()
             self._pass(None, event.raw)
             return
-        out, chunk = self.through(decoded), raw
-        if self.rounds > 1:
-            chunk, out = self._continuing(raw), self._after_gap(out)
+        out = self.through(decoded)
+        chunk = raw
+        if self._continues:
+            chunk = self._continuing(raw)
+            out = self._after_gap(out)
         else:
             self._id = raw.get("id")
+            self._opened = True
         if self._ending and not decoded:
             self._ending.append((chunk, event.raw if chunk is raw else _frame(chunk)))
             return
@@ -66,22 +82,22 @@ class OpenAIRelay(Relay):
         if self._decoder.finish_reason and not self._ending:
             self._ending.append((chunk, event.raw if chunk is raw else _frame(chunk)))
 
-    def parts_of(self, index: int) -> list[str]:
-        return self._decoder.prose_parts
-
     def closing(self) -> list[Chunk]:
         return [] if self.unreadable else self._decoder.close()
 
-    def encode(self, chunks: Sequence[Chunk]) -> None:
+    def send(self, chunks: Sequence[Chunk]) -> None:
         self.out += map(_frame, self._encoder.encode(self._after_gap(chunks)))
 
     def end(self, finish: Finish) -> None:
+        if not self._decoder.finish_reason:  # The gateway ends it, and not the provider.
+            self.out += [_frame(self._encoder.finish(finish)), write_event(_DONE)]
+            return
         for raw, frame in self._ending:
             sent = raw
             if raw and raw.get("choices") and raw["choices"][0].get("finish_reason"):
                 sent = self._encoder.finish(finish, raw)
             if sent and sent.get("usage") and self._earlier_usage:
-                sent = sent | {"usage": add_usage(self._earlier_usage, sent["usage"])}
+                sent = sent | {"usage": self._usage(sent["usage"])}
             self.out.append(frame if sent is raw or not sent else _frame(sent))
 
     def fail(self, error: Json) -> None:
@@ -92,31 +108,68 @@ class OpenAIRelay(Relay):
     def read_whole(self, raw: Any) -> list[Chunk]:
         return self._decoder.feed_whole(raw)
 
-    def write_whole(self, raw: Json, finish: Finish) -> Json:
-        whole = completion_with(raw, self.blocks, finish)
-        usage = {"usage": add_usage(self._earlier_usage, self._decoder.usage)}
-        return whole | usage if self._earlier_usage else whole
+    def write_whole(self, raw: Json, rounds: Sequence[Sequence[Block]], finish: Finish) -> Json:
+        blocks: list[Block] = []
+        for later in rounds:
+            needs_gap = _has_text(blocks) and _has_text(later)
+            blocks += [Text("\n\n"), *later] if needs_gap else later
+        whole = completion_with(raw, blocks, finish)
+        if self._earlier_signed:
+            choice = whole["choices"][0]
+            last = self._decoder.signed
+            signed = {k: items + last.get(k, []) for k, items in self._earlier_signed.items()}
+            whole = whole | {"choices": [choice | {"message": choice["message"] | signed}]}
+        if self._earlier_usage:
+            whole = whole | {"usage": self._usage(self._decoder.usage or {})}
+        return whole
 
-    def between_rounds(self, blocks: Sequence[Block]) -> list[Block]:
-        return [Text("\n\n")] if any(isinstance(block, Text) for block in blocks) else []
+    def opening(self) -> Json:
+        message = {"role": "assistant", "content": ""}
+        return {
+            "id": f"chatcmpl-{secrets.token_hex(12)}",
+            "object": "chat.completion",
+            "created": int(time.time()),
+            "model": self.request.model,
+            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
+        }
+
+    def take_over(self) -> None:
+        self._decoder.finish_reason = None
+        self._ending = []
+        self.ended = False
+        if not self._opened:
+            choice = {"index": 0, "delta": {"role": "assistant"}, "finish_reason": None}
+            head = other_fields(self.opening(), "usage") or {}
+            chunk = head | {"object": "chat.completion.chunk", "choices": [choice]}
+            self.out += map(_frame, self._encoder.relay(chunk, [], []))
 
     def for_history(self, reply: Message) -> Message:
         """A server that sent no reasoning field may well refuse one."""
-        sent = next((b for b in self.upstream_blocks() if isinstance(b, Reasoning)), None)
-        extra = sent.extra if sent else {"fields": []}
+        fields = self._decoder.reasoning_fields
+        extra = None if fields == ["reasoning_content"] else {"fields": fields}
         blocks = (replace(b, extra=extra) if isinstance(b, Reasoning) else b for b in reply.content)
         return self._decoder.for_history(replace(reply, content=tuple(blocks)))
+
+    def _usage(self, last: Json) -> Json:
+        usage = usage_to_report(self._earlier_usage, last, _OUTPUT_KEYS)
+        earlier_output = self._earlier_usage.get("completion_tokens")
+        if "total_tokens" in last:
+            usage["total_tokens"] = summed(earlier_output, last["total_tokens"])
+        return usage
 
     def _other(self, raw: Any, event: ServerEvent) -> None:
         """Usage, an error, or an event that we do not know."""
         if not isinstance(raw, dict):
             self._pass(None, event.raw)
         elif raw.get("error"):
-            self._decoder.finish_reason, self.ended = None, True
+            self._decoder.finish_reason = None
+            self.ended = True
+            self.error = raw
             self._ending.append((None, event.raw))
         else:
             self._decoder.feed(raw)
-            chunk = raw | {"id": self._id} if self.rounds > 1 and "id" in raw else raw
+            chunk = raw | {"id": self._id} if self._continues and "id" in raw else raw
             self._pass(chunk, event.raw if chunk is raw else _frame(chunk))
 
     def _pass(self, raw: Json | None, frame: bytes) -> None:
@@ -136,8 +189,13 @@ class OpenAIRelay(Relay):
         out = list(chunks)
         for at, chunk in enumerate(out):
             if self._needs_gap and isinstance(chunk, TextDelta):
-                out[at], self._needs_gap = replace(chunk, text="\n\n" + chunk.text), False
+                out[at] = replace(chunk, text="\n\n" + chunk.text)
+                self._needs_gap = False
         return out
+
+
+def _has_text(blocks: Sequence[Block]) -> bool:
+    return any(isinstance(block, Text) for block in blocks)
 
 
 def _frame(chunk: Json) -> bytes:

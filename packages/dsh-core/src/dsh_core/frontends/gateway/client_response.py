@@ -2,18 +2,19 @@
 
 import time
 
-from aiohttp import ClientError, ClientResponse, web
+from aiohttp import ClientError, web
+from aiohttp import ClientResponse as UpstreamResponse
 
-from dsh_core.frontends.gateway.relay import Relay, error_body
+from dsh_core.frontends.gateway.protocols.relay import Relay
 from dsh_core.frontends.gateway.upstream import end_to_end
 from dsh_core.model.errors import InputError
-from dsh_core.model.jsonio import dump_json
+from dsh_core.model.jsonio import Json, dump_json
 
 MAX_BODY_BYTES = 64 * 2**20
 SESSION_HEADER = "x-dsh-plugins-session"
 
 
-class Outlet:
+class ClientResponse:
     """Every write is awaited, so a slow reader slows the upstream rather than filling memory."""
 
     def __init__(self, request: web.Request, keep_alive_seconds: float) -> None:
@@ -26,14 +27,15 @@ class Outlet:
         self._quiet_since: float | None = None
 
     @property
-    def client_left(self) -> bool:
+    def has_left(self) -> bool:
         transport = self._request.transport
         return transport is None or transport.is_closing()
 
-    async def begin(self, upstream: ClientResponse) -> None:
+    async def begin(self, upstream: UpstreamResponse | None) -> None:
+        """Without `upstream`, for a stream that the gateway writes itself."""
         if not self.streaming:
             self.streaming = True
-            self._copy_head(upstream, self.response)
+            self._copy_head(upstream, self.response, "text/event-stream")
             await self.response.prepare(self._request)
 
     async def write(self, relay: Relay) -> None:
@@ -55,7 +57,7 @@ class Outlet:
         await self.response.write_eof(b"".join(relay.out))
         return self.response
 
-    async def pass_on(self, upstream: ClientResponse) -> web.StreamResponse:
+    async def pass_on(self, upstream: UpstreamResponse) -> web.StreamResponse:
         if "content-encoding" not in upstream.headers:
             self.response.content_length = upstream.content_length
         await self.begin(upstream)
@@ -63,35 +65,42 @@ class Outlet:
             async for data in upstream.content.iter_any():
                 await self.response.write(data)
         except (ClientError, TimeoutError):
-            if self.client_left or not self._request.transport:
+            if self.has_left or not self._request.transport:
                 raise
             self._request.transport.close()  # A body that was cut must look cut.
         self.finished = True
         return self.response
 
-    def whole(self, upstream: ClientResponse, body: bytes) -> web.Response:
-        self._copy_head(upstream, response := web.Response(body=body))
+    def whole(self, upstream: UpstreamResponse | None, body: bytes) -> web.Response:
+        response = web.Response(body=body)
+        self._copy_head(upstream, response, "application/json")
         self.finished = True
         return response
 
-    def refuse(self, status: int, message: str) -> web.Response:
-        self.status, self.finished = status, True
-        return error_response(status, message)
+    def refuse(self, status: int, error: Json) -> web.Response:
+        self.status = status
+        self.finished = True
+        return error_response(status, error)
 
-    def _copy_head(self, upstream: ClientResponse, response: web.StreamResponse) -> None:
-        self.status = upstream.status
-        response.set_status(upstream.status)
-        response.headers.extend(end_to_end(upstream.headers))
+    def _copy_head(
+        self, upstream: UpstreamResponse | None, response: web.StreamResponse, own_type: str
+    ) -> None:
+        self.status = 200 if upstream is None else upstream.status
+        response.set_status(self.status)
+        if upstream is None:
+            response.content_type = own_type
+        else:
+            response.headers.extend(end_to_end(upstream.headers))
         if self.session:
             response.headers[SESSION_HEADER] = self.session
 
 
-def error_response(status: int, message: str) -> web.Response:
-    body = dump_json(error_body(message))
+def error_response(status: int, error: Json) -> web.Response:
+    body = dump_json(error)
     return web.Response(status=status, body=body, content_type="application/json")
 
 
-async def read_body(upstream: ClientResponse) -> bytes:
+async def read_body(upstream: UpstreamResponse) -> bytes:
     body = bytearray()
     async for data in upstream.content.iter_any():
         body += data

@@ -1,0 +1,82 @@
+"""A client's request, in the same terms for every protocol."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+
+from dsh_core.engine import Entry, Step, canonical, digest
+from dsh_core.formats.anthropic_messages import CACHE_MARKER
+from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import Json
+from dsh_core.model.messages import PROMPT_ROLES
+from dsh_core.model.requests import ToolSchema
+
+MALFORMED = (AttributeError, KeyError, TypeError, RecursionError)
+"""What reading a body of another shape raises."""
+
+
+@dataclass
+class ClientRequest:
+    """Each protocol has a subclass, which reads a body and writes it again."""
+
+    body: Json
+    headers: Mapping[str, str]
+    entries: list[Entry]
+    """The history, beginning with the system prompt."""
+    tools: tuple[ToolSchema, ...]
+    allowed_tools: frozenset[str] | None
+    wants_json: bool = False
+    thinks: bool = True
+    signs_reasoning: bool = False
+    """The provider signs reasoning in the reply's own blocks."""
+    made_call_fields: Json | None = None
+    counts_tokens: bool = False
+    """It asks how large the request is, and not for a reply."""
+    asks_for_compaction: bool = False
+    """It says in the protocol's own terms that it wants a summary."""
+    is_paused: bool = False
+    """It ends in a reply that the provider broke off while its own tools were at work."""
+
+    @property
+    def model(self) -> str:
+        return str(self.body.get("model") or "")
+
+    @property
+    def streams(self) -> bool:
+        return bool(self.body.get("stream"))
+
+    @property
+    def prompt_length(self) -> int:
+        """How many of `entries` are the system prompt."""
+        return sum(1 for _ in takewhile(lambda entry: entry.role in PROMPT_ROLES, self.entries))
+
+    @property
+    def system_as_sent(self) -> list[Any]:
+        """The system prompt as version 1 of the gateway's links hashed it."""
+        raise NotImplementedError
+
+    def body_for(self, step: Step) -> Json:
+        """The client's body, with the step's messages and tools."""
+        raise NotImplementedError
+
+
+def content_key(role: str, call_id: str | None, content: Any) -> str:
+    """Of any message but a reply. Cache markers, nulls and string or block form do not count."""
+    if not isinstance(content, list):
+        return digest(f"{role}\0{call_id}\0{content or ''}".encode("utf-8", "surrogatepass"))
+    parts = [role, str(call_id)]
+    for block in content or [{"type": "text", "text": ""}]:
+        if not isinstance(block, dict):
+            raise InputError("a content block must be an object")
+        if block.get("type") == "text":
+            parts.append(str(block.get("text")))
+        else:
+            kept = {k: v for k, v in block.items() if v is not None and k != CACHE_MARKER}
+            parts.append(digest(canonical(kept)))
+    return digest("\0".join(parts).encode("utf-8", "surrogatepass"))
+
+
+def forbids_calls(request: ClientRequest, step: Step) -> bool:
+    """Whether it is the last round, after which the gateway can answer no more calls."""
+    return step.request.allowed_tools == frozenset() != request.allowed_tools
