@@ -35,7 +35,7 @@ def prompted(client):
 @pytest.mark.parametrize("ending", ["clean", "drop", "stall"])
 def test_a_cut_stream_gives_the_held_text_then_an_error_and_no_finish(rig, holder, ending):
     client = rig.start(holder, idle_seconds=0.5).client()
-    reply = client.say("Go.", Answer(["one two three"], stop_after=2, ending=ending))
+    reply = client.say("Go.", Answer(["one two three"], stop_after=2, ending=ending, delay=0.05))
     assert (reply.text, reply.finish) == ("one two ", None)
     assert "upstream" in reply.error["message"]
     assert b"[DONE]" not in reply.raw and b"message_stop" not in reply.raw

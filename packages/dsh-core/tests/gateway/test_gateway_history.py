@@ -36,15 +36,15 @@ def extends(later, earlier):
 
 
 @both_ways
-def test_plugin_tools_run_unseen_and_usage_is_summed(rig, notebook, stream):
+def test_plugin_tools_run_unseen_and_the_input_is_the_last_rounds(rig, notebook, stream):
     rig.provider.rules.needs_reasoning = True
     client = rig.start(notebook).client(stream=stream, stream_options={"include_usage": True})
     reply = client.say("Go.", [thought("a"), "First.", call("note", text="x")], "Second.")
     assert reply.calls == [] and reply.finish in ("stop", "end_turn")
     assert reply.text.replace("\n", "") == "First.Second." and b"note" not in reply.raw
     assert "notes: x" in rig.said()
-    tokens = sum(request.input_tokens for request in rig.provider.requests)
-    assert reply.usage.get("prompt_tokens", reply.usage.get("input_tokens")) == tokens
+    told = reply.usage.get("prompt_tokens", reply.usage.get("input_tokens"))
+    assert told == rig.provider.requests[-1].input_tokens > rig.provider.requests[0].input_tokens
     assert client.say("More.", "Yes.").text == "Yes."
     assert extends(rig.sent(2), rig.sent(1)) and rig.said().count("First.") == 1
 
@@ -293,6 +293,7 @@ def test_each_request_extends_the_last_across_retries_edits_and_restarts(
             assert extends(sent[0], answered.get(json.dumps(history[:length]), []))
         assert all(map(extends, sent[1:], sent))
         if reply.finish:
+            del asked[json.dumps(history)]  # Asked again after an answer, it is a new step.
             answered[json.dumps(client.messages)] = sent[-1]
         return reply
 

@@ -203,11 +203,10 @@ class Run:
     def _layout(self) -> Layout:
         """First drops the hidden rounds of a response that never reached the client."""
         layout = Layout(self.session)
-        start = layout.end_of(len(layout.entries))
-        unseen = zip(layout.seqs[start:], layout.messages[start:], strict=True)
-        if rounds := [seq for seq, message in unseen if message.role in ("assistant", "tool")]:
-            self.conversation.drop(rounds, withdrawn=True)
-            return Layout(self.session)
+        for position in range(layout.end_of(len(layout.entries)), len(layout.messages)):
+            if layout.messages[position].role == "assistant":
+                self.conversation.drop(layout.seqs[position:], withdrawn=True)
+                return Layout(self.session)
         return layout
 
     def _raise_if_stopped(self) -> None:
