@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import shutil
 from contextvars import copy_context
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
@@ -15,6 +17,7 @@ from pydantic_ai import (
     ModelRetry,
     NativeOutput,
     PromptedOutput,
+    ToolOutput,
     capture_run_messages,
 )
 from pydantic_ai import messages as m
@@ -31,10 +34,23 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from dsh_core import Reasoning
+from dsh_core import (
+    Deny,
+    Inject,
+    Message,
+    Reasoning,
+    Show,
+    Stop,
+    ToolSchema,
+    TurnStoppedError,
+    hookimpl,
+)
+from dsh_core import replace as changed
 from dsh_core.frontends.pydantic_ai import DshPlugins
+from dsh_core.storage.database import STORE_NAME
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
+from dsh_summary_index import plugin as summary_index
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 THOUGHT = "Cause by cause. " * 60 + "So the lock is stale."
@@ -251,9 +267,6 @@ def test_a_spin_is_answered_in_the_same_run_unless_it_was_streamed(agents, provi
 
 @two_ways
 def test_an_output_tool_written_as_text_ends_the_run(agents, provider, open_host):
-    class Verdict(BaseModel):
-        fine: bool
-
     provider.add('<tool_call>\n{"name": "final_result", "arguments": {"fine": true}}\n</tool_call>')
     agents.open(open_host(), output_type=Verdict)
     assert agents.run("Go.")[0] == Verdict(fine=True)
@@ -461,7 +474,7 @@ def test_runs_at_once_on_one_history_get_a_session_each(agents, provider, open_h
 
 
 def test_a_failed_run_can_be_repeated_or_resumed(agents, provider, open_host):
-    provider.add("Hello.", call("read", path="a"), Answer(status=400), "Resumed.", "Repeated.")
+    provider.add("Hello.", call("read", path="a"), Answer(status=401), "Resumed.", "Repeated.")
     host = open_host()
     agents.open(host)
     _, trunk = agents.run("Hi.")
@@ -523,3 +536,232 @@ def test_a_filtered_reply_runs_no_call(agents, provider, open_host, leaked):
     agents.model = model
     assert agents.run("Go.")[0] == leaked("a")
     assert agents.read == []
+
+
+def plugin(**hooks):
+    """A plugin of these functions, as the argument for `open_host`."""
+    marked = {name: staticmethod(hookimpl(hook)) for name, hook in hooks.items()}
+    return {"plugins": {"test": type("Plugin", (), marked)()}}
+
+
+class Verdict(BaseModel):
+    fine: bool
+
+
+def test_a_session_that_an_earlier_release_stored_goes_on(agents, provider, open_host, dsh_home):
+    folder = Path(__file__).with_name("stored_by_0.1.0")
+    dsh_home.mkdir(parents=True)
+    shutil.copy(folder / "store.sqlite3", dsh_home / STORE_NAME)
+    history = m.ModelMessagesTypeAdapter.validate_json((folder / "history.json").read_bytes())
+    provider.add(call("sumidx_search", query="batch_a.json"), "Found.")
+    host = open_host()
+    agents.open(host)
+    _, later = agents.run("What failed in a?", history)
+    assert session_of(later) == session_of(history)
+    assert "/srv/batch_a.json" not in sent(provider, 0)
+    assert "/srv/batch_a.json" in provider.steps[-1].body["messages"][-1]["content"]
+    seen = host.find_session(session_of(later)).history
+    assert (seen.turn, seen.compactions) == (2, [])
+    results = [event.message.text for event in seen.events if event.type == "tool/result"]
+    assert len(results) == len(set(results)) == 4
+
+
+@two_ways
+def test_system_prompts_and_instructions_can_be_edited(agents, provider, open_host):
+    def llm_request(request):
+        prompt, instructions, question = request.messages
+        added = [Message.of("system", "Added."), Message.of("user", "An example.")]
+        edits = [prompt.with_text("Be kind."), instructions.with_text("Use French.")]
+        return changed(request, messages=(*edits, *added, question))
+
+    provider.add("Oui.")
+    host = open_host(**plugin(llm_request=llm_request))
+    agents.open(host, system_prompt="Be rude.", instructions="Use Latin.")
+    _, history = agents.run("Well?")
+    body = provider.steps[0].body
+    text = json.dumps([body.get("system"), body["messages"]])
+    order = ["Be kind.", "Use French.", "Added.", "An example.", "Well?"]
+    assert sorted(order, key=text.index) == order
+    assert "Be rude." not in text
+    assert "Use Latin." not in text
+    assert [part.content for part in history[0].parts][:2] == ["Be rude.", "Well?"]
+
+
+def test_whole_exchanges_can_be_added_and_moved(agents, provider, open_host):
+    def llm_request(request):
+        example = [
+            Message.of("user", "Example."),
+            Message((replace_id(call("read", path="x"), "x1"),), role="assistant"),
+            Message.of("tool", "Example result.", tool_call_id="x1"),
+        ]
+        *past, question = request.messages
+        return changed(request, messages=(*example, *past[2:], *past[:2], question))
+
+    provider.add("A.", "B.", "C.")
+    agents.open(open_host(**plugin(llm_request=llm_request)))
+    history = None
+    for prompt in ("One?", "Two?", "Three?"):
+        _, history = agents.run(prompt, history)
+    contents = [message["content"] for message in provider.steps[-1].body["messages"]]
+    assert contents == ["Example.", None, "Example result.", "Two?", "B.", "One?", "A.", "Three?"]
+    assert len(history) == 6
+
+
+def test_tools_can_be_reworded_and_added(agents, provider, open_host):
+    def llm_request(request):
+        (read,) = request.tools
+        return changed(request, tools=(changed(read, description="Slow."), ToolSchema("wait")))
+
+    provider.add(call("read", path="a"), "Read.")
+    agents.open(open_host(**plugin(llm_request=llm_request)))
+    agents.run("Go.")
+    described = [(tool["name"], tool["description"]) for tool in provider.steps[0].tools]
+    assert (described, agents.read) == ([("read", "Slow."), ("wait", "")], ["a"])
+
+
+@two_ways
+@pytest.mark.parametrize("name", ["read", "unknown"])
+def test_denials_spend_no_retries(agents, provider, open_host, name):
+    provider.add(*[call(name, wrong="arguments")] * 4, "I give up.")
+    agents.open(open_host(**plugin(tool_call=lambda call: Deny("Not today."))))
+    assert agents.run("Go.")[0] == "I give up."
+    assert (sent(provider).count("Not today."), agents.read) == (4, [])
+
+
+def test_a_denied_output_is_not_the_runs_output(agents, provider, open_host):
+    def tool_call(call):
+        return Deny("Look again.") if "false" in call.arguments else None
+
+    wrong = call("final_result", fine=False)
+    provider.add(*[wrong] * 3, [wrong, call("read", path="a")], call("final_result", fine=True))
+    agents.open(open_host(**plugin(tool_call=tool_call)), output_type=Verdict)
+    assert agents.run("Go.")[0] == Verdict(fine=True)
+    assert sent(provider).count("Look again.") == 4
+
+
+def test_a_denial_holds_in_a_run_that_resumes_from_the_reply(agents, provider, open_host):
+    provider.add(call("read", path="a"), "Denied.", "Still denied.")
+    agents.open(open_host(**plugin(tool_call=lambda call: Deny("Not today."))))
+    _, history = agents.run("Go.")
+    assert agents.run(None, stored(history[:2]))[0] == "Still denied."
+    assert (sent(provider).count("Not today."), agents.read) == (1, [])
+
+
+def test_a_denied_call_asks_for_no_approval(agents, provider, open_host):
+    provider.add(call("remove"), "I may not.")
+    host = open_host(**plugin(tool_call=lambda call: Deny("Not today.")))
+    agents.open(host, output_type=[str, DeferredToolRequests])
+    agents.agent.tool_plain(name="remove", requires_approval=True)(lambda: "Gone.")
+    assert agents.run("Go.")[0] == "I may not."
+
+
+@two_ways
+def test_retry_prompts_are_edited_too_and_stay_so(agents, provider, open_host):
+    def refuse(path):
+        raise ModelRetry("The key hunter2 is wrong.")
+
+    def tool_result(result):
+        return result.text.replace("hunter2", "[key]")
+
+    provider.add(call("read", path="a"), "It failed.", "Yes.", "Yes.")
+    agents.contents = refuse
+    agents.open(open_host(**plugin(tool_result=tool_result)))
+    _, history = agents.run("Go.")
+    for _ in ("in the session", "in a branch"):
+        agents.run("Sure?", stored(history))
+    for step in range(1, 4):
+        assert "The key [key] is wrong." in sent(provider, step)
+        assert "hunter2" not in sent(provider, step)
+
+
+def test_an_edit_holds_when_another_capability_copies_the_request(agents, provider, open_host):
+    class Copies(AbstractCapability):
+        async def before_model_request(self, ctx, request_context):
+            return replace(request_context, messages=stored(request_context.messages))
+
+    provider.add(call("read", path="a"), "Read.")
+    plugins = DshPlugins(open_host(**plugin(tool_result=lambda result: "[withheld]")))
+    agents.open(plugins.host, capabilities=[plugins, Copies()])
+    agents.run("Go.")
+    assert provider.steps[-1].body["messages"][-1]["content"] == "[withheld]"
+
+
+def test_what_changes_for_one_request_only_begins_no_branch(agents, provider, open_host):
+    class Stamps(AbstractCapability):
+        async def before_model_request(self, ctx, request_context):
+            *past, last = request_context.messages
+            note = m.UserPromptPart(f"Note {len(past)}.")
+            messages = [*past, replace(last, parts=[*last.parts, note])]
+            return replace(request_context, messages=messages)
+
+    provider.add(call("read", path="a"), "Read.", "Yes.")
+    host = open_host(plugins={})
+    agents.open(host, Stamps())
+    agents.contents = lambda path: "Fine."
+    _, first = agents.run("Go.")
+    _, second = agents.run("Sure?", first)
+    assert session_of(first) == session_of(second)
+    seen = host.find_session(session_of(second)).history
+    texts = [message.text for message in seen.messages]
+    assert texts == ["Go.", "", "Fine.", "Read.", "Sure?", "Note 4.", "Yes."]
+
+
+def test_a_summary_of_the_shared_past_does_not_open_the_other_branch(agents, provider, open_host):
+    def compact(history):
+        return SUMMARIES["prompt"](history[-1:]) if "Hello." in repr(history) else history
+
+    provider.add("Hello.", call("read", path="x"), "Read.")
+    agents.open(open_host())
+    _, trunk = agents.run("Hi.")
+    agents.run("Read mine.", trunk)
+    provider.add(call("sumidx_search", query="batch_x.json"), "Nothing.")
+    agents.open(open_host(), ProcessHistory(compact))
+    agents.run("Search.", trunk)
+    assert "I read three files." in sent(provider)
+    assert "/srv/cache/batch_x.json" not in sent(provider)
+
+
+@two_ways
+def test_a_retry_injects_nothing_twice(agents, provider, open_host):
+    provider.rules.tool_cap = 1
+    provider.add("Yes.")
+    hints = plugin(agent_pre_step=lambda step: [Inject("A hint.")])["plugins"]
+    host = open_host(plugins=hints | {"summary-index": summary_index})
+    agents.open(host)
+    _, history = agents.run("Go.")
+    refused, _ = provider.requests
+    provider.requests.remove(refused)
+    assert refused.rejected
+    assert sent(provider).count("A hint.") == repr(history).count("A hint.") == 1
+
+
+@ways("openai run", "anthropic events")
+def test_a_stop_raises_where_the_output_is_not_text(agents, provider, open_host):
+    provider.add(call("final_result", fine=True))
+    agents.open(open_host(**plugin(tool_call=lambda call: Stop("Enough."))), output_type=Verdict)
+    with pytest.raises(TurnStoppedError, match="Enough"):
+        agents.run("Go.")
+
+
+@two_ways
+def test_a_stop_at_the_reply_is_the_end_of_the_output(agents, provider, open_host):
+    provider.add(["Reading.", call("read", path="a")])
+    agents.open(open_host(**plugin(tool_call=lambda call: Stop("Enough."))))
+    output, history = agents.run("Go.")
+    assert (output.split(), agents.read) == (["Reading.", "Enough."], [])
+    assert history[-1].tool_calls == []
+
+
+def test_a_notice_is_in_the_history_that_the_run_returns(agents, provider, open_host):
+    provider.add("Yes.")
+    agents.open(open_host(**plugin(agent_pre_step=lambda step: [Show("Mind the gap.")])))
+    result = agents.runner.run(agents.agent.run("Go."))
+    assert (result.output, result.response.text) == ("Yes.", "Yes.")
+    assert "Mind the gap." in repr(result.new_messages()[-1])
+    assert agents.notices == ["Mind the gap."]
+
+
+def test_an_output_tool_wins_a_clash_of_names(agents, provider, open_host):
+    provider.add(call("sumidx_search", fine=True))
+    agents.open(open_host(), output_type=ToolOutput(Verdict, name="sumidx_search"))
+    assert agents.run("Go.")[0] == Verdict(fine=True)

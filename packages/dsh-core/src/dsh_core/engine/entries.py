@@ -12,6 +12,7 @@ from msgspec import Struct
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import load_json
 from dsh_core.model.messages import Message, Opaque
+from dsh_core.model.model_info import TokenUsage
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _WHOLE_FLOAT = re.compile(rb"\.0(?=[,\]}])")
@@ -32,6 +33,8 @@ class Entry(Struct, frozen=True, gc=False):
     source: Any = None
     """The message in the client's own form."""
     convert: Callable[[Any], Message] = _itself
+    usage: TokenUsage | None = None
+    """Of a reply, from a client that keeps everything."""
 
     @property
     def message(self) -> Message:

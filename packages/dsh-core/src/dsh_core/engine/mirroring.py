@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dsh_core.engine.changes import Append, Change, Compact, Drop, Prune
 from dsh_core.engine.entries import Entry
 from dsh_core.engine.layout import Layout
+from dsh_core.formats.dsh_chunks import usage_to_json
 from dsh_core.model.events import ClientCopy
 from dsh_core.model.messages import Message
 from dsh_core.runtime.sessions.conversation import Conversation
@@ -48,7 +49,9 @@ class ChangeWriter:
         for at in new:
             entry = self._sent[at]
             past = self._quiet or at <= answered
-            self._conversation.add(entry.message, past=past, client=ClientCopy(entry.key))
+            data = {"usage": usage_to_json(entry.usage)} if entry.usage else None
+            copy = ClientCopy(entry.key)
+            self._conversation.add(entry.message, past=past, client=copy, data=data)
 
     def _insert(self, new: range, before: int | None) -> None:
         for at in new:

@@ -45,6 +45,11 @@ class Run:
         return self.session.history
 
     @property
+    def known(self) -> Sequence[Entry]:
+        """The client's history as far as the session knows it: roles, keys and call ids."""
+        return Layout(self.session).entries
+
+    @property
     def calls(self) -> list[ToolCall]:
         """The calls of the newest reply that have no result yet."""
         messages = self.history.messages

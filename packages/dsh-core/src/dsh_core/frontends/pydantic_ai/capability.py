@@ -1,30 +1,36 @@
-"""The capability, and what it does in one run."""
+"""The capability, and the hooks through which it takes part in one run."""
 
 from __future__ import annotations  # pydantic-ai's node aliases are strings.
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field, replace
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from os import PathLike
 from typing import Any
 
-from pydantic_ai import AgentRunResult, CallToolsNode, ModelRequestNode, RunContext, Tool
+from pydantic_ai import AgentRunResult, CallToolsNode, ModelRequestNode, RunContext
 from pydantic_ai.capabilities import AbstractCapability, AgentNode, NodeResult, WrapRunHandler
-from pydantic_ai.exceptions import ToolFailed
-from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart
+from pydantic_ai.exceptions import ModelAPIError, ModelRetry, RetryModelRequest, ToolFailed
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    ToolCallPart,
+    ToolReturnPart,
+)
 from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.output import OutputContext
 from pydantic_ai.tools import ToolDefinition
-from pydantic_ai.toolsets import FunctionToolset
+from pydantic_ai.toolsets import AbstractToolset
 
-from dsh_core.engine import Worker
-from dsh_core.frontends.pydantic_ai.branches import Branches
-from dsh_core.frontends.pydantic_ai.entries import Entries, injected_part, with_edits
-from dsh_core.frontends.pydantic_ai.mirror import Mirror
-from dsh_core.frontends.pydantic_ai.model import RepairingModel, route_of
-from dsh_core.model.messages import Message
-from dsh_core.model.requests import Request, ToolSchema
-from dsh_core.runtime.host import Host
-from dsh_core.runtime.plugins.dispatch import log
-from dsh_core.runtime.sessions.conversation import Conversation
+from dsh_core.engine import MAX_RETRIES, Again, Host, ToolResult, TurnStoppedError, Worker
+from dsh_core.formats.provider_errors import error_from_exception
+from dsh_core.frontends.pydantic_ai.model import Attempt, RepairingModel
+from dsh_core.frontends.pydantic_ai.tools import PluginTools, WithPluginTools, denials
+from dsh_core.frontends.pydantic_ai.turn import Turn
+from dsh_core.model.events import TurnEndReason
+
+log = logging.getLogger("dsh_core")
 
 
 @dataclass
@@ -40,138 +46,150 @@ class DshPlugins(AbstractCapability[Any]):
 
     def __post_init__(self) -> None:
         self.host.resolve().checked()
-        self._branches = Branches(self.host, self.cwd)
 
     @classmethod
     def get_serialization_name(cls) -> None:
         return None
 
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
-        return _Run(self, self._branches)
+        return _InRun(self)
 
 
-class _Run(AbstractCapability[Any]):
-    def __init__(self, plugins: DshPlugins, branches: Branches) -> None:
-        self._on_notice = plugins.on_notice
-        self._schemas = [t.schema for plugin in plugins.host.plugins for t in plugin.spec.tools]
-        self._branches = branches
+class _InRun(AbstractCapability[Any]):
+    def __init__(self, plugins: DshPlugins) -> None:
+        self._plugins = plugins
         self._worker = Worker()
+        schemas = [tool.schema for plugin in plugins.host.plugins for tool in plugin.spec.tools]
+        self._tools = PluginTools(schemas, self._call_tool)
         self._history: list[ModelMessage] = []
-        self._step: Request | None = None
+        self._attempt: Attempt | None = None
+        self._retries = 0
+        self._function_tools: set[str] = set()
+        self._output_is_text = True
 
     async def wrap_run(
         self, ctx: RunContext[Any], *, handler: WrapRunHandler
     ) -> AgentRunResult[Any]:
-        self._history, reason = ctx.messages, "aborted"
-        await self._worker.run(self._open, ctx.conversation_id)
+        plugins = self._plugins
+        self._history = ctx.messages
+        self._turn = await self._worker.run(
+            Turn, plugins.host, plugins.cwd, ctx.conversation_id, ctx.messages
+        )
+        reason: TurnEndReason = "aborted"
         try:
             result = await handler()
-            self._history, reason = result.all_messages(), "completed"
+            reason = "completed"
+        except TurnStoppedError as stop:
+            reason = "error" if stop.failed else "completed"
+            raise
         except Exception:
             reason = "error"
             raise
         finally:
-            for notice in await self._worker.run(self._close, reason):
-                self._on_notice(notice.text)
+            reason = "max-tokens" if self._was_cut_short() else reason
+            for notice in await self._worker.run(self._turn.end, self._history, reason):
+                plugins.on_notice(notice.text)
         return result
 
-    def get_toolset(self) -> FunctionToolset[Any]:
-        return FunctionToolset([self._tool(schema) for schema in self._schemas])
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return WithPluginTools(toolset, self._tools)
 
-    async def prepare_tools(
+    async def prepare_output_tools(
         self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
     ) -> list[ToolDefinition]:
-        """An agent without tools gets none of ours, as its model may not support them."""
-        hidden = {schema.name for schema in self._schemas}
-        if any(tool.name not in hidden for tool in tool_defs):
-            hidden -= {schema.name for schema in self._session.tools()}
-        return [tool for tool in tool_defs if tool.name not in hidden]
+        self._tools.output_names = {tool.name for tool in tool_defs}
+        return tool_defs
 
-    async def before_model_request(
+    async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         self._history = ctx.messages  # Only from here on is it the list that the run adds to.
-        messages, injected = await self._worker.run(self._begin_step, request_context)
-        if injected:
-            ctx.enqueue(*map(injected_part, injected))
-        return replace(request_context, messages=messages)
+        self._attempt = None
+        if request_context.attempt == 1:
+            self._retries = 0
+        parameters = request_context.model_request_parameters
+        self._function_tools = {tool.name for tool in parameters.function_tools}
+        self._output_is_text = parameters.output_mode == "text"
+        step, request_context = await self._worker.run(
+            self._turn.begin_step, ctx.messages, request_context, self._tools.names
+        )
+        self._attempt = Attempt(step, self._turn.run.session.id)
+        return request_context
 
     def get_wrapper_model(self, model: Model) -> Model | None:
-        if self._step is None:
-            return None
-        return RepairingModel(model, self._session, self._step, self._worker)
+        return RepairingModel(model, self._attempt, self._worker) if self._attempt else None
+
+    async def on_model_request_error(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
+    ) -> ModelResponse:
+        attempt = self._attempt
+        if attempt is None or not isinstance(error, ModelAPIError):
+            raise error
+        if attempt.reader and attempt.reader.has_output:
+            raise error
+        outcome = await self._worker.run(attempt.step.fail, error_from_exception(error))
+        # The engine counts anew if another capability changes the history at each attempt.
+        if isinstance(outcome, Again) and (self._retries < MAX_RETRIES or attempt.step.stopped):
+            self._retries += 1
+            raise RetryModelRequest from error
+        raise error
 
     async def after_node_run(
         self, ctx: RunContext[Any], *, node: AgentNode[Any], result: NodeResult[Any]
     ) -> NodeResult[Any]:
-        """Continue a turn here, where it spends none of the agent's output retries."""
+        """Take the next step from here, where it spends none of the agent's retries."""
         self._history = ctx.messages
-        stopped = isinstance(result, CallToolsNode) and not result.model_response.tool_calls
-        replied = stopped and isinstance(node, ModelRequestNode)
-        if replied and await self._worker.run(self._wants_step):
+        if not (isinstance(node, ModelRequestNode) and isinstance(result, CallToolsNode)):
+            return result
+        await self._worker.run(self._turn.catch_up, ctx.messages)
+        calls = result.model_response.tool_calls
+        if stop := self._turn.run.session.inbox.stop:
+            if self._output_is_text and stop.told:
+                return result  # The reply ends with the reason, and is the run's output.
+            if not calls:
+                raise TurnStoppedError(stop.text, stop.plugin, stop.failed)
+        reader = self._attempt and self._attempt.reader
+        if reader and isinstance(reader.outcome, Again):
             return ModelRequestNode(ModelRequest(parts=[]))
-        return result
+        return self._refusing(calls, denials(ctx.messages)) or result
 
-    def _tool(self, schema: ToolSchema) -> Tool[Any]:
-        async def run(**arguments: Any) -> str:
-            result = await self._worker.run(self._session.call_tool, schema.name, arguments)
-            if result.is_error:
-                raise ToolFailed(result.text)
-            return result.text
+    async def before_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
+    ) -> Any:
+        stop = self._turn.run.session.inbox.stop
+        if reason := denials(ctx.messages).get(call.tool_call_id) or (stop and stop.text):
+            raise ToolFailed(reason)
+        return args
 
-        return Tool.from_schema(
-            run, schema.name, schema.description, schema.parameters, strict=False
-        )
+    async def before_output_validate(
+        self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any
+    ) -> Any:
+        call = output_context.tool_call
+        if call and (reason := denials(ctx.messages).get(call.tool_call_id)):
+            raise ModelRetry(reason)
+        return output
 
-    def _open(self, conversation_id: str | None) -> None:
-        entries = Entries()
-        ids = {entry.message.id for entry in entries.read(self._history)}
-        self._session = self._branches.open(conversation_id, self._history, ids)
-        self._conversation = Conversation(self._session)
-        self._mirror = Mirror(self._conversation, entries)
-
-    def _begin_step(self, context: ModelRequestContext) -> tuple[list[ModelMessage], list[Message]]:
-        """The messages to send, and those to inject after them."""
-        self._mirror.catch_up(self._history)
-        definitions = context.model_request_parameters.tool_defs.values()
-        tools = [
-            ToolSchema(d.name, d.parameters_json_schema, d.description or "") for d in definitions
+    def _refusing(
+        self, calls: list[ToolCallPart], denied: Mapping[str, str]
+    ) -> ModelRequestNode[Any, Any] | None:
+        """Answers denied calls of output tools and unknown tools, which would cost a retry."""
+        if all(call.tool_name in self._function_tools for call in calls):
+            return None
+        if not all(call.tool_call_id in denied for call in calls):
+            return None
+        results = [
+            ToolReturnPart(
+                call.tool_name, denied[call.tool_call_id], call.tool_call_id, outcome="failed"
+            )
+            for call in calls
         ]
-        known = len(self._session.history.messages)
-        self._step = self._conversation.request(
-            route_of(context.model),
-            tools,
-            allowed_tools=_allowed_tools(context),
-            signs_reasoning=context.model.system == "anthropic",
-            instructions=_instructions(context),
-        )
-        messages = with_edits(context.messages, self._mirror.edits(self._step))
-        return messages, self._session.history.messages[known:]
+        return ModelRequestNode(ModelRequest(parts=results))
 
-    def _wants_step(self) -> bool:
-        self._mirror.catch_up(self._history)
-        return self._conversation.wants_step()
+    def _was_cut_short(self) -> bool:
+        reader = self._attempt and self._attempt.reader
+        if not reader or not reader.outcome or reader.stopped:
+            return False
+        return reader.outcome.finish.kind == "max-tokens"
 
-    def _close(self, reason: str) -> list[Message]:
-        try:
-            self._mirror.catch_up(self._history)
-            return self._conversation.end_turn(reason)
-        finally:
-            self._branches.close(self._session, self._history, self._mirror.last_id)
-
-
-def _instructions(context: ModelRequestContext) -> list[str]:
-    instructions = context.model_request_parameters.instruction_parts or ()
-    parts = (part for message in context.messages for part in message.parts)
-    prompts = (part for part in parts if type(part) is SystemPromptPart)
-    return [*(part.content for part in prompts), *(part.content for part in instructions)]
-
-
-def _allowed_tools(context: ModelRequestContext) -> frozenset[str] | None:
-    choice = (context.model_settings or {}).get("tool_choice")
-    if choice is None or choice in ("auto", "required"):
-        return None
-    if isinstance(choice, list):
-        return frozenset(choice)
-    outputs = (tool.name for tool in context.model_request_parameters.output_tools)
-    return frozenset([*getattr(choice, "function_tools", ()), *outputs])
+    async def _call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
+        return await self._worker.run(self._turn.run.call_tool, name, arguments)

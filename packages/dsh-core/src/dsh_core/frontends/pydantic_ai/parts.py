@@ -14,9 +14,23 @@ from pydantic_ai.messages import (
     ThinkingPart,
     ToolCallPart,
 )
+from pydantic_ai.usage import RequestUsage
 
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block, Opaque, Reasoning, Text, ToolCall
+from dsh_core.model.model_info import TokenUsage
+
+
+def to_usage(usage: RequestUsage) -> TokenUsage | None:
+    """pydantic-ai counts cached tokens as input too, and has zeros where none were reported."""
+    if not usage.input_tokens and not usage.output_tokens:
+        return None
+    return TokenUsage(
+        input=max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0),
+        output=usage.output_tokens,
+        cache_read=usage.cache_read_tokens,
+        cache_write=usage.cache_write_tokens,
+    )
 
 
 def to_block(part: ModelResponsePart, index: int) -> Block:
@@ -68,7 +82,8 @@ def to_parts(
     parts: dict[int, ModelResponsePart] = {}
     for block in blocks:
         index = part_index(block)
-        if index is not None or not isinstance(block, Opaque):
-            part = to_part(block, None if index is None else originals[index])
+        original = None if index is None else originals.get(index)
+        if original is not None or not isinstance(block, Opaque):
+            part = to_part(block, original)
             parts[id(part)] = part  # Signed thinking that came in two runs goes back once.
     return list(parts.values())

@@ -1,4 +1,4 @@
-"""Takes one model response through the pipeline, from its events."""
+"""Takes one model response through a step, from its events."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,10 @@ from pydantic_ai.messages import (
     ToolCallPartDelta,
 )
 
-from dsh_core.frontends.pydantic_ai.parts import to_block, to_parts
+from dsh_core.engine import Again, ClientCalls, Done, Failed, Step
+from dsh_core.formats.dsh_chunks import usage_to_json
+from dsh_core.frontends.pydantic_ai.parts import to_block, to_parts, to_usage
+from dsh_core.frontends.pydantic_ai.tools import with_denials
 from dsh_core.model.chunks import (
     BlockEnd,
     BlockStart,
@@ -27,19 +30,22 @@ from dsh_core.model.chunks import (
     ReasoningDelta,
     TextDelta,
     ToolCallDelta,
+    Usage,
 )
 from dsh_core.model.messages import Block, Reasoning, Text, ToolCall
 from dsh_core.model.text import join_text
-from dsh_core.runtime.steps.pipeline import Pipeline
 
 _FINISH_KINDS: dict[str, FinishKind] = {"length": "max-tokens", "error": "error"}
 
 
 class ReplyReader:
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, step: Step) -> None:
+        self.outcome: Again | ClientCalls | Done | Failed | None = None
+        self.has_output = False
+        """The agent has had part of the reply, so the request cannot be sent again."""
         self.parts: dict[int, ModelResponsePart] = {}
         """Upstream's, by its index, as last seen."""
-        self._pipeline = pipeline
+        self._step = step
         self._count = 0
         self._ended: dict[int, Block] = {}
         # Calls stay open to the end, since the deltas of parallel ones may alternate.
@@ -47,6 +53,10 @@ class ReplyReader:
         self._open_part: int | None = None
         self._open_block = 0
         self._pieces: list[str] = []
+
+    @property
+    def stopped(self) -> bool:
+        return self._step.stopped
 
     def feed(self, event: ModelResponseStreamEvent) -> Sequence[Chunk]:
         if isinstance(event, PartDeltaEvent):
@@ -71,32 +81,50 @@ class ReplyReader:
         out = self._end_open()
         for part, (block, _) in self._calls.items():
             out += self._end(block, to_block(self.parts[part], part))
-        kind: FinishKind = "tool-calls" if self._calls else "stop"
-        kind = _FINISH_KINDS.get(response.finish_reason or "", kind)
-        if response.state in ("suspended", "interrupted"):
-            kind = "aborted"  # Like any failed attempt, it is forgotten if another follows.
-        return [*out, *self._pipeline.feed(Finish(kind, {"finishReason": response.finish_reason}))]
+        if usage := to_usage(response.usage):
+            out += self._step.feed(Usage(usage_to_json(usage)))
+        out += self._step.feed(self._finish_of(response))
+        return out + self.break_off()
 
     def break_off(self) -> list[Chunk]:
-        return self._pipeline.close("error")
+        """End the reply with what has come. Returns what the plugins still held."""
+        self.outcome = self._step.finish()
+        return list(self.outcome.chunks)
 
     def repaired(self, response: ModelResponse) -> ModelResponse:
-        """After `finish`: `response` as the plugins left it."""
-        reply = self._pipeline.reply
-        assert reply is not None
-        if list(reply.content) == [block for _, block in sorted(self._ended.items())]:
+        """After `finish`: `response` as the plugins left it, without calls that must not run."""
+        assert self._step.reply is not None
+        blocks = list(self._step.reply.content)
+        if self.stopped:
+            response = replace(response, state="complete", finish_reason="stop")
+        runs_calls = isinstance(self.outcome, ClientCalls) and not self.stopped
+        if not runs_calls and response.state != "suspended":
+            blocks = [block for block in blocks if not isinstance(block, ToolCall)]
+        response = with_denials(response, self._step.denied)
+        if blocks == [block for _, block in sorted(self._ended.items())]:
             return response
         reason = response.finish_reason
         if reason in ("stop", "tool_call"):
-            reason = "tool_call" if reply.tool_calls else "stop"
-        return replace(response, parts=to_parts(reply.content, self.parts), finish_reason=reason)
+            reason = "tool_call" if runs_calls else "stop"
+        return replace(response, parts=to_parts(blocks, self.parts), finish_reason=reason)
+
+    def _finish_of(self, response: ModelResponse) -> Finish:
+        if response.state in ("suspended", "interrupted") and not self.stopped:
+            return Finish("aborted")  # Like any failed attempt, it is forgotten if another follows.
+        # pydantic-ai gives no reason where it does not know the provider's word.
+        reason = response.finish_reason or (response.provider_details or {}).get("finish_reason")
+        finish = Finish(_FINISH_KINDS.get(str(reason), "stop"), {"finishReason": reason})
+        if finish.complete and self._calls:
+            return structs.replace(finish, kind="tool-calls")
+        return finish
 
     def _start(self, index: int, part: ModelResponsePart) -> list[Chunk]:
         block = to_block(part, index)
         out = self._begin(index, block.type)
         if isinstance(block, ToolCall):
             assert isinstance(part, ToolCallPart)
-            self._calls[index], self._open_part = (self._open_block, block.id), None
+            self._calls[index] = (self._open_block, block.id)
+            self._open_part = None
             out += self._arguments(index, part.args, block.name)
         elif isinstance(block, Text | Reasoning):
             out += self._prose(
@@ -106,9 +134,11 @@ class ReplyReader:
 
     def _begin(self, part: int, kind: str) -> list[Chunk]:
         out = self._end_open()
-        self._open_part, self._open_block, self._pieces = part, self._count, []
+        self._open_part = part
+        self._open_block = self._count
+        self._pieces = []
         self._count += 1
-        return [*out, *self._pipeline.feed(BlockStart(self._open_block, kind))]
+        return [*out, *self._step.feed(BlockStart(self._open_block, kind))]
 
     def _prose(
         self, part: int, delta: type[TextDelta | ReasoningDelta], text: str | None
@@ -118,16 +148,17 @@ class ReplyReader:
         if part != self._open_part:  # An earlier part goes on, which takes a new block.
             return [*self._begin(part, delta.kind), *self._prose(part, delta, text)]
         self._pieces.append(text)
-        return self._pipeline.feed(delta(self._open_block, text))
+        return self._step.feed(delta(self._open_block, text))
 
     def _arguments(self, part: int, arguments: object, name: str | None = None) -> Sequence[Chunk]:
         """Arguments that come as a mapping are carried by the block's end."""
         block, call_id = self._calls[part]
         text = arguments if isinstance(arguments, str) else ""
-        return self._pipeline.feed(ToolCallDelta(block, call_id, text, name))
+        return self._step.feed(ToolCallDelta(block, call_id, text, name))
 
     def _end_open(self) -> list[Chunk]:
-        part, self._open_part = self._open_part, None
+        part = self._open_part
+        self._open_part = None
         if part is None:
             return []
         block = to_block(self.parts[part], part)
@@ -137,4 +168,4 @@ class ReplyReader:
 
     def _end(self, index: int, block: Block) -> list[Chunk]:
         self._ended[index] = block
-        return list(self._pipeline.feed(BlockEnd(index, block)))
+        return list(self._step.feed(BlockEnd(index, block)))

@@ -34,9 +34,14 @@ class RepairedStream(StreamedResponse):
         try:
             async for upstream_event in self._upstream:
                 for event in self._events(reader.feed(upstream_event)):
+                    reader.has_output = True
                     yield event
+                if reader.stopped:
+                    await self._upstream.cancel()
+                    break
         except Exception:
             for event in self._events(reader.break_off()):
+                reader.has_output = True
                 yield event
             raise
         response = self._upstream.get()
@@ -75,7 +80,8 @@ class RepairedStream(StreamedResponse):
 
     def _end(self, end: BlockEnd) -> Iterator[ModelResponseStreamEvent]:
         """Give the part its id and signature, which its `PartEndEvent` then carries."""
-        index, parts = part_index(end.block), self._parts_manager
+        index = part_index(end.block)
+        parts = self._parts_manager
         if index is None:
             return
         part = to_part(end.block, self._reader.parts[index])
@@ -86,7 +92,8 @@ class RepairedStream(StreamedResponse):
             yield parts.handle_part(vendor_part_id=key, part=part)
 
     def get(self) -> ModelResponse:
-        if (response := self._whole) is None:
+        response = self._whole
+        if response is None:
             response = self._upstream.get()
             state = "incomplete" if response.state == "complete" else response.state
             response = replace(response, parts=self._parts_manager.get_parts(), state=state)
