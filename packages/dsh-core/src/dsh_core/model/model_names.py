@@ -9,6 +9,7 @@ _BEDROCK_PREFIX = re.compile(r"^(?:[a-z-]+\.)?anthropic\.")
 _CLAUDE_SUFFIX = re.compile(r"(?:-v\d(?::\w+)*|@.*|:\w+)$")
 
 _FAMILY = "opus|sonnet|haiku|fable|mythos"
+_UNBOUND_AT_5 = ("opus", "sonnet", "fable")
 _CLAUDE_ALIAS = re.compile(rf"(?:{_FAMILY})(?:plan|-latest|-?\d.*)?")
 _CLAUDE_VERSION = re.compile(
     rf"""
@@ -61,6 +62,8 @@ def binds_by_name(model: str) -> bool:
     if "claude-instant" in name:
         return False
     version = _version(_CLAUDE_VERSION, name)
+    if version == (5, 0):
+        return not any(family in name for family in _UNBOUND_AT_5)
     return version is None or version > (5, 0)
 
 

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     SerializerFunctionWrapHandler,
@@ -17,7 +19,15 @@ from dsh_core.api.settings import About, RoutePattern
 from dsh_core.api.words import Language, Words
 from dsh_core.runtime.settings.values import display_key, find_name, suggestion
 
-_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+def _refuse_boolean(value: Any) -> Any:
+    if isinstance(value, bool):  # pydantic would read `true` as 1.
+        raise ValueError("a number")
+    return value
+
+
+_Tokens = Annotated[int, Field(ge=1), BeforeValidator(_refuse_boolean)]
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_refuse_boolean)]
 
 
 class ModelEntry(RoutePattern):
@@ -25,7 +35,7 @@ class ModelEntry(RoutePattern):
 
     provider: str = "*"
     model: str = "*"
-    window: Annotated[int, Field(ge=1)] | None = None
+    window: _Tokens | None = None
     input_price: _Amount | None = None
     output_price: _Amount | None = None
     cache_read_price: _Amount | None = None
@@ -58,6 +68,13 @@ class ModelEntry(RoutePattern):
         return {display_key(name): value for name, value in values.items() if value is not None}
 
 
+def _require_fact(entry: ModelEntry) -> ModelEntry:
+    # A bare route is most likely meant for a plugin's own `models` setting.
+    if entry.model_dump().keys() <= RoutePattern.model_fields.keys():
+        raise ValueError("a fact in each entry, such as window or inputPrice")
+    return entry
+
+
 class CoreSettings(BaseModel):
     """Settings that all plugins share."""
 
@@ -74,7 +91,7 @@ class CoreSettings(BaseModel):
         ),
     ] = "auto"
     models: Annotated[
-        tuple[ModelEntry, ...],
+        tuple[Annotated[ModelEntry, AfterValidator(_require_fact)], ...],
         About(
             Words("Model facts", "模型信息"),
             Words(

@@ -20,16 +20,17 @@ from dsh_core.runtime.settings.core import ModelEntry
 _PROTOCOLS = ("openai", "anthropic")
 """Clients give these as the provider of any model that speaks the protocol."""
 
+_LOCAL_SERVER = re.compile(r"ollama|llama[-_.]?cpp|lm[-_ ]?studio|vllm|sglang")
 _LOCAL_BUILD = re.compile(r":|distill|gguf|awq|gptq|mlx|\b(?:fp|int|q)\d|\b\d+b\b")
 """Marks of weights that someone serves for themselves, to which the maker's list does not apply."""
 
 
 def listed_facts(route: Route) -> ModelEntry:
     """The window and the present prices of the route's model, as far as they are listed."""
-    priced, window = _look_up(route)
-    if priced is None:
-        return ModelEntry(window=window)
-    prices = priced.get_prices(datetime.now(UTC))
+    listing, window = _look_up(route)
+    if listing is None:
+        return ModelEntry()
+    prices = listing.get_prices(datetime.now(UTC))
     return ModelEntry(
         window=window,
         input_price=_base_price(prices, "input_mtok"),
@@ -42,16 +43,19 @@ def listed_facts(route: Route) -> ModelEntry:
 @lru_cache(maxsize=256)
 def _look_up(route: Route) -> tuple[types.ModelInfo | None, int | None]:
     """The listing whose prices apply to the route, and the model's window."""
+    if _LOCAL_SERVER.search(route.provider.lower()):
+        return None, None
     seller = _find_seller(route.provider)
-    sold = _find_model(seller, route.model) if seller else None
+    listing = _find_model(seller, route.model) if seller else None
     original = _find_at_maker(route.model)
-    window = (sold and sold.context_window) or (original and original.context_window) or None
-    if sold is not None:
-        return sold, window
-    if seller is None or seller.id in _PROTOCOLS:
-        return original, window
-    # A reseller sets its own prices, so the maker's would be a guess.
-    return None, window
+    # A known seller sets its own terms, so for a model that it lacks the maker's would be a guess.
+    if listing is None and (seller is None or seller.id in _PROTOCOLS):
+        listing = original
+    if listing is None:
+        return None, None
+    if listing.context_window is None and original is not None:
+        return listing, original.context_window
+    return listing, listing.context_window
 
 
 def _find_seller(name: str) -> types.Provider | None:

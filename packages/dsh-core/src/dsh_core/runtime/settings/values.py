@@ -90,7 +90,11 @@ def _problem(error: Mapping[str, Any]) -> str:
         return "a list, in [square brackets]"
     if error["type"] == "model_type":
         return "a mapping of keys to values"
-    return str(error["msg"]).removeprefix("Input should be ").removeprefix("Value error, ")
+    problem = str(error["msg"]).removeprefix("Input should be ").removeprefix("Value error, ")
+    match error["loc"]:
+        case (_, int(), str(key)) if key.isidentifier():  # A key in an entry of a list.
+            return f"{display_key(key)} to be {problem}"
+    return problem
 
 
 def environment_prefix(namespace: str) -> str:
