@@ -8,6 +8,7 @@ from dsh_core.model.jsonio import dump_json
 from dsh_core.model.text import clip
 from dsh_core.panel.settings import Scope, active_rules, fields_of, reset_settings
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.plugins.discovery import CORE
 from dsh_core.runtime.settings.values import display_key, find_name
 
 _ACTIVE = Words("Rules active in this session: {count}", "本会话生效的规则：{count} 条")
@@ -48,6 +49,7 @@ def _full_name(host: Host, written: str) -> str:
     if namespace := find_name(written, models):
         return namespace
     owners = [name for name, model in models.items() if find_name(written, model.model_fields)]
+    owners = [name for name in owners if name != CORE] or owners  # Core has `models` too.
     if len(owners) > 1:
         raise InputError(f"write one of: {', '.join(f'{name}.{written}' for name in owners)}")
     namespace, field = host.settings.locate(f"{owners[0]}.{written}" if owners else written)
