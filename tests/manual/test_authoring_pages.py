@@ -74,7 +74,8 @@ def test_the_example_plugin_passes_its_tests(monkeypatch):
 def test_the_settings_page_is_current_and_its_example_is_valid(dsh_home):
     script = runpy.run_path(str(ROOT / "scripts/settings_page.py"))
     assert script["page"]() == script["PAGE"].read_text("utf-8"), "run: nox -s docs"
-    resolved = Host(settings=yaml.safe_load(*blocks("settings.md", "yaml"))).resolve().checked()
+    examples = yaml.safe_load("\n".join(blocks("settings.md", "yaml")))
+    resolved = Host(settings=examples).resolve().checked()
     assert (resolved.language, resolved.warnings) == ("zh", [])
 
 
