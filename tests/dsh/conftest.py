@@ -68,6 +68,19 @@ class Rig(StockDsh):
         """Older releases speak Chat Completions to DeepSeek, which has no signatures."""
         return self.model.requests[-1].path.endswith("/messages")
 
+    def resume_headless(self, session):
+        """From now on `headless` goes on with this session."""
+        row = {"id": "resume-headless", "name": str(HERE / "resume_headless.mjs")}
+        self.patches.append({"insert": [{**row, "config": {"session": session}}]})
+
+    def assert_headless_resumes(self, session=None):
+        """Like `assert_loadable`, for a session that another profile than `sdk` began."""
+        session = session or self.model.steps[-1].session
+        self.resume_headless(session)
+        self.patches.append({"id": "dsh-plugins", "disabled": True})
+        self.scripts[session] = deque(["The last cat."])
+        assert self.headless("Still there?").stdout.strip() == "The last cat."
+
     def forget(self, session):
         """The next run begins it anew."""
         self._sessions.remove(session)
@@ -129,9 +142,9 @@ def rig(tmp_path_factory):
         scripts = defaultdict(deque)
 
         def reply(request):
-            return (
-                scripts.get(request.session) or scripts["*"] or deque(["Unscripted."])
-            ).popleft()
+            script = scripts.get(request.session) or scripts["*"] or deque(["Unscripted."])
+            answer = script.popleft()
+            return answer(request) if callable(answer) else answer
 
         with (
             pytest.MonkeyPatch.context() as patch,

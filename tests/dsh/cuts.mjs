@@ -3,7 +3,7 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 
 export async function apply(_, { module, input, output }) {
-  const { relay } = await import(module)
+  const { ReadAhead, relay } = await import(module)
   const results = []
   for (const { chunks, answers } of JSON.parse(readFileSync(input, 'utf8'))) {
     const runs = []
@@ -19,7 +19,7 @@ export async function apply(_, { module, input, output }) {
         if (fed === death) throw new Error('dead')
         return answers[fed++]
       }
-      runs.push((await Array.fromAsync(relay(oneByOne(), feed))).flat())
+      runs.push((await Array.fromAsync(relay(new ReadAhead(oneByOne()), feed))).flat())
     }
     results.push(runs)
   }

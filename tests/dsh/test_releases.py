@@ -73,11 +73,7 @@ def test_every_kind_of_work_is_done_and_the_session_resumes_without_the_plugins(
         assert "DSH's headless profile loaded the bridge" in report.output
         assert "is a tested version" in report.output
 
-        resume = {
-            "name": str(HERE / "resume_headless.mjs"),
-            "config": {"session": steps[0].session},
-        }
-        dsh.patches.append({"insert": [{"id": "resume-headless", **resume}]})
+        dsh.resume_headless(steps[0].session)
         dsh.scripts["*"].append("Another cat.")
         assert dsh.headless("Again.").stdout.strip() == "Another dog."
         assert "longtask_read id=" in sent(dsh.model.steps[-1])
@@ -104,3 +100,4 @@ def test_doctor_fails_while_dsh_sends_requests_that_the_bridge_does_not_recognis
         dsh.patches.remove(disguise)
         assert dsh.headless("Go.").stdout.strip() == "A dog."
         assert doctor(dsh).exit_code == 0
+        dsh.assert_headless_resumes()

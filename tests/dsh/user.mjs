@@ -1,4 +1,4 @@
-// Does from inside DSH what the SDK cannot: stop a reply, ask for approval, and prompt in `web`.
+// Does from inside DSH what the SDK cannot: stop a reply, ask for approval, and use `web`.
 
 import { existsSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
@@ -16,6 +16,16 @@ export function apply(ctx) {
     return exec.arguments?.file_path === 'needs-approval.txt' ? { kind: 'ask' } : next()
   })
   ctx.inject(['webServer', 'sessionController', 'agents'], (scope) => {
+    scope.effect(() => scope.webServer.register({
+      kind: 'prefix',
+      path: '/branch',
+      async handler(request, response) {
+        const query = new URL(request.url, 'http://localhost').searchParams
+        const atSeq = query.has('seq') ? Number(query.get('seq')) : undefined
+        const branch = await scope.sessionController.fork({ sessionId: query.get('session'), atSeq })
+        response.end(JSON.stringify(branch.sessionId))
+      },
+    }))
     scope.effect(() => scope.webServer.register({
       kind: 'prefix',
       path: '/prompt',

@@ -136,3 +136,16 @@ def test_an_original_that_is_still_enabled_and_a_disabled_bridge(checks, bridge,
     report = checks()
     assert "JavaScript original" not in report
     assert "problem: the bridge's row is disabled for web" in report
+
+
+def test_a_redactor_is_warned_of_while_dsh_may_upload_its_log(checks, bridge, dsh_home):
+    class Redactor:
+        @core.hookimpl
+        def tool_result(self): ...
+
+    point_at(bridge, bridge / "gone")
+    assert "send its log" not in checks()
+    assert "where redactor cannot edit them" in checks({"redactor": Redactor})
+    with (dsh_home.parent / "cordis.patch.yml").open("a") as file:
+        file.write("- {id: session-log-deepseek, disabled: true}\n")
+    assert "send its log" not in checks({"redactor": Redactor})

@@ -48,17 +48,18 @@ def say(ask, seq, text):
 
 def step(ask, seq, text):
     say(ask, seq, text)
-    edits = ask("request", route=ROUTE, purpose="step", keep=seq, added=[seq])
-    return [(at, edit and edit["content"][0]["text"]) for at, edit in edits]
+    answer = ask("request", route=ROUTE, purpose="step", keep=seq, added=[seq], pluginTools=[])
+    added = [item["content"][0]["text"] if type(item) is dict else item for item in answer["added"]]
+    return answer["keep"], added
 
 
 def test_only_edits_that_changed_travel_back(ask):
-    assert step(ask, 0, "first") == []
-    assert step(ask, 1, "second") == []
-    assert step(ask, 2, "hide 1") == [(1, "hidden")]
-    assert step(ask, 3, "hide 1") == []
-    assert step(ask, 4, "hide 0 1") == [(0, "hidden")]
-    assert step(ask, 5, "hide 0") == [(1, None)]
+    assert step(ask, 0, "first") == (0, [0])
+    assert step(ask, 1, "second") == (1, [1])
+    assert step(ask, 2, "hide 1") == (1, ["hidden", 2])
+    assert step(ask, 3, "hide 1") == (3, [3])
+    assert step(ask, 4, "hide 0 1") == (0, ["hidden", [1], 2, 3, 4])
+    assert step(ask, 5, "hide 0") == (1, [1, 2, 3, 4, 5])
 
 
 def test_unchanged_chunks_come_back_as_positions_and_held_ones_only_with_output(ask):

@@ -29,6 +29,13 @@ _SHELL_FILE = re.compile(r"dsh-subprocess-\d+-\d+-[0-9a-f]{12}-std(?:out|err)\.l
 def with_spills(text: str, event: Event, history: History) -> str:
     """A tool result's `text` with what DSH cut from it, as far as the files still exist."""
     notice = _stored_notice(text)
+    if "checked" in event.data:
+        # Plugins edit results here. Of the files, only DSH's copy of a whole edit is safe to read.
+        if not (notice and notice[1] == "formatted" and event.data["checked"] == "whole"):
+            return text
+        whole = _read_stored(Path(notice[2]), event, history)
+        proof = text[: min(_PROOF_CHARS, notice.start() // 4)]
+        return whole if whole and whole.startswith(proof) else text
     if notice and (whole := _read_stored(Path(notice[2]), event, history)):
         if notice[1] != "formatted":
             return f"{text}\n{whole}"

@@ -32,11 +32,12 @@ def doctor_command(as_json: bool) -> None:
     log.addHandler(logging.NullHandler())  # The report says it once.
     with redirect_stdout(sys.stderr), Host() as host:
         names = [plugin.name for plugin in host.plugins]
+        editors = [plugin.name for plugin in host.plugins if "tool_result" in plugin.hooks]
         report = {
             "Plugins": _gather(_plugins(host)),
             "Settings": _gather(_settings(host)),
             "Store": _gather(_store(host)),
-            "DSH": _gather(check_link(dsh_home(), host.home, names)),
+            "DSH": _gather(check_link(dsh_home(), host.home, names, editors)),
         }
     if as_json:
         rows = [{"topic": t.lower(), **c._asdict()} for t, checks in report.items() for c in checks]

@@ -1,7 +1,11 @@
 """`dsh-plugins link` and `unlink`."""
 
+import sys
+from contextlib import redirect_stdout
+
 import click
 
+from dsh_core.engine import Host
 from dsh_core.frontends.bridge.install import link, patch_path, unlink
 from dsh_core.storage.home import dsh_home, plugins_home
 
@@ -13,6 +17,9 @@ def link_command(profile: str | None) -> None:
 
     Run it again after you upgrade dsh-core or move its Python environment.
     """
+    # Loading the plugins notes which are required, for a DSH that cannot start Python.
+    with redirect_stdout(sys.stderr):
+        Host().close()
     profiles = link(dsh_home(), plugins_home(), profile)
     for name in profiles:
         served = "every profile" if name is None else f"the profile {name}"

@@ -10,12 +10,14 @@ from dsh_core.engine.entries import Entry, canonical, digest, entry_of, reply_ke
 from dsh_core.engine.options import StepOptions
 from dsh_core.engine.outcomes import Again, ClientCalls, Done, Failed, Outcome, TurnStoppedError
 from dsh_core.engine.policies import MAX_RETRIES, MAX_ROUNDS, plugin_tools
+from dsh_core.engine.raw_planner import RawPlanner
 from dsh_core.engine.run import Run
 from dsh_core.engine.signatures import signatures_in, without_thinking
 from dsh_core.engine.step import Step
 from dsh_core.engine.view import Outgoing
 from dsh_core.engine.worker import Worker
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.plugins.discovery import ENTRY_POINT_GROUP
 from dsh_core.runtime.plugins.required import RequiredPluginError
 from dsh_core.runtime.plugins.threads import in_thread
 from dsh_core.runtime.plugins.tools import ToolResult
@@ -28,6 +30,7 @@ from dsh_core.storage.database import StoreError
 from dsh_core.storage.home import dsh_home
 
 __all__ = [
+    "ENTRY_POINT_GROUP",
     "MAX_RETRIES",
     "MAX_ROUNDS",
     "Again",
@@ -47,6 +50,7 @@ __all__ = [
     "Outgoing",
     "Pipeline",
     "Prune",
+    "RawPlanner",
     "RequiredPluginError",
     "Run",
     "SavePacer",

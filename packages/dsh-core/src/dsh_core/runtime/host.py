@@ -9,6 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import replace
+
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Activity, Header
 from dsh_core.runtime.plugins.discovery import CORE, discover
@@ -26,6 +28,7 @@ from dsh_core.storage.database import StoreError
 from dsh_core.storage.home import is_profile_folder, plugins_home
 from dsh_core.storage.links import LinkStore
 from dsh_core.storage.locks import exclusively
+from dsh_core.storage.overrides import scope_of
 from dsh_core.storage.sessions import SessionInfo
 from dsh_core.storage.store import Store
 
@@ -157,6 +160,23 @@ class Host:
             return session
         with self._lock:
             return self._live.keep(session)
+
+    def branch(self, origin: str, id: str, seq: int) -> None:
+        """Store the session `id` as one that the person branched from `origin`, before `seq`.
+
+        It gets a copy of the settings saved for `origin`, and from then on has its own.
+        """
+        self.store.overrides.copy(scope_of(session=origin), scope_of(session=id))
+        source = self.find_session(origin) if seq else None
+        if source is None:
+            return
+        snapshot = source.snapshot()
+        if any(event.type == "step/start" and event.seq >= seq for event in source.history.events):
+            # What plugins have kept also tells of steps that the branch never took.
+            snapshot = Snapshot(replace(snapshot.base, records=0), {})
+        session = self.fork(replace(snapshot, base=replace(snapshot.base, events=seq)), id)
+        session.saver.info = replace(session.info, family=None)
+        self.close_session(id)
 
     def close_session(self, id: str) -> None:
         """Save a session and free its memory."""

@@ -43,6 +43,13 @@ class OverrideStore:
                 [(as_key(scope), namespace, k, dump_json(v)) for k, v in values.items()],
             )
 
+    def copy(self, source: str, target: str) -> None:
+        """Values that `target` has already stay."""
+        sql = """INSERT OR IGNORE INTO overrides
+                 SELECT ?, namespace, key, value FROM overrides WHERE scope = ?"""
+        with self._database.transaction() as connection:
+            connection.execute(sql, (as_key(target), as_key(source)))
+
     def remove(self, scope: str, namespace: str | None = None, key: str | None = None) -> int:
         """Remove one value, a namespace's or the scope's, and return how many there were."""
         sql = """DELETE FROM overrides WHERE scope = ?

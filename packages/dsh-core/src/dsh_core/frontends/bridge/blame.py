@@ -6,7 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from pathlib import PurePath
 
-from dsh_core.runtime.plugins.discovery import ENTRY_POINT_GROUP
+from dsh_core.engine import ENTRY_POINT_GROUP
 
 _STACK = "(most recent call first):"
 _SERVING = re.compile(r'bridge.process\.py", line \d+ in respond')

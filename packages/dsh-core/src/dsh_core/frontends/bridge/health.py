@@ -27,13 +27,14 @@ from dsh_core.frontends.bridge.install import (
     patch_path,
 )
 from dsh_core.frontends.bridge.process import GREETING
-from dsh_core.frontends.bridge.rows import enabled_rows
+from dsh_core.frontends.bridge.rows import enabled_rows, is_disabled
 from dsh_core.frontends.bridge.unseen_steps import steps_since
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import dump_json, load_json
 
 TESTED_DSH = ("0.2.1rc2", "0.1.5rc1", "0.1.2rc1", "0.1.0rc8")
 _LOAD_FORMAT = 1
+_LOG_UPLOAD = "session-log-deepseek"
 _PROBE_SECONDS = 20
 _RELINK = "Run `dsh-plugins link`, then restart DSH."
 _T = TypeVar("_T")
@@ -71,8 +72,10 @@ def when(seconds: float) -> str:
     return datetime.fromtimestamp(seconds).isoformat(" ", "seconds")
 
 
-def check_link(dsh_home: Path, home: Path, plugins: Sequence[str]) -> Iterator[Check]:
-    """`plugins` are the names of the active ones."""
+def check_link(
+    dsh_home: Path, home: Path, plugins: Sequence[str], result_editors: Sequence[str]
+) -> Iterator[Check]:
+    """`plugins` are the names of the active ones, and `result_editors` have `tool_result`."""
     folder = bridge_folder(home)
     files = linked_files(dsh_home)
     if not files:
@@ -90,8 +93,16 @@ def check_link(dsh_home: Path, home: Path, plugins: Sequence[str]) -> Iterator[C
     yield from _check_logs(dsh_home, folder, loads, every_profile=None in files)
     yield from _check_versions(loads)
     existing = [path.parent.name for path in sorted(dsh_home.glob("profiles/*/package.json"))]
-    for profile in existing if existing and None in files else files:
+    profiles: list[str | None] = [*existing] if existing and None in files else [*files]
+    for profile in profiles:
         yield from _check_rows(dsh_home, profile, plugins)
+    if result_editors and not all(is_disabled(dsh_home, name, _LOG_UPLOAD) for name in profiles):
+        text = (
+            "DSH can send its log to DeepSeek, and the log keeps some results a second time for "
+            f"display, where {', '.join(result_editors)} cannot edit them"
+        )
+        fix = f"Add {{id: {_LOG_UPLOAD}, disabled: true}} to {patch_path(dsh_home, None)}."
+        yield Check("warning", text, fix)
 
 
 def _check_copy(folder: Path, home: Path) -> Iterator[Check]:

@@ -11,8 +11,9 @@ from typing import Any
 import yaml
 
 from dsh_core.model.errors import InputError
-from dsh_core.storage.settings_file import MAX_YAML_NODES, read_settings_bytes
 
+_MAX_BYTES = 1 << 20
+_MAX_NODES = 100_000
 PATCH_NAME = "cordis.patch.yml"
 _BOM = "\ufeff"
 
@@ -23,7 +24,7 @@ class PatchFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            text = read_settings_bytes(path).decode()
+            text = _read(path).decode()
         except UnicodeDecodeError as error:
             raise InputError(f"{path}: byte {error.start} is not UTF-8; save as UTF-8") from None
         self._bom = _BOM if text.startswith(_BOM) else ""
@@ -143,12 +144,12 @@ class PatchFile:
             raise InputError(f"{self.path}: {error.reason}; save as UTF-8") from None
 
     def _patches(self, text: str) -> list[Any]:
-        budget = MAX_YAML_NODES
+        budget = _MAX_NODES
 
         def plain(node: Any) -> Any:
             nonlocal budget
             if (budget := budget - 1) < 0:
-                raise InputError(f"{self.path}: more than {MAX_YAML_NODES:,} values")
+                raise InputError(f"{self.path}: more than {_MAX_NODES:,} values")
             if isinstance(node, yaml.MappingNode):
                 return {str(key.value): plain(value) for key, value in node.value}
             return [plain(item) for item in node.value] if _is_sequence(node) else node.value
@@ -186,3 +187,17 @@ def _end(node: Any) -> int:
         last = node.value[-1]
         return _end(last[1] if isinstance(node, yaml.MappingNode) else last)
     return int(node.end_mark.index)
+
+
+def _read(path: Path) -> bytes:
+    """A missing file is an empty one."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(data) > _MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {_MAX_BYTES >> 20} MiB")
+    return data

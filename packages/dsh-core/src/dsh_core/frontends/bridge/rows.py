@@ -11,12 +11,8 @@ from dsh_core.model.jsonio import load_json
 
 def enabled_rows(dsh_home: Path, profile: str | None) -> dict[str, str]:
     """Module names by row id. DSH's own bundles are inside its binary, and are not listed."""
-    paths = [patch_path(dsh_home, None)]
-    if profile is not None:
-        own = patch_path(dsh_home, profile)
-        paths = [*_bundle_patches(own.parent), own, *paths]
     rows: dict[str, dict[str, Any]] = {}
-    for patch in (patch for path in paths for patch in PatchFile(path).patches):
+    for patch in _patches(dsh_home, profile):
         if "insert" in patch:
             rows |= {str(row.get("id", row.get("name"))): row for row in inserts(patch)}
         elif "disabled" in patch and str(patch.get("id")) in rows:
@@ -26,6 +22,22 @@ def enabled_rows(dsh_home: Path, profile: str | None) -> dict[str, str]:
         for row_id, row in rows.items()
         if str(row.get("disabled")).lower() != "true"
     }
+
+
+def is_disabled(dsh_home: Path, profile: str | None, row_id: str) -> bool:
+    """Whether a patch turns off one of DSH's own rows."""
+    patches = (patch for patch in _patches(dsh_home, profile) if patch.get("id") == row_id)
+    values = [patch["disabled"] for patch in patches if "disabled" in patch]
+    return bool(values) and str(values[-1]).lower() == "true"
+
+
+def _patches(dsh_home: Path, profile: str | None) -> list[dict[str, Any]]:
+    """In the order in which DSH applies them."""
+    paths = [patch_path(dsh_home, None)]
+    if profile is not None:
+        own = patch_path(dsh_home, profile)
+        paths = [*_bundle_patches(own.parent), own, *paths]
+    return [patch for path in paths for patch in PatchFile(path).patches]
 
 
 def _bundle_patches(profile: Path) -> list[Path]:

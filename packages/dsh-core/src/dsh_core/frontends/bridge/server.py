@@ -1,22 +1,20 @@
 """Answers the JavaScript plugin's calls."""
 
+import logging
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
+from dsh_core.engine import Host
 from dsh_core.frontends.bridge import PROTOCOL
 from dsh_core.frontends.bridge.blame import blame
 from dsh_core.frontends.bridge.log_formats import LogFormat
+from dsh_core.frontends.bridge.opening import open_session
 from dsh_core.frontends.bridge.served_session import METHODS, ServedSession
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json
-from dsh_core.runtime.host import Host
-from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS, describe
-from dsh_core.runtime.plugins.dispatch import log
-from dsh_core.runtime.sessions.frontend import Frontend
-from dsh_core.runtime.sessions.session import Session
-from dsh_core.storage.database import StoreError
 
-FRONTEND = Frontend("dsh")
+log = logging.getLogger("dsh_core")
 
 
 class Server:
@@ -31,14 +29,15 @@ class Server:
         return Host(set_aside=self._set_aside)
 
     def answer(self, call: Json) -> bytes:
-        method, address = call["method"], {"id": call["id"]}
+        method = call["method"]
+        address = {"id": call["id"]}
         try:
             return dump_json(address | {"result": self._call(method, call.get("params") or {})})
         except InputError as error:
             return dump_json(address | {"error": str(error)})
-        except PLUGIN_ERRORS as error:
+        except (Exception, SystemExit) as error:
             log.exception("%s failed", method)
-            return dump_json(address | {"error": f"{method} failed: {describe(error)}"})
+            return dump_json(address | {"error": f"{method} failed: {error!r}"})
 
     def close(self) -> None:
         if "host" in vars(self):
@@ -67,55 +66,44 @@ class Server:
         return served
 
     def _hello(self, params: Json) -> Json:
+        """`required` names the plugins that are known to be so. They are never set aside."""
         if params.get("protocol") != PROTOCOL:
             raise InputError("the bridge is from another release: run `dsh-plugins link` again")
+        known = params.get("required", ())
         self._set_aside.update(params.get("setAside", {}))
         for death in params.get("deaths", ()):
-            if culprit := blame(death["stderr"]):
-                name, place = culprit
-                verb = "hung" if death["late"] else "crashed Python"
-                self._set_aside[name] = f"it {verb} in {place}, and is off until DSH restarts"
-            else:
-                self._interruptions.append(f"the Python host was restarted: {death['reason']}")
-        tools = [tool.schema for plugin in self.host.plugins for tool in plugin.spec.tools]
-        return {"tools": tools, "setAside": self._set_aside}
+            self._note_death(death, known)
+        plugins = self.host.plugins
+        required = [plugin.name for plugin in plugins if plugin.spec.required]
+        for other in self.host.inactive:
+            if other.broken and (other.required or other.name in known):
+                required.append(other.name)
+        tools = [tool.schema for plugin in plugins for tool in plugin.spec.tools]
+        return {"tools": tools, "setAside": self._set_aside, "required": required}
+
+    def _note_death(self, death: Json, required: Collection[str]) -> None:
+        culprit = blame(death["stderr"])
+        if culprit is None:
+            self._interruptions.append(f"the Python host was restarted: {death['reason']}")
+            return
+        name, place = culprit
+        verb = "hung" if death["late"] else "crashed Python"
+        if name in required:
+            self._interruptions.append(f"the required plugin {name} {verb} in {place}")
+        else:
+            self._set_aside[name] = f"it {verb} in {place}, and is off until DSH restarts"
 
     def _open(self, params: Json) -> int:
-        """Returns the seq of the first event that we lack. `times` are those of DSH's events.
+        """Returns the seq of the first event that we lack.
 
         `again` says that an earlier child had the session open.
         """
         self._served.pop(params["session"], None)
-        session = self._session(params)
-        shared = _shared_events(session, params["times"])
-        if shared < session.history.next_seq:
-            # DSH was killed before it wrote events that we have, or the id has been used again.
-            try:
-                self.host.rewind(session.id, shared)
-                session = self._session(params)
-            except StoreError as error:
-                session = self._session(params, stored=False)
-                session.warn(f"{error}; this session is kept in memory only")
+        session = open_session(self.host, params)
         for text in (*params["warnings"], *(self._interruptions if params["again"] else ())):
             session.warn(text)
         for plugin in self.host.inactive:
             if plugin.broken:
                 session.warn(f"set aside: {plugin.reason}", plugin.name)
-        self._served[session.id] = ServedSession(session, LogFormat(params["format"]))
+        self._served[session.id] = ServedSession(self.host, session, LogFormat(params["format"]))
         return session.history.next_seq
-
-    def _session(self, params: Json, stored: bool = True) -> Session:
-        cwd, parent = params.get("cwd"), params.get("parent")
-        return self.host.session(
-            params["session"], cwd=cwd, parent=parent, frontend=FRONTEND, stored=stored
-        )
-
-
-def _shared_events(session: Session, times: list[int]) -> int:
-    """The seq up to which we have the same events as DSH. `times` are DSH's, by seq."""
-    shared = 0
-    for event in session.history.events:
-        if event.seq >= len(times) or event.time != times[event.seq]:
-            break
-        shared = event.seq + 1
-    return shared

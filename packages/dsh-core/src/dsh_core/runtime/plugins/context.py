@@ -35,6 +35,8 @@ class SessionData:
     route: Route | None = None
     required_plugins: frozenset[str] = frozenset()
     caches: dict[str, dict[str, Any]] = field(default_factory=dict)
+    windows: dict[Route, int] = field(default_factory=dict)
+    """The context windows that the frontend has been told."""
     requests_left_alone: bool = False
     """Only required plugins may inject messages or edit requests."""
 
@@ -88,7 +90,8 @@ class HookContext:
 
     @property
     def model(self) -> ModelInfo:
-        return model_info(self.data.route or Route("", ""), self.data.settings.values[CORE])
+        route = self.data.route or Route("", "")
+        return model_info(route, self.data.settings.values[CORE], self.data.windows.get(route))
 
     @property
     def now(self) -> float:

@@ -20,7 +20,7 @@ def with_edited_result(dispatcher: Dispatcher, event: Event) -> Event:
     if original is None or original.role != "tool" or not dispatcher.plugins_for("tool_result"):
         return event
     call = dispatcher.data.history.call_for(event) or ToolCall(original.tool_call_id or "", "", "")
-    edited = _edited(dispatcher, call, original)
+    edited = edit_result(dispatcher, call, original)
     if edited == original:
         return event
     note_removed_words(dispatcher.data.memory, original.text, edited.text)
@@ -38,7 +38,7 @@ def redact_paste(dispatcher: Dispatcher, text: str, visible: Iterable[Message]) 
     if dispatcher.plugins_for("tool_result"):
         for piece in _pieces(text):
             result = Message.of("tool", piece, tool_call_id="")
-            edited = _edited(dispatcher, ToolCall("", "", "{}"), result)
+            edited = edit_result(dispatcher, ToolCall("", "", "{}"), result)
             note_removed_words(memory, piece, edited.text)
     return without_removed_words(text, memory, visible)
 
@@ -54,7 +54,7 @@ def _pieces(text: str) -> Iterator[str]:
     yield piece
 
 
-def _edited(dispatcher: Dispatcher, call: ToolCall, result: Message) -> Message:
+def edit_result(dispatcher: Dispatcher, call: ToolCall, result: Message) -> Message:
     def as_message(answer: str | Message) -> Message:
         return result.with_text(answer) if isinstance(answer, str) else answer
 

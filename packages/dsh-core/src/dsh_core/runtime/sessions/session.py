@@ -10,7 +10,7 @@ from dsh_core.api.hookspecs import StepInfo
 from dsh_core.api.spec import Finding
 from dsh_core.model.events import Activity, Event
 from dsh_core.model.jsonio import Json, dump_json, load_json
-from dsh_core.model.messages import Message
+from dsh_core.model.messages import Message, ToolCall
 from dsh_core.model.model_info import ModelInfo
 from dsh_core.model.provider_error import ProviderError
 from dsh_core.model.requests import Request, Route, ToolSchema
@@ -18,7 +18,7 @@ from dsh_core.runtime.plugins.context import HookContext, SessionData
 from dsh_core.runtime.plugins.discovery import CORE, PLUGIN_ERRORS, Plugin
 from dsh_core.runtime.plugins.dispatch import Dispatcher
 from dsh_core.runtime.plugins.inbox import Inbox
-from dsh_core.runtime.plugins.result_edits import redact_paste, with_edited_result
+from dsh_core.runtime.plugins.result_edits import edit_result, redact_paste, with_edited_result
 from dsh_core.runtime.plugins.results import as_list
 from dsh_core.runtime.plugins.tools import ToolResult, run_tool
 from dsh_core.runtime.sessions.frontend import Frontend
@@ -27,6 +27,8 @@ from dsh_core.runtime.sessions.save_pacer import SavePacer
 from dsh_core.runtime.sessions.saver import Saver
 from dsh_core.runtime.settings.layers import Resolved
 from dsh_core.runtime.settings.models import binds_history, model_info
+from dsh_core.runtime.steps.call_gate import CallGate
+from dsh_core.runtime.steps.original_reply import OriginalReply
 from dsh_core.runtime.steps.pipeline import Pipeline
 from dsh_core.runtime.steps.rewrite import SHORTENED_RECORD, Rewriter
 from dsh_core.storage.database import StoreError
@@ -97,8 +99,11 @@ class Session:
         """Tell the user, once per session."""
         self._dispatcher.warn_once(plugin, text)
 
-    def record(self, event: Event, *, past: bool = False) -> None:
-        """Add a committed event, unless it is known. Hooks do not fire for a `past` one."""
+    def record(self, event: Event, *, past: bool = False, checked: bool = False) -> None:
+        """Add a committed event, unless it is known. Hooks do not fire for a `past` one.
+
+        `tool_result` fires even then, unless the result was `checked` before it was committed.
+        """
         if event.seq < self.history.next_seq:
             return
         boundary = event.type in ("step/end", "turn/end")
@@ -107,7 +112,8 @@ class Session:
             attempt.close()
             if attempt.unsettled:
                 attempt.settle()
-        event = with_edited_result(self._dispatcher, event)
+        if not checked:
+            event = with_edited_result(self._dispatcher, event)
         compaction = self.history.apply(event)
         self.saver.add(event)
         if not self.info.title and event.message and event.message.source_kind == "user":
@@ -173,6 +179,23 @@ class Session:
             retry = retry or (context.answer is not None and not context.failed)
         return retry and not self.inbox.stop
 
+    def check_call(self, call: ToolCall) -> tuple[ToolCall, str | None]:
+        """Call `tool_call` outside a reply. Returns the corrected call, and why it is denied."""
+        gate = CallGate(self._dispatcher, OriginalReply(), self._rewriter.removed_tools, False)
+        return gate.verdict(call)
+
+    def check_result(self, call: ToolCall, result: Message) -> Message:
+        """Call `tool_result`, for an agent that can log the edit in the result's place."""
+        return edit_result(self._dispatcher, call, result)
+
+    def has_hook(self, hook: str) -> bool:
+        """Whether a plugin that is on implements `hook`."""
+        return bool(self._dispatcher.plugins_for(hook))
+
+    def set_window(self, route: Route, tokens: int) -> None:
+        """The agent's own figure for `ctx.model.window`. Only a setting outranks it."""
+        self.data.windows[route] = tokens
+
     @property
     def has_required_plugin(self) -> bool:
         """Whether any enabled plugin is required."""
@@ -194,7 +217,7 @@ class Session:
         return binds_history(route, self.settings.values[CORE])
 
     def model_info(self, route: Route) -> ModelInfo:
-        return model_info(route, self.settings.values[CORE])
+        return model_info(route, self.settings.values[CORE], self.data.windows.get(route))
 
     def redact_paste(self, text: str, visible: Iterable[Message]) -> str:
         """A text that quotes tool results, without the words that `tool_result` removes.

@@ -6,12 +6,12 @@ from dsh_core.model.requests import Route
 from dsh_core.runtime.settings.core import CoreSettings, ModelEntry
 
 
-def model_info(route: Route, settings: CoreSettings) -> ModelInfo:
+def model_info(route: Route, settings: CoreSettings, window: int | None = None) -> ModelInfo:
     """Everything known about the model. The first call loads the price list, which is slow."""
     from dsh_core.runtime.settings.price_list import listed_facts
 
     named = ModelEntry(
-        window=named_window(route.model),
+        window=window or named_window(route.model),
         cache_seconds=cache_seconds_by_name(route.model),
     )
     configured = [entry for entry in settings.models if entry.matches(route)]

@@ -72,7 +72,7 @@ class CallGate:
                 if self._strict:  # Nobody can judge half a call, and a client might still run it.
                     changed[key] = None
                 continue
-            judged, reason = self._verdict(call)
+            judged, reason = self.verdict(call)
             if reason is not None:
                 if not call.id or ids[call.id] > 1:  # The id is all that tells it from the others.
                     judged = replace(judged, id=new_call("", "").id)
@@ -81,7 +81,7 @@ class CallGate:
                 changed[key] = judged
         return self._with_changes(self._release(), changed)
 
-    def _verdict(self, call: ToolCall) -> tuple[ToolCall, str | None]:
+    def verdict(self, call: ToolCall) -> tuple[ToolCall, str | None]:
         """The call as plugins corrected it, and why it is denied if it is."""
         dispatcher = self._dispatcher
         for plugin in self._judges:

@@ -1,10 +1,12 @@
 // The DSH plugin. It hands DSH's hooks to the Python host and decides nothing itself.
-// Whatever goes wrong on the Python side, each hook ends as if the bridge were absent.
+// Whatever goes wrong on the Python side, each hook ends as if the bridge were absent,
+// unless a plugin is required: then nothing more goes through in that turn.
 
 import { Sessions } from './sessions.mjs'
-import { relay } from './relay.mjs'
 import { Status } from './status.mjs'
+import { serveStreams } from './streams.mjs'
 import { Supervisor } from './supervisor.mjs'
+import { checkTools } from './tool-checks.mjs'
 import { Tools } from './tools.mjs'
 import { ignore, unless } from './waiting.mjs'
 
@@ -23,6 +25,7 @@ export async function apply(ctx, config) {
   followEvents(ctx, sessions)
   serveSteps(ctx, sessions, new Tools(ctx, bridge, sessions))
   serveStreams(ctx, sessions, bridge.status)
+  checkTools(ctx, sessions)
   try {
     const { applyWeb } = await import('./web.mjs')
     applyWeb(ctx, bridge)
@@ -41,7 +44,12 @@ function followEvents(ctx, sessions) {
 function serveSteps(ctx, sessions, tools) {
   const outermost = { prepend: true }
 
-  ctx.on('agent/created', ({ agent, signal }) => unless(signal, tools.register(agent)))
+  ctx.on('agent/created', async ({ agent, signal }) => {
+    await unless(signal, tools.register(agent))
+    // A branch takes its settings from this moment, and the panel shows them before any step.
+    const client = sessions.of(agent.session)
+    if (client.origin) await unless(signal, client.open())
+  })
 
   // A step begins here, and only here is a newly chosen model known before the request.
   ctx.on('system-prompt/assemble', async (_, context, next) => {
@@ -55,8 +63,11 @@ function serveSteps(ctx, sessions, tools) {
     const client = sessions.of(agent.session)
     const { provider = '', model = '' } = assembly.variables
     client.route = { provider, model }
-    await unless(signal, tools.review(agent, client))
-    return { ...assembly, tools: assembly.tools.filter(({ name }) => !client.withheld.has(name)) }
+    const window = await unless(signal, windowOf(ctx, client.route, signal))
+    const enabled = await unless(signal, client.ask('tools', { route: client.route, window }))
+    client.enabledTools = enabled ?? client.enabledTools
+    client.pluginTools = tools.namesFor(agent)
+    return { ...assembly, tools: offered(assembly.tools, client) }
   }, outermost)
 
   ctx.on('agent/pre-step', async ({ agent, messages, step, signal }, next) => {
@@ -77,61 +88,17 @@ function serveSteps(ctx, sessions, tools) {
     const again = await unless(signal, client.stopping())
     if (again) for (const message of client.injected.splice(0)) agent.steer(message)
   })
-
-  // Headless DSH exits as the turn ends, so a failed reply's notices are fetched before that.
-  ctx.on('agent/request-error', async ({ agent, signal }, next) => {
-    const action = await next()
-    if (action?.kind !== 'retry') await unless(signal, sessions.of(agent.session).giveUp())
-    return action
-  }, outermost)
 }
 
-function serveStreams(ctx, sessions, status) {
-  const rewritten = new WeakSet()
-
-  async function* stream(options, next, client) {
-    const prepared = await unless(options.signal, client.request(options))
-    let upstream
-    if (prepared?.changes) {
-      // DSH's request is frozen and `next` takes no other, so a copy goes round again.
-      const copy = { ...options, ...prepared.changes }
-      rewritten.add(copy)
-      upstream = ctx.get('llm').stream(copy)
-    } else {
-      upstream = next()
-    }
-    if (options.purpose) return yield* upstream
-    if (!prepared && !options.signal?.aborted) status.missedStep('the Python host was down')
-    client.requestSeen = true
-    client.streaming = true
-    try {
-      if (!prepared) return yield* upstream
-      for await (const chunks of relay(upstream, prepared.feed, options.signal)) {
-        for (const chunk of chunks) yield chunk
-      }
-    } finally {
-      client.streaming = false
-    }
-  }
-
-  ctx.on('agent/request', ({ agent, signal }, next) => {
-    const client = sessions.of(agent.session)
-    client.stepSignal = signal
-    client.requestSeen = false
-    return next()
-  }, { prepend: true })
-
-  ctx.on('llm/stream', (options, next) => {
-    const session = !rewritten.has(options) && ctx.get('sessions').get(options.sessionId)
-    if (!session) return next()
-    const client = sessions.of(session)
-    const wanted = options.purpose === 'compaction' || isStep(options, client)
-    return wanted ? stream(options, next, client) : next()
-  })
+/** Ours are offered while their plugin is on, and only to a model that has tools of DSH's. */
+function offered(tools, { pluginTools, enabledTools }) {
+  const isOurs = ({ name }) => pluginTools.includes(name)
+  if (tools.every(isOurs)) return []
+  return tools.filter((tool) => !isOurs(tool) || enabledTools.includes(tool.name))
 }
 
-/** Other plugins also call the model for a session, and may send a copy of a step round again. */
-function isStep(options, client) {
-  if (options.purpose || !client.stepSignal || client.streaming) return false
-  return options.signal === client.stepSignal || Boolean(options.toolHistory)
+/** What DSH takes the model's context window to be. */
+async function windowOf(ctx, { provider, model }, signal) {
+  const info = await ctx.get('llm').resolveModelInfo(provider, model, signal)
+  return info.context?.contextWindow
 }

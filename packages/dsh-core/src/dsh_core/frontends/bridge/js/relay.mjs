@@ -5,9 +5,11 @@ import { ignore, unless } from './waiting.mjs'
 
 const BATCH_CHUNKS = 2000
 
-/** Yields lists of chunks. `feed` calls the child; if it fails, the reply goes on without it. */
-export async function* relay(upstream, feed, signal) {
-  const source = new ReadAhead(upstream)
+/**
+ * Yields lists of chunks. `feed` calls the child. If that fails, the reply ends with the chunk that
+ * `instead` gives, or else goes on without the child.
+ */
+export async function* relay(source, feed, signal, instead = ignore) {
   const shown = []
   // The child's state when it last had output, and how much of the source that accounted for.
   let known = { held: [], open: [], taken: 0 }
@@ -21,6 +23,8 @@ export async function* relay(upstream, feed, signal) {
       if (!batch.length && source.finished) break
       const end = ended && !source.finished ? 'error' : undefined
       const answer = !fallback && await unless(signal, feed({ chunks: pack(batch), end }))
+      const last = instead()
+      if (last) return yield [last]
       let out
       if (answer) {
         out = unpack(answer.out, batch)
@@ -32,7 +36,9 @@ export async function* relay(upstream, feed, signal) {
         fallback = new Fallback(source.chunks, shown, known.open)
         out = fallback.feed(known.held.concat(source.chunks.slice(known.taken, source.taken)))
       }
+      ended ||= Boolean(answer?.stopped)
       yield out
+      if (answer?.stopped) return
     }
     if (source.failure) throw source.failure.error
   } finally {
@@ -45,12 +51,12 @@ export async function* relay(upstream, feed, signal) {
 }
 
 /** Reads the provider's stream while the child works. */
-class ReadAhead {
+export class ReadAhead {
   chunks = []
   taken = 0
   finished = false
   failure
-  #done = false
+  done = false
   #stopped = false
   #wake = ignore
 
@@ -59,11 +65,11 @@ class ReadAhead {
   }
 
   get drained() {
-    return this.#done && this.taken === this.chunks.length
+    return this.done && this.taken === this.chunks.length
   }
 
   async take(limit) {
-    if (!this.#done && this.taken === this.chunks.length) {
+    if (!this.done && this.taken === this.chunks.length) {
       await new Promise((resolve) => { this.#wake = resolve })
       // One read from the socket holds many chunks, and they are all parsed before this.
       await new Promise(setImmediate)
@@ -88,7 +94,7 @@ class ReadAhead {
     } catch (error) {
       this.failure = { error }
     }
-    this.#done = true
+    this.done = true
     this.#wake()
   }
 }

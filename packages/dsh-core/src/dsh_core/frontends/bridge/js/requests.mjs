@@ -1,4 +1,5 @@
 // Describes each request to the child by how it differs from the one before, and applies the edits.
+// `requests.py` is the other end.
 
 const NOTHING = { given: [], edited: [], tools: undefined }
 const SYSTEM_SOURCE = { kind: 'system-prompt' }
@@ -14,7 +15,7 @@ export class Requests {
     if (event.surfaceOp && message) this.#seqs.set(message, event.seq)
   }
 
-  /** The options that the plugins changed, or undefined if they changed none. */
+  /** The child's answer, with `changes`: the options that plugins changed, if there are any. */
   async rewrite(options, ask) {
     const given = this.#messagesOf(options)
     const tools = options.tools ?? []
@@ -23,20 +24,24 @@ export class Requests {
     let keep = 0
     // Logged messages are frozen, so the same object is the same message.
     while (keep < given.length && given[keep] === last.given[keep]) keep++
-    const added = given.slice(keep)
-    const edits = await ask({
+    const answer = await ask({
       route: { provider: options.provider, model: options.model },
       purpose: options.purpose ?? 'step',
       tools: sameTools(tools, last.tools) ? undefined : tools,
       keep,
-      added: added.map((message) => this.#seqs.get(message) ?? message),
+      added: given.slice(keep).map((message) => this.#seqs.get(message) ?? message),
     })
-    const edited = last.edited.slice(0, keep).concat(added)
-    for (const [at, edit] of edits) edited[at] = edit ? { ...given[at], ...edit } : given[at]
+    if ('stop' in answer) return answer
+    const added = answer.added.map((item) => {
+      if (Array.isArray(item)) return last.edited[item[0]]
+      return typeof item === 'number' ? given[item] : item
+    })
+    const edited = last.edited.slice(0, answer.keep).concat(added)
     this.#last = { given, edited, tools }
-    if (edited.every((message, at) => message === given[at])) return undefined
-    if (!options.system) return { messages: [...edited] }
-    return { system: edited[0].content.map((block) => block.text).join(''), messages: edited.slice(1) }
+    const same = edited.length === given.length && edited.every((one, at) => one === given[at])
+    if (same && !answer.tools) return answer
+    const changes = { ...messageOptions(edited, options), ...toolOptions(answer.tools, tools) }
+    return { ...answer, changes }
   }
 
   /** An older DSH keeps the system prompt apart. Plugins always find it among the messages. */
@@ -48,6 +53,20 @@ export class Requests {
     }
     return [this.#system, ...messages]
   }
+}
+
+function messageOptions(edited, options) {
+  if (!options.system) return { messages: [...edited] }
+  if (edited[0].role !== 'system') return { system: undefined, messages: [...edited] }
+  const system = edited[0].content.map((block) => block.text).join('')
+  return { system, messages: edited.slice(1) }
+}
+
+function toolOptions(edited, given) {
+  if (!edited) return {}
+  const tools = edited.map((tool) => given.find(({ name }) => name === tool) ?? tool)
+  // With the session's tool history, DSH would declare the tools from that.
+  return { tools: tools.length ? tools : undefined, toolHistory: undefined }
 }
 
 function sameTools(tools, earlier) {

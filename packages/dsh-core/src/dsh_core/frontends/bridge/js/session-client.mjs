@@ -7,16 +7,28 @@ import { ignore } from './waiting.mjs'
 const PAGE_EVENTS = 200
 /** Older logs have one for each chunk of a reply. Plugins have met those in the stream. */
 const CHUNK_EVENT = 'assistant/chunk'
+const UNKNOWN_REQUESTS = 'this DSH sends requests in a way that the bridge does not know'
 
 export class SessionClient {
   route = { provider: '', model: '' }
   inTurn = false
-  withheld = new Set()
+  /** The names of our tools in this session, and of those whose plugin is on. */
+  pluginTools = []
+  enabledTools = []
+  /** The hooks on tools that plugins had at the last request, and what its reply must not run. */
+  hooks = []
+  denied = new Map()
+  /** The ids of calls whose results plugins have seen, and DSH has not logged yet. */
+  checkedCalls = new Set()
+  /** Why nothing more goes through in this turn: a required plugin has missed something. */
+  blocked
   /** From when DSH prepares a step's request until it logs the reply: the turn's abort signal. */
   stepSignal
   /** Whether that request came by, and whether its reply is passing through now. */
   requestSeen = false
   streaming = false
+  /** The provider's side of the newest reply. */
+  source
   /** Messages that the child has handed over and DSH has not taken yet. */
   injected = []
   notices = []
@@ -30,6 +42,7 @@ export class SessionClient {
   #opening
   /** Hooks fire from this seq on. Earlier events are history, or went to an earlier child. */
   #fresh
+  #checkedSeqs = new Set()
   #flushing = false
   /** While a tool runs, the calls that wait for it. */
   #behindTool
@@ -41,20 +54,32 @@ export class SessionClient {
     this.#fresh = session.seq
   }
 
+  /** The session that the person branched this one from. */
+  get origin() {
+    const { origin, parentSession } = this.#session.header
+    return origin === 'subagent' ? undefined : parentSession
+  }
+
   saw(event) {
     this.#fresh = Math.min(this.#fresh, event.seq)
     if (event.type === CHUNK_EVENT) return
     if (event.type === 'turn/start') {
       this.inTurn = true
       this.ending = undefined
+      this.blocked = undefined
       this.#bridge.status.turnBegan(event.time)
     }
     if (event.type === 'assistant/message' && this.stepSignal && !this.requestSeen) {
-      this.#bridge.status.missedStep('this DSH sends requests in a way that the bridge does not know')
+      this.#bridge.status.missedStep(UNKNOWN_REQUESTS)
+      this.#block(UNKNOWN_REQUESTS)
+    }
+    if (event.type === 'tool/result' && this.checkedCalls.delete(event.data.message.source.callId)) {
+      this.#checkedSeqs.add(event.seq)
     }
     if (event.type === 'assistant/message' || event.type === 'step/end') this.stepSignal = undefined
     if (event.type === 'turn/end') {
       this.inTurn = false
+      this.blocked = undefined
       // DSH refuses an append from inside its listener.
       const ending = Promise.resolve().then(() => this.#turnEnded()).catch(ignore)
       // Someone who stopped the turn may have done so because a plugin hangs.
@@ -68,7 +93,8 @@ export class SessionClient {
 
   /** Call a method, after the events that the child lacks. Starts the child if need be. */
   async ask(method, params, seconds) {
-    return this.#call(await this.#open(), method, params, seconds)
+    if (this.blocked) throw new Error(this.blocked)
+    return this.#call(await this.open(), method, params, seconds)
   }
 
   async beginStep(incoming) {
@@ -81,17 +107,37 @@ export class SessionClient {
     return this.#linked && this.#collect('stopping')
   }
 
-  async giveUp() {
-    if (this.#linked) await this.#collect('giveUp')
+  /** Whether to make a failed request again, before DSH has had its say. */
+  async refused(purpose, failure) {
+    return this.#linked && this.#call(this.#link, 'refused', { purpose, failure })
   }
 
-  /** Gives the options that plugins changed, if any, and a function that takes the reply. */
+  /** The same for a step that DSH would give up. */
+  async giveUp(failure) {
+    return this.#linked && this.#collect('giveUp', { failure })
+  }
+
+  /** Gives `stop`, or else any `changes` to the options and `feed`, which takes the reply. */
   async request(options) {
-    const link = await this.#open()
+    if (!options.purpose) this.denied = new Map()
+    const link = await this.open()
     this.#catchUp(link)
-    const ask = (params) => this.#send(link, 'request', params)
-    const changes = await link.requests.rewrite(options, ask)
-    return { changes, feed: (batch) => this.#send(link, 'chunks', batch) }
+    const ask = (params) => this.#send(link, 'request', { ...params, pluginTools: this.pluginTools })
+    const { stop, changes, hooks } = await link.requests.rewrite(options, ask)
+    this.hooks = hooks ?? this.hooks
+    return { stop, changes, feed: (batch) => this.#feed(link, batch) }
+  }
+
+  async open() {
+    this.#used(this)
+    if (this.#linked) return this.#link
+    this.#opening ??= this.#attach().finally(() => { this.#opening = undefined })
+    try {
+      return await this.#opening
+    } catch (error) {
+      this.#block(error.message)
+      throw error
+    }
   }
 
   close() {
@@ -124,17 +170,24 @@ export class SessionClient {
     }
   }
 
-  async #collect(method) {
-    const { messages = [], notices = [] } = await this.#call(this.#link, method)
+  async #collect(method, params) {
+    const { again, messages = [], notices = [] } = await this.#call(this.#link, method, params)
     this.injected.push(...messages)
     this.notices.push(...notices)
-    return messages.length > 0
+    return again
   }
 
-  async #open() {
-    this.#used(this)
-    if (this.#linked) return this.#link
-    return this.#opening ??= this.#attach().finally(() => { this.#opening = undefined })
+  #block(cause) {
+    const names = this.#bridge.required.join(', ')
+    if (!names) return
+    this.blocked ??= `The turn was stopped, because ${names} is required and could not run ` +
+      `(${cause}). Run \`dsh-plugins doctor\`.`
+  }
+
+  async #feed(link, batch) {
+    const answer = await this.#send(link, 'chunks', batch)
+    if (answer.denied) this.denied = new Map(Object.entries(answer.denied))
+    return answer
   }
 
   async #attach() {
@@ -147,6 +200,7 @@ export class SessionClient {
       cwd,
       format: version,
       parent: origin === 'subagent' ? parentSession : undefined,
+      origin: this.origin,
       times: events.map((event) => event.time),
       again: Boolean(this.#link),
       warnings: [...this.#bridge.warnings],
@@ -170,7 +224,11 @@ export class SessionClient {
   async #sendPage(link, seconds) {
     const end = Math.min(link.next + PAGE_EVENTS, this.#session.seq)
     const events = eventsOf(this.#session, link.next, end).filter(({ type }) => type !== CHUNK_EVENT)
-    const params = { events: events.map(withoutStream), fresh: this.#fresh, after: link.sent }
+    const params = {
+      events: events.map((event) => this.#forChild(event)),
+      fresh: this.#fresh,
+      after: link.sent,
+    }
     for (const event of events) link.requests.note(event)
     link.next = end
     if (events.length) link.sent = events.at(-1).seq + 1
@@ -178,10 +236,15 @@ export class SessionClient {
     if (events.length) await this.#send(link, 'events', params, seconds)
   }
 
+  #forChild(event) {
+    return this.#checkedSeqs.has(event.seq) ? { ...event, checked: true } : withoutStream(event)
+  }
+
   async #send(link, method, params, seconds = this.#bridge.seconds.hookSeconds) {
     try {
       return await this.#inOrder(link.child, method, params, seconds)
     } catch (error) {
+      this.#block(error.message)
       if (link.child.alive) {
         this.#bridge.status.problem(error.message)
         // The two copies may now differ, so the next use opens the session afresh.

@@ -2,6 +2,7 @@
 
 import { readFileSync } from 'node:fs'
 import { Child } from './child.mjs'
+import { rememberedAsRequired } from './required.mjs'
 import { HOME } from './status.mjs'
 
 const PROTOCOL = 2
@@ -17,6 +18,8 @@ export class Supervisor {
   /** The newest host's tools, and what every session should be told. */
   tools = []
   warnings = new Set()
+  /** The names of the plugins without which nothing may go through. */
+  required = rememberedAsRequired()
   #child
   #starting
   #ready = false
@@ -75,7 +78,12 @@ export class Supervisor {
     let child
     try {
       child = this.#child = new Child(python, HOME, (death) => this.#died(death))
-      const params = { protocol: PROTOCOL, setAside: this.#setAside, deaths: this.#deaths }
+      const params = {
+        protocol: PROTOCOL,
+        required: this.required,
+        setAside: this.#setAside,
+        deaths: this.#deaths,
+      }
       this.#greeted(await child.call('hello', params, this.seconds.startSeconds))
       return child
     } catch (error) {
@@ -96,13 +104,14 @@ export class Supervisor {
     }
   }
 
-  #greeted({ tools, setAside }) {
+  #greeted({ tools, setAside, required }) {
     for (const [plugin, reason] of Object.entries(setAside)) {
       if (Object.hasOwn(this.#setAside, plugin)) continue
       this.status.problem(`${plugin} is set aside: ${reason}`)
       this.#stalls = 0
     }
     this.tools = tools
+    this.required = required
     this.#setAside = setAside
     this.#deaths = []
     this.#failed.count = 0
@@ -115,7 +124,7 @@ export class Supervisor {
     const lastLine = this.#ready || death.late ? '' : death.stderr.trim().split('\n').at(-1)
     this.status.problem(`the Python host stopped: ${death.reason}${lastLine && `: ${lastLine}`}`)
     // Stalls that no plugin can be blamed for would otherwise hold up every step.
-    if (death.late && ++this.#stalls >= STALLS_BEFORE_PAUSE) {
+    if (death.late && !this.required.length && ++this.#stalls >= STALLS_BEFORE_PAUSE) {
       this.#pausedUntil = Date.now() + PAUSE_MINUTES * 60_000
       this.status.problem(`the Python host keeps stalling, and rests for ${PAUSE_MINUTES} minutes`)
     }

@@ -42,15 +42,11 @@ export class Tools {
     }
   }
 
-  /** Withhold the tools of plugins that are off in this session. */
-  async review(agent, client) {
-    if (!this.#registered.size) return
-    const offered = await client.ask('tools', { route: client.route })
+  /** The names that stand for our tools. A preset's tool hides ours of the same name. */
+  namesFor(agent) {
     const registry = this.#ctx.get('tools')
-    // A preset's tool hides ours of the same name, and is not ours to withhold.
-    const ours = (name) => registry.get(name, agent)?.execute === this.#registered.get(name)
-    const off = [...this.#registered.keys()].filter((name) => !offered.includes(name))
-    client.withheld = new Set(off.filter(ours))
+    const isOurs = (name) => registry.get(name, agent)?.execute === this.#registered.get(name)
+    return [...this.#registered.keys()].filter(isOurs)
   }
 
   async #execute(name, args, { agent, signal }) {
