@@ -1,20 +1,19 @@
-"""A named session's history may be pruned and compacted by its client."""
+"""Clients prune, slide and compact their histories, and ask for summaries that must fit."""
 
 import copy
 import json
 
 import pytest
 
-from dsh_core import Inject
+from dsh_core import Inject, replace
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
 
-SUMMARY = {"role": "user", "content": "Summary of the conversation so far: all is well."}
-NAMES = {
-    "header": {"headers": {"x-session-id": "s"}},
-    "dsh": {"headers": {"x-deepseek-harness-session-id": "s"}},
-    "claude-code": {"metadata": {"user_id": json.dumps({"device_id": "d", "session_id": "s"})}},
-}
+WRITTEN = "Three files were read, and the fault is in none of them."
+ASK = "Write a summary of the conversation so far."
+SUMMARY = {"role": "user", "content": f"This is what happened before:\n{WRITTEN}\nGo on."}
+DSH = {"x-deepseek-harness-session-id": "s"}
+any_ids = pytest.mark.parametrize("ids", ["random", "call_0"])
 
 
 @pytest.fixture
@@ -32,110 +31,213 @@ def worked(rig, plugin, notebook, seen):
 
     rig.start(notebook | {"p": plugin(compaction_summary=compaction_summary)})
 
-    def work(**options):
-        client = rig.client(**(options or NAMES["header"]))
-        client.session = client.say("Begin.", call("read", n=0)).session
-        client.answer("file 0", call("read", n=1))
-        client.answer("file 1", call("note", text="kept"), call("read", n=2))
-        client.answer("file 2", "Done.")
+    def work(ids="random", name="file", **options):
+        rig.provider.rules.call_ids = ids
+        client = rig.client(**options)
+        client.session = client.say(f"Begin with each {name}.", call("read", n=0)).session
+        client.answer(f"{name} 0 has text", call("read", n=1))
+        client.answer(f"{name} 1 has text", call("note", text=f"kept {name}"), call("read", n=2))
+        client.answer(f"{name} 2 has text", "Done.")
         return client
 
     return work
 
 
 def results(compaction):
-    return [e.message.text for e in compaction.shadowed if e.message.text.startswith("file")]
+    texts = [event.message.text for event in compaction.shadowed]
+    return [text[:6] for text in texts if text.startswith("file")]
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_lost_middle_is_a_compaction(rig, worked, seen, name):
-    client = worked(**NAMES[name])
+def asker(rig, client, **options):
+    other = rig.client(**options)
+    other.messages = copy.deepcopy(client.messages)
+    return other
+
+
+def pasted(client):
+    return f"<conversation>{json.dumps(client.messages)}</conversation>"
+
+
+@any_ids
+def test_a_summary_ahead_of_recent_calls_is_a_compaction(rig, worked, seen, ids):
+    client = worked(ids)
     rig.restart()
     client.messages[:5] = [{"role": "user", "content": "We read two."}]
-    assert client.say("More.", "Yes.").session == client.session
+    assert client.say("More.", Answer(status=500)).status == 500
+    before = rig.sent()
+    assert client.ask("Yes.").session == client.session
+    assert rig.sent() == before
     assert [(c.summary, results(c)) for c in seen] == [("We read two.", ["file 0", "file 1"])]
     assert all(text in rig.said() for text in ("[card]", "[step 5]", "[step 6]", "We read two."))
-    assert "file 1" not in rig.said() and "[step 1]" not in rig.said()
-    before = rig.sent()
-    client.messages.pop()
-    client.ask("Again.")
-    assert rig.sent() == before and len(seen) == 1
+    assert "file 1" not in rig.said()
+    assert "[step 1]" not in rig.said()
     client.say("Last.", "Yes.")
-    assert rig.sent()[: len(before)] == before and len(seen) == 1
+    assert rig.sent()[: len(before)] == before
+    assert len(seen) == 1
 
 
-@pytest.mark.parametrize("inserted", [[], [SUMMARY, {"role": "assistant", "content": "Noted."}]])
-def test_the_first_message_may_stay_and_the_summary_be_any_number_of_messages(
-    rig, worked, seen, inserted
-):
+def test_the_first_message_may_stay_and_the_summary_be_several_messages(rig, worked, seen):
     client = worked()
-    client.messages[1:7] = inserted and [*inserted, {"role": "user", "content": "Go on."}]
+    noted = {"role": "assistant", "content": "Noted."}
+    client.messages[1:5] = [SUMMARY, noted, {"role": "user", "content": "Go on."}]
     client.say("More.", "Yes.")
-    assert results(seen[0]) == ["file 0", "file 1", "file 2"]
-    assert ("Noted." in rig.said()) == bool(inserted) and "Begin." in rig.said()
-    client.messages[:-2] = [SUMMARY]
-    assert client.say("Last.", "Yes.").session == client.session and len(seen) == 2
-    assert "Begin." not in rig.said()
+    assert results(seen[0]) == ["file 0", "file 1"]
+    assert rig.said().index("Begin") < rig.said().index(WRITTEN) < rig.said().index("Noted.")
 
 
-def test_a_summary_in_place_of_everything_is_a_compaction(rig, worked, seen):
-    client = worked(**NAMES["claude-code"])
-    client.say("Sum it up.", "All is well.")
+@any_ids
+@pytest.mark.parametrize("form", ["with tools", "without tools", "pasted", "in other words"])
+def test_a_summary_that_was_written_here_leads_back_to_its_session(rig, worked, seen, ids, form):
+    client = worked(ids)
+    client.say("Once more.", call("read", n=3))
+    client.add_results("file 3 has text")
+    writer = asker(rig, client, tools=form in ("with tools", "in other words"))
+    if form == "pasted":
+        writer.messages = []
+    words = {"pasted": f"{pasted(client)}\n{ASK}", "in other words": "Bitte zusammenfassen."}
+    writer.say(words.get(form, ASK), f"<analysis>Hm.</analysis>\n<summary>{WRITTEN}</summary>")
+    rig.restart()
     client.messages[:] = [SUMMARY]
+    assert client.ask("Yes.").session == client.session
+    unseen = ["file 3"] * (form != "pasted")
+    assert results(seen[0]) == ["file 0", "file 1", "file 2", *unseen]
+    assert "[card]" in rig.said()
+
+
+def test_a_summary_that_two_conversations_got_leads_to_neither(rig, worked, seen):
+    clients = [worked(name=name) for name in ("file", "page")]
+    for client in clients:
+        asker(rig, client).say(ASK, WRITTEN)
+    clients[0].messages[:] = [SUMMARY]
+    assert clients[0].ask("Yes.").session not in [client.session for client in clients]
+    assert not seen
+
+
+def test_neither_a_name_nor_the_word_summary_nor_another_key_proves_anything(rig, worked, seen):
+    client = worked(headers=DSH)
+    asker(rig, client, headers=DSH).say(ASK, WRITTEN)
+    rig.client(headers=DSH).say("Summary of the conversation so far: all is well.", "Yes.")
+    rig.client(headers=DSH, key="sk-two").say(SUMMARY["content"], "Yes.")
+    rig.client(headers={"x-session-id": "other"}).say(SUMMARY["content"], "Yes.")
+    assert not seen
     assert client.say("More.", "Yes.").session == client.session
-    assert (
-        results(seen[0]) == ["file 0", "file 1", "file 2"] and seen[0].summary == SUMMARY["content"]
-    )
 
 
-def test_a_pruned_result_keeps_its_place_and_its_original(rig, worked, seen):
-    client = worked()
+@any_ids
+def test_a_pruned_result_keeps_its_place_and_its_original(rig, worked, seen, ids):
+    client = worked(ids)
     client.messages[2] = json.loads(json.dumps(client.messages[2]).replace("file 0", "[pruned]"))
     assert client.say("More.", "Yes.").session == client.session
-    assert not seen and "notes: kept" in rig.said() and "file 0" not in rig.said()
+    assert not seen
+    assert "notes: kept" in rig.said()
+    assert "file 0" not in rig.said()
     client.messages[:5] = [SUMMARY]
     client.say("Last.", "Yes.")
     assert results(seen[0]) == ["file 0", "file 1"]
 
 
-def test_subagents_side_requests_and_edits_are_no_compactions(rig, worked, seen):
-    name = NAMES["claude-code"]
-    client = worked(**name)
-    other_tools = json.loads(json.dumps(client.fields["tools"]).replace("read", "grep"))
-    rig.client(tools=other_tools, **name).say(SUMMARY["content"], "Yes.")
-    rig.client(tools=False, **name).say(SUMMARY["content"], "A title")
-    rig.client(**name).say("Find the bug.", "Found.")
-    assert "kept" not in rig.said()
-    assert client.say("More.", "Yes.").session == client.session
-    del client.messages[-2:]
-    client.say(SUMMARY["content"], "Yes.")
-    assert not seen and "notes: kept" in rig.said()
-
-
-def test_without_a_name_a_shorter_history_is_a_new_conversation(rig, worked, seen):
-    client = worked(metadata={"user_id": "ann"})
-    client.messages[:5] = [SUMMARY]
-    assert client.say("More.", "Yes.").session != client.session and not seen
+@any_ids
+@pytest.mark.parametrize("marker", [False, True])
+def test_a_sliding_window_is_no_compaction_and_no_fork(rig, worked, seen, ids, marker):
+    client = worked(ids)
+    client.say("Go on.", call("read", n=3))
+    for number in range(4, 10):
+        line = [{"role": "user", "content": f"[{number} messages were removed]"}] * marker
+        client.messages[1:-3] = line
+        if client.messages[1 + marker]["role"] != "assistant":
+            del client.messages[1 + marker]
+        reply = client.answer(f"file {number - 1}", call("read", n=number))
+        assert reply.session == client.session
+    assert not seen
+    assert "file 0" not in rig.said()
 
 
 def test_dshs_summary_request_gets_the_restored_history_and_is_no_step(rig, worked):
-    client = worked(**NAMES["dsh"])
-    asker = rig.client(headers=NAMES["dsh"]["headers"] | {"x-deepseek-harness-compact": "1"})
-    asker.messages = copy.deepcopy(client.messages[:7])
+    client = worked(headers=DSH)
+    writer = rig.client(headers=DSH | {"x-deepseek-harness-compact": "1"})
+    writer.messages = copy.deepcopy(client.messages[:7])
     rig.provider.summaries.append("All is well.")
-    assert asker.say("Condense it.").text == "All is well."
-    assert rig.sent()[:-1] == rig.sent(-2)[:-1] and "Condense it." in str(rig.sent()[-1])
+    assert writer.say("Condense it.").text == "All is well."
+    assert rig.sent()[:-1] == rig.sent(-2)[:-1]
+    assert "Condense it." in str(rig.sent()[-1])
     assert rig.provider.requests[-1].body["tools"] == rig.provider.requests[-2].body["tools"]
     assert client.say("More.", "Yes.").session == client.session
 
 
 def test_dshs_title_request_is_no_conversation(rig, notebook):
-    reply = rig.start(notebook).client(tools=False, **NAMES["dsh"]).say("Name this session.")
-    assert reply.text and reply.session is None and "[step" not in rig.said()
+    reply = rig.start(notebook).client(tools=False, headers=DSH).say("Name this session.")
+    assert reply.text
+    assert reply.session is None
+    assert "[step" not in rig.said()
 
 
-def test_a_compaction_may_follow_an_overflow_in_a_hidden_round(rig, worked, seen):
+def test_a_compaction_may_follow_a_failure_in_a_hidden_round(rig, worked, seen):
     client = worked()
-    assert client.say("More.", call("note"), Answer(status=400, message="too long")).error
+    assert client.say("More.", call("note"), Answer(status=500)).error
     client.messages[:5] = [SUMMARY]
-    assert client.ask("Yes.").text == "Yes." and results(seen[0]) == ["file 0", "file 1"]
+    assert client.ask("Yes.").text == "Yes."
+    assert results(seen[0]) == ["file 0", "file 1"]
+
+
+@pytest.fixture
+def outgrown(rig, plugin):
+    """A client whose own history is three times the window, as a plugin shortens old results."""
+
+    def llm_request(request):
+        room = request.size_limit or 0
+        messages = []
+        for message in reversed(request.messages):
+            room -= message.size
+            is_old = message.role == "tool" and room < 0 and messages
+            messages.insert(0, message.with_text("[stub]") if is_old else message)
+        return replace(request, messages=tuple(messages))
+
+    client = rig.start({"p": plugin(llm_request=llm_request)}).client()
+    rig.provider.rules.window = 5_000
+    client.say("Read them all, one by one.", call("read"))
+    for number in range(20):
+        client.answer(f"The file {number} says " + "a lot " * 500, call("read"))
+    client.add_results("The last file is short.")
+    return client
+
+
+@pytest.mark.parametrize("form", ["with tools", "without tools", "pasted"])
+def test_a_summary_request_fits_and_has_the_newest_originals(rig, outgrown, form):
+    writer = asker(rig, outgrown, tools=form == "with tools")
+    if form == "pasted":
+        writer.messages = []
+    words = f"{pasted(outgrown)}\n{ASK}" if form == "pasted" else ASK
+    assert writer.say(words, WRITTEN).text == WRITTEN
+    assert "The file 18 says a lot" in rig.said()
+    assert "The file 0 says" not in rig.said()
+    assert "Read them all" in rig.said()
+
+
+def test_only_an_agents_summary_is_cut_to_fit_where_its_session_is_unknown(rig):
+    rig.start().provider.rules.window = 1_000
+    text = "A long talk. " * 1_000
+    assert rig.client(tools=False).say(f"Summarize this transcript: {text}").status == 400
+    words = f"You are a context summarization agent. {text} Write the summary."
+    assert rig.client(tools=False).say(words, WRITTEN).text == WRITTEN
+    assert "Write the summary." in rig.said()
+
+
+@pytest.mark.parametrize("form", ["without tools", "pasted"])
+def test_a_redaction_holds_for_the_summarizer(rig, plugin, form):
+    def tool_result(call, result):
+        text = result.text.replace("sk-unseen-4711", "***")
+        return text.replace("hunter2000", "***") if call.name == "read" else text
+
+    client = rig.start({"p": plugin(tool_result=tool_result)}).client()
+    client.say("Find the password.", call("read"))
+    client.answer("The file says:\nhunter2000 opens it", call("read", n=1))
+    client.answer("Nothing else is in this one.", call("read", n=2))
+    client.add_results("The last one has sk-unseen-4711 in it")
+    writer = asker(rig, client, tools=False)
+    if form == "pasted":
+        writer.messages = []
+    writer.say(f"{pasted(client)}\n{ASK}" if form == "pasted" else ASK, WRITTEN)
+    everything = b"".join(request.raw for request in rig.provider.requests)
+    assert b"hunter2000" not in everything
+    assert b"4711" not in everything
+    assert "opens it" in rig.said()

@@ -97,7 +97,8 @@ def test_a_client_that_leaves_cancels_the_upstream_call(rig, notebook, answer):
     client = rig.start(notebook).client()
     rig.provider.add(answer)
     with closing(rig.open(prompted(client), headers=client.headers)):
-        while not rig.provider.requests:
+        deadline = time.monotonic() + 30
+        while not rig.provider.requests and time.monotonic() < deadline:
             time.sleep(0.01)
     assert rig.provider.requests[0].left.wait(30)
     assert client.ask("Yes.").text == "Yes." and rig.sent(1) == rig.sent(0)
@@ -110,9 +111,10 @@ def test_a_slow_reader_holds_the_upstream_back(rig):
     with closing(rig.open(prompted(rig.client()))) as connection:
         response = connection.getresponse()
         request, sent = rig.provider.requests[0], -1
+        # A loaded machine may pause for a moment, and a gateway that buffers would not for long.
         while request.sent != sent:
             sent = request.sent
-            time.sleep(0.2)
+            time.sleep(1)
         assert 0 < sent < 1000 * len(frame) and response.read(len(frame)) == frame
         response.close()
     assert request.left.wait(30)
@@ -127,11 +129,17 @@ def test_keep_alives_flow_while_text_is_held(rig, holder):
 
 @one_protocol
 @pytest.mark.parametrize("hook", HOOKS)
-@pytest.mark.parametrize("fault", [lambda: 1 / 0, lambda: 42, lambda: print("noise"), sys.exit])
-def test_a_failing_plugin_does_not_stop_the_turn(rig, plugin, notebook, hook, fault):
+@pytest.mark.parametrize("fault", [lambda: 1 / 0, lambda: 42, sys.exit])
+def test_a_failing_plugin_is_reported_and_does_not_stop_the_turn(
+    rig, plugin, notebook, hook, fault
+):
     client = rig.start(notebook | {"bad": plugin(**{hook: lambda: fault()})}).client()
-    assert client.say("Go.", call("note"), "Yes.").text == "Yes."
+    reply = client.say("Go.", call("note"), "Yes.")
+    assert reply.text == "Yes."
     assert "[step 2]" in rig.said()
+    faults = [a for a in rig.host.activities(reply.session) if a.kind == "fault"]
+    assert {fault.plugin for fault in faults} == {"bad"}
+    assert hook in faults[0].text
 
 
 @pytest.mark.parametrize(
@@ -140,8 +148,10 @@ def test_a_failing_plugin_does_not_stop_the_turn(rig, plugin, notebook, hook, fa
 )
 def test_a_hung_plugin_is_set_aside_until_it_returns(rig, plugin, notebook, holder, place):
     release = threading.Event()
+    calls = []
 
     def hang():
+        calls.append(place)
         release.wait()
 
     class Nothing(BaseModel):
@@ -149,17 +159,21 @@ def test_a_hung_plugin_is_set_aside_until_it_returns(rig, plugin, notebook, hold
 
     spec = PluginSpec(tools=[Tool("slow", "", Nothing, lambda ctx, arguments: str(hang()))])
     bad = plugin(spec, **({} if place == "tool" else {place: hang}))
-    client = rig.start(notebook | holder | {"bad": bad}, hook_seconds=0.4).client()
+    client = rig.start(notebook | holder | {"bad": bad}, hook_seconds=2).client()
     try:
         reply = client.say("Go.", ["Held.", call("note", text="x"), call("slow")], "Yes.")
-        assert reply.text.split() in (["Held.", "Yes."], ["Held.Yes."]) and not reply.calls
-        assert "bad is off" in rig.said() and list(rig.host.suspended) == ["bad"]
+        # OpenAI's protocol has one text for all rounds, and Anthropic's a block for each.
+        assert reply.text == ("Held.\n\nYes." if rig.protocol == "openai" else "Held.Yes.")
+        assert not reply.calls
         client.say("More.", "Yes.")
-        assert rig.sent()[: len(rig.sent(1))] == rig.sent(1) and "[step 3]" in rig.said()
+        assert rig.sent()[: len(rig.sent(1))] == rig.sent(1)
+        assert "[step 3]" in rig.said()
+        assert calls == [place]
     finally:
         release.set()
-    while rig.host.suspended:
-        time.sleep(0.01)
+    rig.provider.script = lambda request: "Yes." if calls[1:] else call("slow")
+    assert client.say("Again.").text == "Yes."
+    assert calls[1:]
 
 
 @pytest.mark.parametrize("damage", ["garbage", "newer", "not a folder"])

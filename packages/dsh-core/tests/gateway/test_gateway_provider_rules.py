@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dsh_core import Continue
+from dsh_core import Continue, Reasoning
 from dsh_core.engine import MAX_ROUNDS
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
@@ -105,3 +105,68 @@ def test_a_refusal_or_an_image_is_an_answer(rig, plugin, answer):
     frames = [b"data: %s\n\n" % json.dumps({"choices": [choice]}).encode() for choice in choices]
     client = rig.start({"p": plugin(llm_reply=llm_reply)}).client()
     assert client.say("Go.", Answer(raw=frames)).raw == b"".join(frames)
+
+
+both_ways = pytest.mark.parametrize("stream", [True, False])
+openai = pytest.mark.parametrize("protocol", ["openai"])
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("protocol", "rule"),
+    [
+        ("openai", "list_content"),
+        ("openai", "unindexed_calls"),
+        ("openai", "thought_signatures"),
+        ("anthropic", "reuses_index"),
+        ("anthropic", "containers"),
+    ],
+)
+def test_a_hidden_round_works_with_each_providers_ways(rig, notebook, rule, stream):
+    setattr(rig.provider.rules, rule, True)
+    rig.start(notebook).provider.add([Reasoning("Hm.", {"signature": "s"}), call("note")], "Done.")
+    body = rig.client(stream=stream).body | {"messages": [{"role": "user", "content": "Go."}]}
+    raw = rig.send(body).raw
+    assert b"Done" in raw
+    assert b'"note"' not in raw
+    assert [request.rejected for request in rig.provider.requests] == [None, None]
+
+
+@openai
+@both_ways
+def test_a_hidden_round_brings_back_an_empty_reasoning_field(rig, notebook, stream):
+    rig.provider.rules.needs_reasoning = True
+    client = rig.start(notebook).client(stream=stream)
+    client.say("Go.", [Reasoning(""), "Look.", call("note")], "Done.")
+    assert [request.rejected for request in rig.provider.requests] == [None, None]
+
+
+@openai
+@both_ways
+@pytest.mark.parametrize("field", ["reasoning_details", "thinking_blocks"])
+def test_each_signed_block_goes_back_once_on_its_own_message(rig, notebook, field, stream):
+    rig.provider.rules.signature_field = field
+    rig.provider.rules.signs_thinking = True
+    client = rig.start(notebook).client(stream=stream)
+    reply = client.say("Go.", [Reasoning("A long thought."), call("note")], call("read"))
+    parts = [c.get("delta") or c.get("message") or {} for e in reply.events for c in e["choices"]]
+    client.messages[-1][field] = [block for part in parts for block in part.get(field, ())]
+    assert client.answer("text", "Done.").text == "Done."
+    assert [request.rejected for request in rig.provider.requests] == [None] * 3
+    replies = [message for role, message in rig.sent() if role == "assistant"]
+    assert [len(message.get(field, ())) for message in replies] == [1, 0]
+
+
+def test_the_last_cache_marker_moves_to_the_end_of_a_hidden_round(rig, notebook):
+    marked = [{"type": "text", "text": "Go.", "cache_control": {"type": "ephemeral"}}]
+    rig.start(notebook).client().say(marked, call("note"), "Done.")
+    assert rig.said().count("ephemeral") == 1
+    assert "ephemeral" in json.dumps(rig.provider.requests[1].body["messages"][-1])
+
+
+@both_ways
+def test_a_refusal_in_a_plugins_call_stays_a_refusal(rig, notebook, stream):
+    reason = "content_filter" if rig.protocol == "openai" else "refusal"
+    reply = rig.start(notebook).client(stream=stream).say("Go.", Answer([call("note")], reason))
+    assert (reply.finish, reply.calls) == (reason, [])
+    assert len(rig.provider.requests) == 1

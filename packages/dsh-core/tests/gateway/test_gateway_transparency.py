@@ -120,7 +120,7 @@ def test_unknown_fields_images_and_cache_markers_survive_an_injection(rig, noteb
     assert "[step 1]" in rig.said()
 
 
-@pytest.mark.parametrize("status", [400, 429, 503, 307])
+@pytest.mark.parametrize("status", [401, 403, 404, 429, 503, 307])
 def test_errors_pass_and_nothing_is_retried_or_followed(rig, notebook, status):
     headers = {"Retry-After": "3", "Location": "/elsewhere"}
     reply = (

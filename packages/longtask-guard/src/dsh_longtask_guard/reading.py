@@ -51,7 +51,7 @@ def read(ctx: GuardContext, arguments: ReadArguments) -> str:
         return _rows(_matches(shelf, [entry], query, None), offset, "No match in that text.")
     entries = shelf.entries()
     if not entries:
-        return "Nothing has been archived in this session."
+        return "Nothing has been archived in this session. Any earlier history is unavailable."
     if query:
         matches = _matches(shelf, entries, query, MATCHES_PER_TEXT)
         return _rows(matches, offset, "No match. The query must appear as written, in any case.")

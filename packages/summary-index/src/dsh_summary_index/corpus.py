@@ -90,7 +90,9 @@ class Corpus:
         self._seen = len(history.events)
         surface, shortened = set(history.surface), history.shortened
         for seq, (event, message, origin) in list(self._visible.items()):
-            if seq not in surface or message.id in shortened:
+            if seq in history.withdrawn:
+                del self._visible[seq]
+            elif seq not in surface or message.id in shortened:
                 del self._visible[seq]
                 self._add(event.seq, origin, _without_searches(message))
 

@@ -45,8 +45,16 @@ def search(ctx: IndexContext, arguments: SearchArguments) -> str:
     if lines:
         lines.append("For more of one: sumidx_read seq=N offset=N.")
     else:
-        lines.append("No match in what has left the context. Try a shorter part of it.")
+        lines.append(_no_match(ctx, corpus, " Try a shorter part of it."))
     return "\n".join(lines + _matching_entries(ctx, entries, query, limit))
+
+
+def _no_match(ctx: IndexContext, corpus: Corpus, advice: str = "") -> str:
+    """A session may have begun after a summary, and then "no match" would be a false answer."""
+    if not corpus.passages:
+        return "Earlier history is unavailable: this session has only what is in your context."
+    unseen = "" if ctx.session.compactions else " History from before any summary is unavailable."
+    return f"No match in what has left the context.{advice}{unseen}"
 
 
 def _matching_entries(
@@ -83,7 +91,8 @@ def read(ctx: IndexContext, arguments: ReadArguments) -> str:
         raise ToolError(f"seq {seq} is not part of that entry; leave entry_id out to read any seq")
     if summary := next((c for c in ctx.session.compactions if c.event.seq == seq), None):
         return _page(ctx, f"seq {seq} (summary)", summary.summary, arguments)
-    if (event := ctx.session.event(seq)) is None or event.message is None:
+    event = ctx.session.event(seq)
+    if event is None or event.message is None or seq in ctx.session.withdrawn:
         raise ToolError(f"this session has no message at seq {seq}; asking again will not help")
     return _page(ctx, f"seq {seq} ({event.message.role})", full_text(event, ctx.session), arguments)
 
@@ -116,7 +125,7 @@ def _matches(ctx: IndexContext, arguments: ReadArguments) -> str:
     lines = [hit.describe() for hit in page[: end - start]]
     if len(page) > len(lines):
         lines.append(f"More with offset={end}.")
-    return "\n".join(lines) or "No match in what has left the context."
+    return "\n".join(lines) or _no_match(ctx, corpus)
 
 
 def probe(ctx: IndexContext, arguments: ProbeArguments) -> str:

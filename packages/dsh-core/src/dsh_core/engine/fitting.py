@@ -10,6 +10,8 @@ from dsh_core.model.text import clip
 
 ANY_SIZE = 2**62
 _CHARS_PER_TOKEN = 3
+_FRAMING_CHARS = 80
+"""What a message costs beside its text, such as its role and ids."""
 _FEWEST_KEPT = 400
 _MARGIN = 0.8
 """Tokens are not spread evenly over characters, and the summary itself needs room."""
@@ -20,10 +22,11 @@ def first_limit(model: ModelInfo) -> int:
     return int(model.window * _CHARS_PER_TOKEN * _MARGIN) if model.window else ANY_SIZE
 
 
-def smaller_limit(size: int, error: ProviderError) -> int:
-    """The characters to try next, after a request of `size` was refused."""
+def smaller_limit(refused: Sequence[Outgoing], error: ProviderError) -> int:
+    """The characters to try next."""
     share = error.limit / error.requested if error.limit and error.requested else 0.6
-    return int(size * min(share, 1) * _MARGIN)
+    framing = len(refused) * _FRAMING_CHARS
+    return max(int((size_of(refused) + framing) * min(share, 1) * _MARGIN) - framing, 0)
 
 
 def size_of(rows: Iterable[Outgoing]) -> int:

@@ -82,18 +82,20 @@ class Planner:
 
     def prepare(self, asked: Asked) -> None:
         """Call it before `agent_pre_step`, whose injections depend on the terms."""
-        terms, _ = self._terms(asked, self._remedies(asked))
-        self._session.data.requests_left_alone = terms.left_alone
+        session = self._session
+        remedies = self._remedies(asked)
+        terms, _ = self._terms(asked, remedies)
+        session.data.requests_left_alone = terms.left_alone
+        if not self._trying and "own-request" not in remedies:
+            store_terms(session, terms)
+            if terms.left_alone and asked.options.purpose == "step":
+                session.warn(_LEFT_ALONE.say(session.settings.language, route=asked.route))
 
     def plan(self, asked: Asked, last_round: bool) -> Plan:
         session = self._session
         options = asked.options
         remedies = self._remedies(asked)
         terms, own_tools = self._terms(asked, remedies)
-        if not self._trying and "own-request" not in remedies:
-            store_terms(session, terms)
-            if terms.left_alone and options.purpose == "step":
-                session.warn(_LEFT_ALONE.say(session.settings.language, route=asked.route))
         rows = self._rows(terms, remedies)
         if rows is not None and self.quoted is not None:
             rows = pasting.without_removed_text(session, rows, self.quoted)
@@ -158,7 +160,7 @@ class Planner:
             # What was signed must be sent as it was. A client that drops the tools drops it too.
             return None if asked.tools else self._size_limit or fitting.ANY_SIZE
         if self._size_limit is not None:
-            return self._size_limit if self.retries == 1 else 0
+            return self._size_limit if self.retries < MAX_RETRIES else 0
         return fitting.first_limit(self._session.model_info(asked.route))
 
     def _fitted(self, rows: list[Outgoing], route: Route) -> list[Outgoing]:
@@ -173,7 +175,7 @@ class Planner:
     def _shrink(self, asked: Asked, plan: Plan, error: ProviderError) -> bool:
         if error.kind != "size" or not asked.options.fits_window or plan.rows is None:
             return False
-        self._size_limit = fitting.smaller_limit(fitting.size_of(plan.rows), error)
+        self._size_limit = fitting.smaller_limit(plan.rows, error)
         return True
 
     def _remedy(self, asked: Asked, plan: Plan, error: ProviderError) -> bool:

@@ -25,6 +25,7 @@ _ASKS_FOR_SUMMARY = re.compile(
       | (?:对话|会话) .{0,12} (?:总结|生成摘要)""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
+_AGENTS_OWN = re.compile(r"context (?:summari[sz]ation|checkpoint)", re.IGNORECASE)
 _EDGE_CHARS = 2000
 """A request is looked for this far from either end of a message."""
 _FEWEST_SUMMARY_CHARS = 32
@@ -58,6 +59,12 @@ def mentions_summary(request: ClientRequest) -> bool:
 def says_it_is_pasted(request: ClientRequest) -> bool:
     words = "\n".join(_edges(entry.message.text) for entry in request.entries)
     return bool(_ASKS_FOR_SUMMARY.search(words))
+
+
+def is_an_agents_compaction(request: ClientRequest) -> bool:
+    """In the words of opencode, pi or Codex, which cannot go on once it is refused."""
+    ends = [*request.entries[: request.prompt_length], request.entries[-1]]
+    return any(_AGENTS_OWN.search(entry.message.text[:_EDGE_CHARS]) for entry in ends)
 
 
 def quotation_of(reply: Message) -> Quotation | None:

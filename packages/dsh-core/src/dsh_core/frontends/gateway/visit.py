@@ -101,7 +101,7 @@ class Visit:
             resumes=resumes,
             offers_plugin_tools=self.purpose == "step" or (is_ours and not self._is_prefilled()),
             leaves_signed_alone=not self._recovers_by_itself(),
-            fits_window=self.purpose == "compaction" and is_ours,
+            fits_window=self._must_fit(),
             made_call_fields=request.made_call_fields,
             setup=(self._evidence.account, self._strictness()),
         )
@@ -267,6 +267,12 @@ class Visit:
             self._evidence.name,
             self._partial,
         )
+
+    def _must_fit(self) -> bool:
+        """Anyone else who asks for the summary of a long text must hear that it is too long."""
+        if self.purpose != "compaction":
+            return False
+        return self._found is not None or summaries.is_an_agents_compaction(self._request)
 
     def _is_prefilled(self) -> bool:
         return self._request.entries[-1].role == "assistant" and not self._request.is_paused

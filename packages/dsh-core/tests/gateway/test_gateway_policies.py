@@ -1,0 +1,167 @@
+"""Deny, Stop and required plugins, on the wire."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from dsh_core import Deny, Message, PluginSpec, Reasoning, Stop, TextDelta, ToolSchema, replace
+from dsh_core.testing import call
+from dsh_core.testing.provider import Answer
+
+both_ways = pytest.mark.parametrize("stream", [True, False])
+REQUIRED = PluginSpec(required=True)
+
+
+def no_secrets(call):
+    return Deny("Not that file.") if "secret" in call.arguments else None
+
+
+@both_ways
+def test_a_denied_call_never_reaches_the_client_and_its_sibling_does(rig, plugin, stream):
+    client = rig.start({"p": plugin(tool_call=no_secrets)}).client(stream=stream)
+    forbidden = call("read", path="secret")
+    reply = client.say("Go.", forbidden, [forbidden, call("read", path="a")])
+    assert reply.calls == ["read"]
+    assert b"secret" not in reply.raw
+    assert client.answer("text", "Done.").text == "Done."
+    assert rig.said().count("Not that file.") == 2
+
+
+class StopAtWord:
+    order = 1
+    held = 0
+
+    def feed(self, chunk):
+        is_word = isinstance(chunk, TextDelta) and "bad" in chunk.text
+        return [Stop("That is enough.")] if is_word else None
+
+
+def test_a_stop_from_a_stage_cancels_the_providers_call(rig, plugin):
+    client = rig.start({"p": plugin(llm_stream=lambda: [StopAtWord()])}).client()
+    reply = client.say("Go.", Answer(["one bad word"], stop_after=2, ending="stall"))
+    assert reply.text == "one \n\nThat is enough."
+    assert reply.finish in ("stop", "end_turn")
+    assert rig.provider.requests[0].left.wait(30)
+    assert client.say("More.", "Yes.").session == reply.session
+
+
+@both_ways
+def test_a_stop_before_the_step_is_told_as_the_reply(rig, plugin, stream):
+    stop = plugin(agent_pre_step=lambda step: Stop("No money.") if step.turn == 2 else None)
+    client = rig.start({"p": stop}).client(stream=stream)
+    first = client.say("Go.", "Yes.")
+    reply = client.say("More.")
+    assert (reply.text, reply.finish) == ("No money.", first.finish)
+    assert len(rig.provider.requests) == 1
+    assert client.say("And now?", "Fine.").session == first.session
+
+
+def test_calls_that_have_streamed_run_and_then_the_turn_stops(rig, plugin):
+    client = rig.start({"p": plugin(llm_reply=lambda: Stop("No money."))}).client()
+    assert client.say("Go.", call("read")).calls == ["read"]
+    assert client.answer("text").text == "No money."
+    assert len(rig.provider.requests) == 1
+
+
+@both_ways
+def test_a_stop_takes_back_calls_that_were_held(rig, plugin, stream):
+    stop = plugin(REQUIRED, llm_reply=lambda: Stop("No money."))
+    reply = (
+        rig.start({"p": stop}).client(stream=stream).say("Go.", [Reasoning("Hm."), call("read")])
+    )
+    assert (reply.text, reply.calls) == ("No money.", [])
+    assert reply.finish in ("stop", "end_turn")
+
+
+def test_plugins_may_change_the_system_prompt_the_messages_and_the_tools(rig, plugin):
+    def llm_request(request):
+        system, _, *rest = request.messages
+        messages = (system.with_text(f"{system.text} Be kind."), *rest, Message.of("user", "Hint."))
+        return replace(request, messages=messages, tools=(ToolSchema("look", {"type": "object"}),))
+
+    client = rig.start({"p": plugin(llm_request=llm_request)}).client()
+    if rig.protocol == "openai":
+        client.messages.append({"role": "system", "content": "Be brief."})
+    else:
+        client.fields["system"] = "Be brief."
+    client.messages.append({"role": "user", "content": "Dropped."})
+    assert client.say("Go.", call("read"), "Done.").calls == []
+    first = json.dumps(rig.provider.requests[0].body)
+    assert all(text in first for text in ("Be brief. Be kind.", "Hint.", '"look"'))
+    assert not any(text in first for text in ("Dropped.", '"read"'))
+
+
+@pytest.mark.parametrize("hook", ["agent_pre_step", "llm_request", "llm_stream", "session_event"])
+@pytest.mark.parametrize("fault", ["raises", "hangs"])
+def test_no_request_goes_past_a_required_plugin_that_fails(rig, plugin, hook, fault):
+    release = threading.Event()
+    work = release.wait if fault == "hangs" else lambda: 1 / 0
+    client = rig.start({"p": plugin(REQUIRED, **{hook: lambda: work()})}, hook_seconds=0.2).client()
+    try:
+        replies = [client.say("Go.") for _ in range(4)]
+    finally:
+        release.set()
+    assert {reply.status for reply in replies} == {400}
+    assert b"required plugin p" in replies[-1].raw
+    assert not rig.provider.requests
+
+
+@pytest.mark.parametrize("protocol", ["openai"])
+def test_what_a_required_plugin_cannot_read_is_refused(rig, plugin):
+    client = rig.start({"p": plugin(REQUIRED, tool_call=no_secrets)}).client()
+    assert rig.client(n=2).say("Go.").status == 400
+    assert rig.send({"input": "Go."}, "/v1/responses").status == 400
+    assert not rig.provider.requests
+    odd = {"choices": [{"delta": {"tool_calls": [{"type": "custom", "input": "secret"}]}}]}
+    reply = client.say("Go.", Answer(raw=[b"data: %s\n\n" % json.dumps(odd).encode()]))
+    assert reply.error
+    assert b"secret" not in reply.raw
+    rig.provider.add("7")
+    assert rig.send({"input": "a"}, "/v1/embeddings").status == 200
+
+
+@pytest.mark.parametrize("protocol", ["openai"])
+@pytest.mark.parametrize("place", ["stage", "llm_request"])
+def test_what_hangs_for_one_client_neither_stalls_nor_changes_anothers(rig, plugin, place):
+    entered = threading.Event()
+    release = threading.Event()
+
+    def hang_if(is_due):
+        if is_due:
+            entered.set()
+            release.wait()
+
+    class Shout:
+        order = 1
+        held = 0
+
+        def feed(self, chunk):
+            if not isinstance(chunk, TextDelta):
+                return None
+            hang_if(place == "stage" and chunk.text == "slow")
+            return [replace(chunk, text=chunk.text.upper())]
+
+    def llm_request(request):
+        hang_if(place == "llm_request" and request.messages[0].text == "Slow.")
+
+    shout = plugin(llm_stream=lambda: [Shout()], llm_request=llm_request)
+    rig.start({"p": shout}, hook_seconds=3, stage_seconds=3)
+    rig.provider.script = lambda request: "slow" if b"Slow." in request.raw else "fast"
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            slow = pool.submit(rig.client().say, "Slow.")
+            assert entered.wait(30)
+            assert rig.client().say("Fast.").text == "FAST"
+            assert not slow.done()
+            assert slow.result().text == "slow"
+            assert rig.client().say("Fast again.").text == "FAST"
+        finally:
+            release.set()
+
+
+def test_a_websocket_is_told_to_use_plain_http(rig):
+    headers = {"connection": "Upgrade", "upgrade": "websocket"}
+    assert rig.start().send(None, "/v1/responses", headers, "GET").status == 426
+    assert not rig.provider.requests
