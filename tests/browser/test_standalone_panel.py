@@ -10,9 +10,9 @@ import pytest
 from playwright.sync_api import expect
 
 from dsh_core import Route
+from dsh_core.engine import Run
 from dsh_core.model.messages import Message
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.sessions.conversation import Conversation
 from dsh_core.testing.provider import ScriptedProvider
 from dsh_core.testing.streams import reply_chunks
 
@@ -51,13 +51,13 @@ def host(served, dsh_home):
 
 
 def reply_in(host, id_):
-    conversation = Conversation(session := host.session(id_))
-    conversation.add(Message.of("user", f"{id_} {ATTACK}"))
-    pipeline = session.pipeline(conversation.request(Route("acme", "one")))
-    list(pipeline.stream(reply_chunks(LEAK)))
-    conversation.add(pipeline.message())
-    conversation.end_turn()
-    return pipeline.reply.text
+    run = Run(host, host.session(id_))
+    run.add(Message.of("user", f"{id_} {ATTACK}"))
+    step = run.step(Route("acme", "one"))
+    for chunk in reply_chunks(LEAK):
+        step.feed(chunk)
+    step.finish()
+    return step.reply.text
 
 
 def field(page, name):

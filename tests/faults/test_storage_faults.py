@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from dsh_core import Conversation, Host, Message, Reasoning, Route, ToolCall
+from dsh_core import Conversation, Host, Message, Reasoning, Route, ToolCall, ToolSchema
+from dsh_core.engine import Run
 from dsh_core.testing import reply_chunks
 
 EAGER = {
@@ -35,10 +36,12 @@ class Agent:
         self.session.listen(self.heard.append)
 
     def step(self, *blocks):
-        self.request = self.conversation.request(Route("p", "m"), self.session.tools())
-        pipeline = self.session.pipeline(self.request)
-        list(pipeline.stream(reply_chunks(*blocks, cut=None)))
-        return self.conversation.add(pipeline.message())
+        step = Run(self.host, self.session).step(Route("p", "m"), [ToolSchema("read")])
+        self.request = step.request
+        for chunk in reply_chunks(*blocks, cut=None):
+            step.feed(chunk)
+        step.finish()
+        return step.reply
 
     def turn(self, size=5000):
         """Reads four logs and ends with only reasoning, which must reach the user in any case."""

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from dsh_core import Conversation, Host, Message, Route, ToolCall, replace
+from dsh_core import Conversation, Host, Message, Request, Route, ToolCall, replace
 
 KILLS = 200
 KILLS_PER_SESSION = 4
@@ -29,7 +29,9 @@ def steps(session):
     """Yields after each request, with its stubs by message id. Every third step compacts."""
     conversation = Conversation(session)
     for step in itertools.count(1):
-        request = conversation.request(Route("p", "m"), session.tools())
+        conversation.begin_step(route := Route("p", "m"))
+        messages = tuple(session.history.messages)
+        request = session.rewrite(Request(route, messages, tuple(session.tools())))
         yield {m.id: m.text for m in request.messages if m.text.startswith(MARKER)}
         call = ToolCall(f"c{session.history.next_seq}", "read", "{}")
         conversation.add(Message((call,), role="assistant"))

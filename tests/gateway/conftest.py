@@ -102,7 +102,7 @@ def agent_type(request):
 
 @pytest.fixture
 def provider():
-    with ScriptedProvider(needs_reasoning=True) as provider:
+    with ScriptedProvider(needs_reasoning=True, call_ids="random") as provider:
         yield provider
     assert [request.rejected for request in provider.requests if request.rejected] == []
 

@@ -14,6 +14,7 @@ from dsh_core.testing.provider import ScriptedProvider
 
 SETTINGS = {
     "longtask-guard": {"externalizeAtChars": 0, "keepRecentMessages": 2, "cooldownMessages": 0},
+    "core": {"changeSignedRequests": True},
     "thinking-guard": {"wrapThinking": True},
 }
 READ = {"name": "read", "input_schema": {"type": "object"}}

@@ -22,6 +22,7 @@ from dsh_core import (
     ToolError,
     replace,
 )
+from dsh_core.engine import Run
 from dsh_core.runtime.plugins.inbox import MAX_CONTINUATIONS
 from dsh_core.runtime.sessions.live import LIVE_SESSIONS
 from dsh_core.runtime.sessions.session import Session
@@ -242,7 +243,7 @@ def test_a_fork_shares_only_what_came_before_its_mark(counting, dsh_home):
     def say(session, text):
         conversation = Conversation(session)
         conversation.add(Message.of("user", text))
-        conversation.request(ROUTE)
+        conversation.begin_step(ROUTE)
 
     with Host(counting()) as host:
         first = host.session("first")
@@ -291,7 +292,7 @@ def test_a_host_does_not_grow_with_finished_sessions(counting, dsh_home):
     before = alive()
     with Host(counting()) as host:
         for number in range(LIVE_SESSIONS * 3):
-            Conversation(host.session(f"s{number}")).request(ROUTE)
+            Run(host, host.session(f"s{number}")).step(ROUTE)
         assert alive() - before <= LIVE_SESSIONS
         assert host.session("s0").call_tool("tell", {}).text == "1 [1]"
 
@@ -301,7 +302,7 @@ def test_an_unstored_session_leaves_nothing(plugin, dsh_home):
         yield Inject(ctx.files.read(ctx.files.write("archive", "a.txt", "kept")))
 
     with Host({"p": plugin(agent_pre_step=archive)}, strict=True) as host:
-        assert Conversation(host.session(stored=False)).request(ROUTE).messages[0].text == "kept"
+        assert Run(host, host.session(stored=False)).step(ROUTE).request.messages[0].text == "kept"
     assert not dsh_home.exists()
 
 
@@ -362,7 +363,7 @@ def test_an_evicted_session_loses_nothing(dsh_home, reopened):
 def test_a_fork_shares_only_rows_that_the_store_has(counting, dsh_home, base_is_saved):
     with Host(counting()) as killed, Host(counting()) as later:
         base = killed.session("base")
-        Conversation(base).request(ROUTE)
+        Run(killed, base).step(ROUTE)
         Conversation(base).add(Message.of("user", "late"))
         base.begin_step(ROUTE)
         if base_is_saved:

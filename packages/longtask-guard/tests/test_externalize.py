@@ -19,6 +19,7 @@ from dsh_core import (
     hookimpl,
     replace,
 )
+from dsh_core.engine import Run
 from dsh_core.testing import call
 from dsh_longtask_guard import plugin, shelf
 
@@ -197,7 +198,7 @@ def test_a_fork_shares_earlier_stubs_and_cannot_reach_later_ones(eager):
     t.read(3)
     early, *_, late = t.ids()
     fork = t.run.host.fork(mark)
-    assert Conversation(fork).request(t.run.route, fork.tools()).messages == before
+    assert Run(t.run.host, fork).step(t.run.route, t.run.tools).request.messages == before
     assert not fork.call_tool("longtask_read", {"id": early}).is_error
     assert fork.call_tool("longtask_read", {"id": late}).is_error
     assert "No match" in fork.call_tool("longtask_read", {"query": "log 4 line"}).text
@@ -253,7 +254,7 @@ def test_nothing_is_shrunk_without_a_way_back(eager):
     t = eager()
     t.read(3)
     assert t.stubs()
-    plain = t.run.conversation.request(t.run.route, t.run.tools)
+    plain = t.run.run.step(t.run.route, t.run.tools, offers_plugin_tools=False).request
     assert plain.messages == tuple(t.run.session.history.messages)
     assert "not allowed to call longtask_read" in t.finding().text
 
@@ -262,8 +263,7 @@ def test_nothing_is_shrunk_without_a_way_back(eager):
 def test_a_narrow_tool_choice_keeps_the_stubs_and_adds_none(eager, allowed, grows):
     t = eager()
     t.read(3)
-    tools = t.run.session.tools()
-    request = t.run.conversation.request(t.run.route, tools, allowed_tools=frozenset(allowed))
+    request = t.run.run.step(t.run.route, t.run.tools, allowed_tools=frozenset(allowed)).request
     assert sum(MARKER in m.text for m in request.messages) == 1 + grows
 
 
@@ -367,7 +367,7 @@ def test_without_a_project_the_archive_is_in_the_home(dsh_home, tmp_path, monkey
         conversation = Conversation(session)
         for text in ("long " * 200, "Done."):
             conversation.add(Message.of("assistant", text))
-        conversation.request(Route("p", "m"), session.tools())
+        Run(host, session).step(Route("p", "m"), session.tools())
     assert [f.read_text() for f in dsh_home.glob("**/archive/*.txt")] == ["long " * 200]
     assert not list(profile.iterdir())
 

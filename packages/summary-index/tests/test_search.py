@@ -178,7 +178,9 @@ def test_a_session_sees_what_it_inherited_and_nothing_else(agent, filler):
     assert "SHOP-1" in found
     assert "SHOP-2" not in found
     other = a.run.host.session("other")
-    assert other.call_tool("sumidx_search", {"query": "SHOP"}).text.startswith("No match")
+    assert other.call_tool("sumidx_search", {"query": "SHOP"}).text.startswith(
+        "Earlier history is unavailable"
+    )
     assert other.call_tool("sumidx_read", {"entry_id": "sumidx:c1"}).is_error
 
 

@@ -1,7 +1,6 @@
 """Writes DSH's events for a loop that has only messages, so that plugins see one kind of log."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -9,7 +8,7 @@ from dsh_core.model.errors import InputError
 from dsh_core.model.events import DROP, ClientCopy, Event
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message, Text
-from dsh_core.model.requests import Request, Route, ToolSchema
+from dsh_core.model.requests import Route
 from dsh_core.runtime.sessions.session import Session
 
 _EVENT_TYPES = {
@@ -79,14 +78,6 @@ class Conversation:
         injected = self.session.begin_step(route, offers_tools=offers_tools, refresh=False)
         self._append("step/start", {"turn": self.history.turn, "step": self.history.step + 1})
         self._deliver(injected)
-
-    def request(self, route: Route, tools: Sequence[ToolSchema] = (), **options: Any) -> Request:
-        """Begin a step, and return the request to send."""
-        self.session.refresh(route)
-        self.begin_step(route, offers_tools=bool(tools))
-        options.pop("instructions", None)
-        request = Request(route, tuple(self.history.messages), tuple(tools), **options)
-        return self.session.rewrite(request)
 
     def wants_step(self) -> bool:
         """Ask when the model has stopped: does a plugin want another step?"""
