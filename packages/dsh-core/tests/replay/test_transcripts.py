@@ -181,3 +181,22 @@ def test_simultaneous_saves_of_one_input_take_turns(transcript, play, archiver):
 def test_a_log_with_bare_carriage_returns_is_told_so(recorded, write, play):
     with pytest.raises(InputError, match="end in CR alone"):
         play(write("\r".join(map(json.dumps, recorded())).encode()))
+
+
+@pytest.mark.parametrize(
+    ("times", "expected"),
+    [
+        ([10, 20, 30, 40, 50, 900, 910, 920, 930], [20, 40, 900, 920]),
+        ([None, 20, 30, 25, 50, None, 910, "noon", 930], [20, 30, 50, 910]),
+        ([1.7e12] * 9, [946_684_801, 946_684_803, 946_684_805, 946_684_807]),
+    ],
+    ids=["recorded", "missing or out of order", "not seconds"],
+)
+def test_a_request_goes_out_at_the_time_of_the_message_before_its_reply(
+    play, transcript, plugin, times, expected
+):
+    seen = []
+    watcher = plugin(llm_request=lambda ctx, request: seen.append(ctx.now))
+    dated = [message | {"time": time} for message, time in zip(MESSAGES, times, strict=True)]
+    play(transcript(dated), {"watcher": watcher})
+    assert seen == expected

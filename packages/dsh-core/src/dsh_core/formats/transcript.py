@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 from dsh_core.formats.openai_messages import message_from_openai, tools_from_openai
 from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message
 from dsh_core.model.requests import NO_ROUTE, Route, ToolSchema
 
 MAX_TRANSCRIPT_BYTES = 256 << 20
+_LAST_SECOND = 253_370_764_800  # The year 9999, after which no date can be shown.
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
@@ -29,6 +31,8 @@ class Transcript:
     """In order of `at`."""
     tools: tuple[ToolSchema, ...]
     route: Route
+    times: list[float | None]
+    """Of each message, in Unix seconds, where it has one."""
 
 
 def transcript_from_json(document: Any) -> Transcript:
@@ -48,7 +52,16 @@ def transcript_from_json(document: Any) -> Transcript:
         str(document.get("model") or NO_ROUTE.model),
     )
     tools = tuple((called | declared).values())
-    return Transcript(messages, sorted(cuts, key=lambda cut: cut.at), tools, route)
+    times = [_time(raw) for raw in document["messages"]]
+    return Transcript(messages, sorted(cuts, key=lambda cut: cut.at), tools, route, times)
+
+
+def _time(raw: Json) -> float | None:
+    """Clients put other things under this name too, so what is not Unix seconds is passed over."""
+    time = raw.get("time")
+    if isinstance(time, bool) or not isinstance(time, int | float):
+        return None
+    return float(time) if 0 <= time < _LAST_SECOND else None
 
 
 def _message(raw: Any, index: int) -> Message:

@@ -14,15 +14,18 @@ from dsh_core.model.errors import InputError
 from dsh_core.model.events import Header
 from dsh_core.model.messages import Message
 
+_UNDATED_START = 946_684_800.0
+"""The messages of a transcript without times come a second apart from 2000-01-01."""
+
 
 class TranscriptRecording:
     header = Header("")
-    started = 946_684_800.0
-    """A transcript has no times, so its messages come a second apart from 2000-01-01."""
 
     def __init__(self, document: Any, data: bytes) -> None:
         self.digest = hashlib.sha256(data).digest()
         self._transcript = transcript_from_json(document)
+        self._times = _clock_readings(self._transcript.times)
+        self.started = self._times[0] if self._times else _UNDATED_START
 
     def play(self, playback: Playback) -> Iterator[float]:
         run = playback.run
@@ -30,7 +33,6 @@ class TranscriptRecording:
         messages = self._transcript.messages
         cuts = deque(self._transcript.cuts)
         for index in range(len(messages) + 1):
-            playback.clock.now = self.started + index
             message = messages[index] if index < len(messages) else None
             if message is None or (message.role == "user" and self._stops_before(index)):
                 run.conversation.end_step()
@@ -40,9 +42,10 @@ class TranscriptRecording:
                 self._compact(run, cuts.popleft())
                 counts.compactions += 1
             if message and message.role == "assistant":
-                self._step(playback, message)
+                self._step(playback, message, self._times[index])
                 yield index / len(messages)
             elif message:
+                playback.clock.now = self._times[index]
                 run.add(message)
         counts.turns = run.history.turn
 
@@ -50,10 +53,12 @@ class TranscriptRecording:
         last = self._transcript.messages[index - 1]
         return index > 0 and last.role == "assistant" and not last.tool_calls
 
-    def _step(self, playback: Playback, reply: Message) -> None:
+    def _step(self, playback: Playback, reply: Message, answered_at: float) -> None:
+        """The request goes out at the time of the message before the reply."""
         route = self._transcript.route
         step = playback.run.step(route, self._transcript.tools)
         playback.on_request(step.request)
+        playback.clock.now = answered_at
         for chunk in whole_reply(reply):
             step.feed(chunk)
         step.finish(store=False)  # The recording went on from the reply as it was.
@@ -77,3 +82,15 @@ class TranscriptRecording:
         if start >= stop:
             raise InputError(f"the compaction at message {cut.at} replaces no message")
         run.conversation.compact(cut.summary, start, stop)
+
+
+def _clock_readings(recorded: list[float | None]) -> list[float]:
+    """A time for each message. The clock never runs back, and stands still where none is given."""
+    now = next((time for time in recorded if time is not None), None)
+    if now is None:
+        return [_UNDATED_START + index for index in range(len(recorded))]
+    readings = []
+    for time in recorded:
+        now = max(now, time or 0.0)
+        readings.append(now)
+    return readings
