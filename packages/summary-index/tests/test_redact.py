@@ -1,6 +1,6 @@
 import pytest
 
-from dsh_summary_index.redact import MASK, redact
+from dsh_core import SECRET_MASK, mask_secrets
 
 # Put together here, so that scanners do not take this file for a leak.
 BODY = "Zq7x_Wv9Kd2mPa4LtYc8Rn3B"
@@ -50,10 +50,10 @@ def leaked(text):
 @pytest.mark.parametrize("leak", LEAKS, ids=range(len(LEAKS)))
 def test_a_secret_is_masked_wherever_a_snippet_cuts_it(leak):
     text = f"before {leak}\nafter"
-    assert MASK in redact(text)
-    assert redact(text).endswith("after")
+    assert SECRET_MASK in mask_secrets(text)
+    assert mask_secrets(text).endswith("after")
     for start in range(0, len(text), 7):
-        assert not leaked(redact(text, start, start + 25))
+        assert not leaked(mask_secrets(text, start, start + 25))
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_a_secret_is_masked_wherever_a_snippet_cuts_it(leak):
     ],
 )
 def test_code_about_secrets_stays(code):
-    assert redact(code) == code
+    assert mask_secrets(code) == code
 
 
 def test_secrets_stay_out_of_everything_but_the_read_event(agent, filler):
@@ -88,7 +88,7 @@ def test_secrets_stay_out_of_everything_but_the_read_event(agent, filler):
     (card,) = a.compact(f"## Goal\nLog in with token={BODY}")
     assert "near_name" in card
     found = a.search("near_name") + a.read(action="search", query="near_name", limit=20)
-    assert MASK in found
+    assert SECRET_MASK in found
     (entry,) = a.entries
     assert not leaked(card + found + str(entry["anchors"]) + entry["summary"])
     assert not leaked(str(entry["sections"]) + entry["outcomes"][0]["text"])

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
-from dsh_core import Compaction, Event, Words
+from dsh_core import Compaction, Event, Words, mask_secrets
 from dsh_summary_index import ranking
 from dsh_summary_index.admission import judge
 from dsh_summary_index.cards import write_card
@@ -21,7 +21,6 @@ from dsh_summary_index.literals import contains
 from dsh_summary_index.outcomes import tool_outcomes
 from dsh_summary_index.paths import Spellings, find_root
 from dsh_summary_index.probes import run_probes
-from dsh_summary_index.redact import redact
 from dsh_summary_index.scanner import Scanner
 from dsh_summary_index.sections import parse_sections
 from dsh_summary_index.settings import IndexSettings
@@ -120,7 +119,7 @@ def _draft(
     def stored_section(text: str) -> Section:
         seqs = (a["sourceSeq"] for a in anchors if spellings[a["literal"]] in text)
         return Section(
-            text=redact(text, 0, settings.max_section_chars),
+            text=mask_secrets(text, 0, settings.max_section_chars),
             sourceSeqs=list(dict.fromkeys(seqs))[:_SOURCES_PER_SECTION],
         )
 
@@ -135,7 +134,7 @@ def _draft(
         degraded=False,
         reasons=[],
         warnings=[],
-        summary=redact(compaction.summary),
+        summary=mask_secrets(compaction.summary),
         summaryHash=hashlib.sha256(compaction.summary.encode("utf-8", "surrogatepass")).hexdigest(),
         sections={name: stored_section(text) for name, text in sections.items()},
         root=root,

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from dsh_summary_index.redact import MASK, is_token
+from dsh_core import SECRET_MASK, is_secret_token
 
 MAX_CHARS = 240
 _REMEMBERED_CHUNKS = 100_000
@@ -145,7 +145,7 @@ def _in_piece(piece: str) -> list[str]:
 
 def _in_unicode(chunk: str) -> Iterator[str]:
     for piece in filter(_HAS_ASCII.search, _PIECES.findall(chunk)):
-        if is_token(piece):
+        if is_secret_token(piece):
             continue
         if len(piece) <= MAX_CHARS and not piece.isascii():
             trimmed = _PROSE_AROUND.sub("", piece).rstrip(".:")
@@ -178,7 +178,7 @@ class Extractor(dict[bytes, tuple[str, ...]]):
             text = chunk.decode("utf-8", "surrogatepass")
             if len(text) != size:
                 found = tuple(_in_unicode(text))
-            elif size <= MAX_CHARS and not is_token(text):
+            elif size <= MAX_CHARS and not is_secret_token(text):
                 found = tuple(_in_piece(text))
         if size <= MAX_CHARS:
             self[chunk] = found
@@ -191,7 +191,7 @@ class Extractor(dict[bytes, tuple[str, ...]]):
         phrases = _HTTP_STATUS.findall(text)
         for match in _URL_REST.finditer(text):
             scheme = _URL_SCHEME.search(text, max(0, match.start() - 12), match.start())
-            if scheme and not text.startswith(MASK, match.end()):
+            if scheme and not text.startswith(SECRET_MASK, match.end()):
                 phrases.append(scheme[0] + match[0].rstrip(".,;:!?*"))
         for pattern in _IN_PROSE if prose else ():
             phrases += filter(_LETTERS.search, pattern.findall(text))
@@ -202,5 +202,9 @@ class Extractor(dict[bytes, tuple[str, ...]]):
                 text = _SPACED_DRIVE_PATH.sub(lambda m: " " if " " in m[0] else m[0], text)
         chunks = set(text.encode("utf-8", "surrogatepass").translate(_TO_SPACES).split())
         found = set(chain.from_iterable(filter(None, map(self.__getitem__, chunks))))
-        found.update(p for p in phrases if len(p) <= MAX_CHARS and not (MASK in p or is_token(p)))
+        found.update(
+            p
+            for p in phrases
+            if len(p) <= MAX_CHARS and not (SECRET_MASK in p or is_secret_token(p))
+        )
         return found

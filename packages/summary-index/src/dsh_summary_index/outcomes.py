@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from dsh_core import Event
 from dsh_summary_index.entries import Outcome
-from dsh_summary_index.redact import excerpt
+from dsh_summary_index.excerpts import excerpt
 from dsh_summary_index.texts import tool_names
 
 _KEPT, _TEXT_CHARS = 200, 220

@@ -5,8 +5,8 @@ from functools import cache
 
 from dsh_core import Compaction, History
 from dsh_summary_index.entries import Anchor, Entry, Probe
+from dsh_summary_index.excerpts import excerpt
 from dsh_summary_index.query import Query, fold
-from dsh_summary_index.redact import excerpt
 from dsh_summary_index.texts import message_text
 
 CRITICAL = ("pointer", "index-search", "event-read", "source-range")

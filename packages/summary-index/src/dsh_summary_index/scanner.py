@@ -3,10 +3,9 @@
 import re
 from typing import NamedTuple
 
-from dsh_core import Event, History, Message
+from dsh_core import SECRET_MASK, Event, History, Message, find_secrets, is_secret_token
 from dsh_summary_index.entries import IndexContext
 from dsh_summary_index.literals import Extractor, has_extension
-from dsh_summary_index.redact import MASK, is_token, labelled_secrets, mask
 from dsh_summary_index.texts import TOOL_PREFIX, argument_values
 
 _COMMAND_KEYS = ("command", "cmd")
@@ -84,25 +83,32 @@ class Scanner:
         """Keys belong to a tool's schema and are no literals, but one may mark a secret."""
         label = f'{key}="'
         if _MAY_NAME_SECRET.search(key):
-            spans = labelled_secrets(label + value)
+            spans = find_secrets(label + value, labelled_only=True)
             if any(start == len(label) for start, _ in spans):
                 self._note_secret(value)
-                return MASK
+                return SECRET_MASK
         return value
 
     def _find(self, text: str, prose: bool) -> set[str]:
         if not text:
             return set()
-        if spans := list(labelled_secrets(text)):
-            for start, end in spans:
-                self._note_secret(text[start:end])
-            text = mask(text, spans, 0, len(text))
+        text = self._without_secrets(text)
         if len(text) > self.max_chars:
             text = _sample(text, self.max_chars)
         found = self._extractor.find(text, prose=prose)
         if "\n+++ b/" in text:  # A diff puts a/ and b/ before its paths.
             return {name[2:] if name.startswith(("a/", "b/")) else name for name in found}
         return found
+
+    def _without_secrets(self, text: str) -> str:
+        """Only labelled ones: the extractor tells a token by its form, in far fewer words."""
+        pieces = []
+        done = 0
+        for start, end in find_secrets(text, labelled_only=True):
+            self._note_secret(text[start:end])
+            pieces += [text[done:start], SECRET_MASK]
+            done = end
+        return "".join(pieces) + text[done:]
 
     def _note_secret(self, secret: str) -> None:
         self._secrets.update(self._extractor.find(secret))
@@ -115,7 +121,7 @@ def _is_plain(command: str) -> bool:
     """Short, and with no place where a credential could hide unlabelled."""
     if len(command) > _COMMAND_CHARS or not _COMMAND.fullmatch(command):
         return False
-    return not (_MAY_TAKE_PASSWORD.search(command) or is_token(command))
+    return not (_MAY_TAKE_PASSWORD.search(command) or is_secret_token(command))
 
 
 def _sample(text: str, limit: int) -> str:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from dsh_summary_index.corpus import PASSAGE_CHARS, Corpus, Passage
 from dsh_summary_index.entries import Entry
+from dsh_summary_index.excerpts import excerpt
 from dsh_summary_index.query import Query, fold
-from dsh_summary_index.redact import excerpt
 
 _AROUND = 100
 _PASSAGES_COMPARED, _PLACES_COMPARED = 200, 8

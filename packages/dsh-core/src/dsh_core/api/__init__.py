@@ -7,6 +7,7 @@ from dsh_core.api.edits import EditLines, ReplaceText
 from dsh_core.api.effects import Continue, Deny, Effect, Inject, Retry, Show, Stop
 from dsh_core.api.hookspecs import StepInfo, hookimpl
 from dsh_core.api.markdown import Markdown, Place
+from dsh_core.api.secrets import SECRET_MASK, find_secrets, is_secret_token, mask_secrets
 from dsh_core.api.settings import About, RoutePattern, Settings
 from dsh_core.api.spec import Finding, Original, PluginSpec
 from dsh_core.api.stage import Hold, Output, Stage, new_call, weight
@@ -38,6 +39,7 @@ from dsh_core.model.text import clip, join_text
 
 __all__ = [
     "NEW",
+    "SECRET_MASK",
     "About",
     "Activity",
     "Block",
@@ -100,10 +102,13 @@ __all__ = [
     "Words",
     "clip",
     "dump_json",
+    "find_secrets",
     "hookimpl",
     "input_cost",
+    "is_secret_token",
     "join_text",
     "load_json",
+    "mask_secrets",
     "new_call",
     "replace",
     "shared_prefix",

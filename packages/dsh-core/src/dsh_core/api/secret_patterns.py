@@ -1,15 +1,13 @@
-"""Finds credentials, so that they stay out of cards, anchors and snippets.
+"""Finds credentials, by their form or by the label beside them.
 
 Every pattern starts with a fixed string, which `re` finds many times faster than a choice of
 strings, and every repeat is possessive or bounded, so the time is linear.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-MASK = "[REDACTED]"
 _PEM_CHARS = 7_500
-_LOOK_BACK, _LOOK_AHEAD = 8_000, 300
 
 
 def _token(prefix: str, rest: str) -> re.Pattern[str]:
@@ -92,6 +90,14 @@ def is_token(word: str) -> bool:
     return len(word) >= 15 and _ANY_TOKEN.search(word) is not None
 
 
+def all_secrets(text: str) -> Iterator[tuple[int, int]]:
+    """The spans of both kinds, in no order and perhaps overlapping."""
+    for pattern in _SELF_EVIDENT:
+        for match in pattern.finditer(text):
+            yield match.span(1)
+    yield from labelled_secrets(text)
+
+
 def labelled_secrets(text: str) -> Iterator[tuple[int, int]]:
     """The spans that the text around them marks as secret."""
     for pattern in _BY_SURROUNDINGS:
@@ -128,30 +134,3 @@ def _holds_secret(pair: re.Match[str]) -> bool:
         return following not in (",", ")")
     is_password = text.startswith(("pass", "pwd", "secret", "密"), pair.start())
     return (is_password or len(value) >= 32) and following in ("", "\r", "\n")
-
-
-def redact(text: str, start: int = 0, end: int | None = None) -> str:
-    """`text[start:end]` with its secrets masked, including any that the slice cuts through."""
-    end = len(text) if end is None else min(end, len(text))
-    base = max(0, start - _LOOK_BACK)
-    window = text[base : end + _LOOK_AHEAD]
-    spans = [match.span(1) for pattern in _SELF_EVIDENT for match in pattern.finditer(window)]
-    spans += labelled_secrets(window)
-    return mask(window, spans, start - base, end - base)
-
-
-def mask(text: str, spans: Iterable[tuple[int, int]], start: int, end: int) -> str:
-    """`text[start:end]` with `MASK` for each span."""
-    pieces: list[str] = []
-    for first, last in sorted(spans):
-        if last > start and first < end:
-            if first > start or not pieces:
-                pieces += [text[start:first], MASK]
-            start = last
-    return "".join(pieces) + text[start:end]
-
-
-def excerpt(text: str, start: int, end: int) -> str:
-    """`text[start:end]` without secrets, on one line, with `…` where it was cut."""
-    body = " ".join(redact(text, max(0, start), end).split())
-    return "…" * (start > 0) + body + "…" * (end < len(text))
