@@ -17,7 +17,13 @@ from dsh_core.engine import Run
 from dsh_core.testing import reply_chunks
 
 EAGER = {
-    "longtask-guard": {"externalizeAtChars": 0, "keepRecentMessages": 2, "cooldownMessages": 0}
+    "longtask-guard": {
+        "externalizeAtChars": 0,
+        "keepRecentMessages": 2,
+        "cooldownMessages": 0,
+        "archiveDir": ".dsh-task/archive",
+        "reasoningDir": ".dsh-task/reasoning",
+    }
 }
 THOUGHT = "The lock is stale. " * 300
 NOBODY = 65534

@@ -58,10 +58,9 @@ def check(host, name, project, sent):
     recorded = {stub["message"]: stub["text"] for stub in (json.loads(r.body) for r in records)}
     for line in sent.read_text().splitlines():
         assert json.loads(line).items() <= recorded.items()
-    archive = project / ".dsh-task" / "archive"
     for message_id, stub in recorded.items():
-        (file,) = archive.glob(f"{stub[-9:-1]}*")
-        assert file.read_text() == texts[message_id]
+        page = session.call_tool("longtask_read", {"id": stub[-9:-1]}).text
+        assert page.endswith(texts[message_id])
     for compaction in session.history.compactions[-1:]:
         dropped = [e.message.text for e in compaction.shadowed if e.message.role == "tool"]
         for literal in (text.split()[0] for text in dropped[:1]):

@@ -109,7 +109,7 @@ def test_the_space_is_given_back_while_a_host_has_the_store_open(home, dsh_home)
     def size():
         return sum(file.stat().st_size for file in dsh_home.glob("store*"))
 
-    home.add("old", days=40, text="x" * 3_000_000)
+    home.add("old", days=40, text=os.urandom(3_000_000).hex())
     home.add("new")
     assert size() > 3_000_000
     prune("--yes")
@@ -240,3 +240,45 @@ def test_what_a_kill_left_half_written_goes_once_it_is_old(home):
         os.utime(path, (0, time.time() - DAY))
     assert CliRunner().invoke(cli, ["prune", "--yes"]).exit_code == 0
     assert [path.exists() for path in (kept, being_written, *old)] == [True, True, False, False]
+
+
+def test_a_named_session_goes_and_its_forks_keep_only_the_past_that_they_share(home):
+    (early,) = home.add("base", "early.txt", text="Shared.")
+    base = home.host.session("base")
+    fork = home.host.fork(base.snapshot(), "fork")
+    (late,) = home.fill(base, "late.txt", text="A later secret.")
+    home.fill(fork, text="Forked.")
+    home.fill(home.host.fork(fork.snapshot(), "second"), text="Forked again.")
+    prune("--session", "base", "--yes")
+    assert home.stored() == ["fork", "second"]
+    assert b"later secret" not in home.host.store.path.read_bytes()
+    assert (early.exists(), late.exists()) == (True, False)
+    assert home.reopened("second") == ["Shared.", "Forked.", "Forked again."]
+    prune("--session", "fork", "--yes")
+    assert home.reopened("second") == ["Shared.", "Forked.", "Forked again."]
+    prune("--session", "second", "--yes")
+    assert not early.exists()
+
+
+def test_files_are_found_in_a_project_that_has_moved(home, tmp_path):
+    (file,) = home.add("old", "a.txt")
+    home.host.close_session("old")
+    moved = home.project.rename(tmp_path / "moved")
+    home.fill(home.host.session("old", cwd=moved))
+    prune("--session", "old", "--yes")
+    assert not (moved / "archive" / file.name).exists()
+
+
+def test_files_whose_records_a_kill_lost_go_too(home, dsh_home):
+    (recorded,) = home.add("old", "a.txt", cwd=None)
+    unrecorded = recorded.with_name("b.txt")
+    unrecorded.write_text("text")
+    never_saved = [dsh_home / "files" / name / "c.txt" for name in ("stale", "running")]
+    for file in never_saved:
+        file.parent.mkdir()
+        file.write_text("text")
+    os.utime(never_saved[0], (0, time.time() - 40 * DAY))
+    prune("--session", "old", "--yes")
+    assert not unrecorded.exists()
+    prune("--yes")
+    assert [file.exists() for file in never_saved] == [False, True]

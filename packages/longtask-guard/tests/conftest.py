@@ -6,6 +6,7 @@ from dsh_core.testing import call
 from dsh_longtask_guard import plugin
 
 EAGER = {"externalizeAtChars": 0, "keepRecentMessages": 2, "cooldownMessages": 0}
+FOLDERS = {"archiveDir": ".dsh-task/archive", "reasoningDir": ".dsh-task/reasoning"}
 
 
 class Task:
@@ -51,11 +52,11 @@ class Task:
 
 @pytest.fixture
 def task(scripted):
-    """`task(key=value)` has the default settings, except for those given."""
+    """`task(key=value)` has the default settings, but for those given and files to look at."""
 
     def begin(others=None, **settings):
         begun = Task(scripted({"longtask-guard": plugin, **(others or {})}, tools=["read"]))
-        begun.change(**settings)
+        begun.change(**FOLDERS | settings)
         return begun
 
     return begin

@@ -361,7 +361,13 @@ def test_without_a_project_the_archive_is_in_the_home(dsh_home, tmp_path, monkey
     profile = tmp_path / "profiles" / "desktop"
     profile.mkdir(parents=True)
     monkeypatch.setenv("DSH_PROFILE_DIR", str(profile))
-    eager = {"longtask-guard": {"externalizeAtChars": 0, "keepRecentMessages": 0}}
+    eager = {
+        "longtask-guard": {
+            "externalizeAtChars": 0,
+            "keepRecentMessages": 0,
+            "archiveDir": "archive",
+        }
+    }
     with Host({"longtask-guard": plugin}, settings=eager, strict=True) as host:
         session = host.session(cwd=profile if in_profile else None)
         conversation = Conversation(session)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dsh_core import Message, Request, replace
 from dsh_longtask_guard import texts
 from dsh_longtask_guard.mirror import Backlog, Mirror
-from dsh_longtask_guard.shelf import text_of, write_entry
+from dsh_longtask_guard.shelf import archive_entry, text_of
 from dsh_longtask_guard.signatures import binds_history
 from dsh_longtask_guard.state import GuardContext
 from dsh_longtask_guard.stubs import Stubs
@@ -102,7 +102,7 @@ def _move_out(ctx: GuardContext, mirror: Mirror, backlog: Backlog) -> int:
     try:
         for candidate in batch:
             message = mirror.messages[candidate.position]
-            entry = write_entry(ctx, folder, "{}.txt", text_of(message), candidate.about)
+            entry = archive_entry(ctx, text_of(message), candidate.about)
             written.append((entry, message))
     except OSError as error:
         if state.obstacle != "unwritable":

@@ -77,9 +77,18 @@ class GuardSettings(Settings):
             ),
         ),
     ] = ()
-    archive_dir: Annotated[_Folder, About(Words("Archive folder", "归档目录"), _FOLDER_HELP)] = (
-        ".dsh-task/archive"
-    )
+    archive_dir: Annotated[
+        _Folder | None,
+        About(
+            Words("Archive folder", "归档目录"),
+            Words(
+                "Also write each archived text to a file here, such as `.dsh-task/archive`. "
+                "Unset, the texts are only in the plugins' store.",
+                "同时把每段归档文本写成此目录下的文件，例如 `.dsh-task/archive`。"
+                "不设置时，文本只保存在插件的存储中。",
+            ),
+        ),
+    ] = None
     capture_reasoning: Annotated[
         bool,
         About(
@@ -125,9 +134,16 @@ class GuardSettings(Settings):
         ),
     ] = 2400
     reasoning_dir: Annotated[
-        _Folder,
-        About(Words("Reasoning folder", "推理目录"), _FOLDER_HELP, parent="capture_reasoning"),
-    ] = ".dsh-task/reasoning"
+        _Folder | None,
+        About(
+            Words("Reasoning folder", "推理目录"),
+            Words(
+                "Such as `.dsh-task/reasoning`. Unset, rescued reasoning goes to the plugin home.",
+                "例如 `.dsh-task/reasoning`。不设置时，救回的推理写入插件主目录。",
+            ),
+            parent="capture_reasoning",
+        ),
+    ] = None
     handoff_dir: Annotated[_Folder, About(Words("Handoff folder", "交接目录"), _FOLDER_HELP)] = (
         ".dsh-task"
     )

@@ -40,7 +40,11 @@ def status(ctx: GuardContext, _: NoArguments) -> str:
         lines.append(texts.LAST_RESCUE.say(language, path=entry["path"], time=time))
     lines.append(texts.SETTINGS_TITLE.say(language))
     for name, value in settings.model_dump(mode="json").items():
-        shown = ctx.files.folder(value) if name.endswith("_dir") else dump_json(value).decode()
+        shown = (
+            ctx.files.folder(value)
+            if name.endswith("_dir") and value
+            else dump_json(value).decode()
+        )
         lines.append(f"  {to_camel(name)}: {shown}")
     return "\n".join(lines)
 

@@ -30,10 +30,13 @@ class Files(Protocol):
     def on_disk(self) -> bool:
         """False in a session that is not stored: its files last only as long as it does."""
 
-    def folder(self, setting: str) -> Path:
-        """Where a folder setting points: under the session's directory, else in the home."""
+    def folder(self, setting: str | None) -> Path:
+        """Where a folder setting points: under the session's directory, else in the home.
 
-    def write(self, folder: str, name: str, text: str) -> Path:
+        None always means the home, which keeps the file out of the user's project.
+        """
+
+    def write(self, folder: str | None, name: str, text: str) -> Path:
         """Make `text` durable as the file `name`, or raise `OSError`.
 
         Name files by their content: another text under the same name is never overwritten.
@@ -89,6 +92,12 @@ class Context(Protocol[SettingsT, StateT]):
     @property
     def language(self) -> Language:
         """The language to use in words that are meant for people."""
+
+    def save_history(self) -> None:
+        """Write the session's events to the store now, or raise `OSError`.
+
+        Call it before you shorten a message. In a session that is not stored it does nothing.
+        """
 
     def report(self, kind: str, text: str, /, **data: Any) -> None:
         """Tell people what happened, in the session's page and in `replay`.

@@ -1,4 +1,4 @@
-"""Plain files that hold what left the context."""
+"""The plain files that plugins write."""
 
 import errno
 import hashlib
@@ -26,13 +26,15 @@ class Archive:
         self.private = private
         self.workspace = workspace
 
-    def folder(self, setting: str) -> Path:
+    def folder(self, setting: str | None) -> Path:
+        if setting is None:
+            return self.private
         if self.workspace is not None:
             return self.workspace / Path(setting).expanduser()
         name = Path(setting).name
         return self.private if name == ".." else self.private / name
 
-    def write(self, setting: str, name: str, text: str) -> Path:
+    def write(self, setting: str | None, name: str, text: str) -> Path:
         if not _FILE_NAME.fullmatch(name):
             raise OSError(errno.EINVAL, "not a plain file name", name)
         path = self.folder(setting) / name
@@ -65,7 +67,7 @@ class Archive:
         _sync_folder(path.parent)
 
     def _make_folder(self, folder: Path) -> None:
-        workspace = self.workspace
+        workspace = None if folder == self.private else self.workspace
         if workspace is not None and folder.is_relative_to(workspace):
             if not workspace.is_dir():
                 raise FileNotFoundError(errno.ENOENT, "the project folder is gone", str(workspace))

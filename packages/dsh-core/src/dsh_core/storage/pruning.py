@@ -1,5 +1,6 @@
 """Removes old sessions, and the files that no other session names."""
 
+import os
 import stat
 import time
 from collections import Counter
@@ -35,6 +36,8 @@ class Plan:
     sessions: list[OldSession] = field(default_factory=list)
     needed: dict[str, str] = field(default_factory=dict)
     """Sessions that were chosen but stay, each with a kept session that builds on it."""
+    detached: list[SessionInfo] = field(default_factory=list)
+    """Forks of a session that was named. Each keeps a copy of the past that it shares."""
     files: dict[Path, int] = field(default_factory=dict)
     """With their sizes."""
     shared_files: list[Path] = field(default_factory=list)
@@ -53,9 +56,13 @@ def prune(store: Store, before: float, only: Collection[str] = ()) -> Plan:
     # One transaction, so that no session is resumed or forked between the choice and the removal.
     with store.database.transaction():
         plan, last_used = _plan(store, before, only)
+        for fork in plan.detached:
+            store.sessions.detach(fork)
         for session in plan.sessions:
             store.sessions.delete(session.info.header.id)
-            store.overrides.remove(scope_of(session=session.info.header.id))
+        families = {info.family for info, _ in store.sessions.recent()}
+        for name in {session.info.header.id for session in plan.sessions} - families:
+            store.overrides.remove(scope_of(session=name))
         _note_undeleted(store, last_used)
     private = _private_root(store)
     for path in list(plan.files):
@@ -85,20 +92,62 @@ def _plan(store: Store, before: float, only: Collection[str]) -> tuple[Plan, dic
     if unknown := [name for name in only if name not in stored]:
         raise InputError(f"no session {unknown[0]} is stored; `dsh-plugins sessions` lists them")
     chosen = {name for name in only or stored if stored[name][1] < before}
-    plan = Plan(needed=_needed({name: info for name, (info, _) in stored.items()}, chosen))
-    going, sizes = chosen - plan.needed.keys(), _sizes(store)
+    infos = {name: info for name, (info, _) in stored.items()}
+    plan = Plan(needed=_needed(infos, chosen, forks_count=not only))
+    going = chosen - plan.needed.keys()
+    sizes = _sizes(store)
     plan.sessions = [OldSession(*row, sizes[name]) for name, row in stored.items() if name in going]
-    last_used, kept = _undeleted(store), set()
+    staying = [info for name, info in infos.items() if name not in going]
+    plan.detached = [info for info in staying if info.base and info.base.session in going]
+    last_used = _undeleted(store)
+    kept: set[Path] = set()
+    for fork in plan.detached:
+        records = store.sessions.records(fork)
+        kept.update(Path(load_json(row.body)) for row in records if row.kind == FILE_RECORD)
     sql = "SELECT session, body FROM records WHERE kind = ?"
     for key, body in store.database.query(sql, (FILE_RECORD,)):
-        path, name = Path(load_json(body)), from_key(key)
+        name = from_key(key)
+        path = _present_place(Path(load_json(body)), infos.get(name))
         if name in going:
             last_used[path] = max(stored[name][1], last_used.get(path, 0))
         else:
             kept.add(path)
     folders = {path.parent for path in (*last_used, *kept)}
-    last_used |= _partial_files(folders.union(_private_root(store).glob("*/*/")))
+    private = _private_root(store)
+    last_used |= _partial_files(folders.union(private.glob("*/"), private.glob("*/*/")))
+    last_used = _unrecorded_files(store, plan, staying, 0 if only else before) | last_used
     return plan, _sort_files(plan, last_used, kept)
+
+
+def _present_place(path: Path, info: SessionInfo | None) -> Path:
+    """Where a recorded file is now, if the session has been resumed in a project that moved."""
+    if info is None or not info.workspace or not info.header.cwd or os.path.lexists(path):
+        return path
+    # At least a folder and the name must match, so that no file of the user's is mistaken for it.
+    places = (Path(info.header.cwd, *path.parts[at:]) for at in range(1, len(path.parts) - 1))
+    return next(filter(os.path.lexists, places), path)
+
+
+def _unrecorded_files(
+    store: Store, plan: Plan, staying: list[SessionInfo], before: float
+) -> dict[Path, float]:
+    """All in the home's folders that no session keeps, since a kill may have lost their records."""
+
+    def folder_of(info: SessionInfo) -> Path:
+        return private_folder(store.path.parent, info.family or info.header.id)
+
+    in_use = set(map(folder_of, staying))
+    going = {folder_of(session.info) for session in plan.sessions}
+    # A session that was never saved may be running now.
+    cutoff = min(before, time.time() - _WRITE_SECONDS)
+    found = {}
+    for folder in set(_private_root(store).glob("*/")) - in_use:
+        with suppress(OSError):
+            for path in filter(Path.is_file, folder.rglob("*")):
+                written = path.lstat().st_mtime
+                if folder in going or written < cutoff:
+                    found[path] = written
+    return found
 
 
 def _private_root(store: Store) -> Path:
@@ -116,14 +165,17 @@ def _partial_files(folders: set[Path]) -> dict[Path, float]:
     return found
 
 
-def _needed(stored: Mapping[str, SessionInfo], chosen: set[str]) -> dict[str, str]:
+def _needed(
+    stored: Mapping[str, SessionInfo], chosen: set[str], forks_count: bool
+) -> dict[str, str]:
     """A fork reads its base's rows; forks and subagents inherit their forebears' settings."""
     needed: dict[str, str] = {}
     waiting = [(name, name) for name in stored if name not in chosen]
     while waiting:
         name, kept = waiting.pop()
         info = stored[name]
-        for forebear in (info.base and info.base.session, info.family, info.header.parent):
+        origins = (info.base and info.base.session, info.family) if forks_count else ()
+        for forebear in (*origins, info.header.parent):
             if forebear and forebear in chosen and forebear not in needed:
                 needed[forebear] = kept
                 waiting.append((forebear, kept))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dsh_core.model.events import Activity, Header
 from dsh_core.model.jsonio import dump_json, load_json
@@ -167,6 +168,28 @@ class SessionStore:
                 sql = "INSERT OR IGNORE INTO routes VALUES (?)"
                 connection.execute(sql, (dump_json(info.route),))
             return self.revision(info.header.id)
+
+    def detach(self, info: SessionInfo) -> None:
+        """Give a fork its own copy of what it shares, so that its base can be deleted."""
+        base = info.base
+        if base is None:
+            return
+        key = as_key(info.header.id)
+        with self._database.transaction() as connection:
+            records = self.records(info)
+            limit = base.events
+            for ancestor in reversed(self.lineage(info)[:-1]):
+                connection.execute(
+                    """INSERT OR IGNORE INTO events
+                       SELECT ?, seq, body FROM events WHERE session = ? AND seq < ?""",
+                    (key, as_key(ancestor.header.id), limit),
+                )
+                limit = min(limit, ancestor.base.events) if ancestor.base else limit
+            connection.execute("DELETE FROM records WHERE session = ?", (key,))
+            sql = "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?)"
+            connection.executemany(sql, ((key, *row) for row in records))
+            sql = "UPDATE sessions SET info = ? WHERE id = ?"
+            connection.execute(sql, (dump_json(replace(info, base=None)), key))
 
     def delete(self, session: str) -> None:
         """Remove a session's rows. Its settings and its files are not touched."""

@@ -57,6 +57,7 @@ def replay(
                 workspace=False,
                 injects=False,
                 stops=False,
+                sends_requests=False,
                 autosave=False,
                 live_settings=False,
                 clock=clock,

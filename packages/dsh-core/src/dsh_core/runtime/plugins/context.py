@@ -1,7 +1,7 @@
 """The `ctx` of one hook call, or of one plugin's part in a reply: a small transaction."""
 
 import errno
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,8 @@ class SessionData:
     caches: dict[str, dict[str, Any]] = field(default_factory=dict)
     windows: dict[Route, int] = field(default_factory=dict)
     """The context windows that the frontend has been told."""
+    save: Callable[[], bool] = lambda: True
+    """Set by the session. Returns whether its events are safe."""
     requests_left_alone: bool = False
     """Only required plugins may inject messages or edit requests."""
 
@@ -101,6 +103,11 @@ class HookContext:
     def language(self) -> Language:
         return self.data.settings.language
 
+    def save_history(self) -> None:
+        # One that was left behind in its thread must not touch the session.
+        if self.failed or not self.data.save():
+            raise OSError(errno.EIO, "the store cannot be written")
+
     def report(self, kind: str, text: str, /, **data: Any) -> None:
         # Encoding now puts the blame for a value that is not JSON where it belongs.
         self.reports.append((str(kind), str(text), load_json(dump_json(data))))
@@ -160,10 +167,10 @@ class _Files:
     def on_disk(self) -> bool:
         return not isinstance(self._archive, ScratchArchive)
 
-    def folder(self, setting: str) -> Path:
+    def folder(self, setting: str | None) -> Path:
         return self._archive.folder(setting)
 
-    def write(self, folder: str, name: str, text: str) -> Path:
+    def write(self, folder: str | None, name: str, text: str) -> Path:
         path = self._archive.write(folder, name, text)
         if not self._owns(path):
             self._context.written.add(path)

@@ -16,6 +16,8 @@ class Frontend:
     """Injected messages enter the history. In a replay they are only reported."""
     continues: bool = True
     """It takes another step when a plugin asks for one."""
+    sends_requests: bool = True
+    """False for a replay, whose events need not be saved before a request is shortened."""
     stops: bool = True
     """A `Stop` ends the turn. In a replay it is only reported."""
     keeps_everything: bool = False

@@ -1,6 +1,7 @@
 """One session, as frontends drive it. Use it from one thread at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -56,6 +57,8 @@ class Session:
         self._rewriter = Rewriter(dispatcher, plugins)
         self._pacer = SavePacer(slow_seconds=1)
         self._attempt: Pipeline | None = None
+        if self.frontend.sends_requests:
+            self.data.save = partial(self._pacer.attempt, self.save)
         self._adopt_memory()
 
     @property
