@@ -65,8 +65,7 @@ def check(host, name, project, sent):
         dropped = [e.message.text for e in compaction.shadowed if e.message.role == "tool"]
         for literal in (text.split()[0] for text in dropped[:1]):
             assert literal in session.call_tool("sumidx_search", {"query": literal[1:-1]}).text
-    if recorded:
-        assert (archive / ".gitignore").read_text() == "*\n"
+    assert not list(project.iterdir())
     return len(recorded), len(session.history.compactions)
 
 

@@ -41,6 +41,6 @@ def test_stubs_survive_a_restart_and_empty_turns_are_rescued(tmp_path, dsh_home)
         model.add("Yes.")
         assert dsh.run("Still there?").text == "Yes."
         assert "The reply failed" in json.dumps(model.steps[-1].body["messages"][len(after) - 1 :])
-        assert len(list(dsh.home.glob("dsh-plugins/files/*/turn-*.md"))) == 2
+        assert len(list(dsh.home.glob("files/*/turn-*.md"))) == 2
         assert not (dsh.cwd / ".dsh-task").exists()
         dsh.assert_loadable()
