@@ -3,11 +3,12 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
-import pytest
+from dsh_core.testing import call
+from dsh_core.testing.dsh import SMALL_WINDOW, StockDsh
+from dsh_core.testing.provider import ScriptedProvider
 
-LOG = Path(__file__).parents[3] / "shared" / "logs" / "05-long-compacted"
+SUMMARY = "## Primary Request and Intent\n- Read the logs.\n\n## Next Step\n- Go on."
 
 
 def command(*arguments):
@@ -22,9 +23,9 @@ def exported():
 
 def step(number, arguments, result):
     function = {"name": "edit", "arguments": json.dumps(arguments)}
-    call = {"id": f"c{number}", "type": "function", "function": function}
+    made = {"id": f"c{number}", "type": "function", "function": function}
     return [
-        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "assistant", "content": "", "tool_calls": [made]},
         {"role": "tool", "tool_call_id": f"c{number}", "content": result},
     ]
 
@@ -44,11 +45,21 @@ def test_replay_scores_a_compaction_and_tool_prints_its_entry(tmp_path, dsh_home
     assert entry["card"].endswith("round_half_up")
 
 
-@pytest.mark.skipif(not LOG.exists(), reason="needs the recorded logs")
-def test_a_log_that_dsh_pruned_and_compacted_twice(dsh_home):
-    command("replay", LOG, "--save")
+def test_a_log_that_dsh_pruned_and_compacted_without_the_plugin(tmp_path, dsh_home):
+    reads = [call("read", file_path=f"w{n}.log") for n in range(36)]
+    with (
+        ScriptedProvider([*reads, "Read."], summaries=[SUMMARY]) as model,
+        StockDsh(tmp_path, model, patches=SMALL_WINDOW, linked=False) as dsh,
+    ):
+        for n in range(36):
+            rows = [f"worker {n} served order {row} without trouble" for row in range(400)]
+            rows[200] = f"JOB-{700 + n} lost /var/spool/part_{n}.json"
+            (dsh.cwd / f"w{n}.log").write_text("\n".join(rows))
+        compactions = len(dsh.run("Read the logs.").data("compaction/summary"))
+    assert compactions >= 2
+    command("replay", "--save")
     entries = exported()
-    assert [(e["status"], e["degraded"]) for e in entries] == [("admitted", False)] * 2
+    assert [entry["status"] for entry in entries] == ["admitted"] * compactions
     assert not any(probe["failed"] for entry in entries for probe in entry["probes"])
-    assert "/srv/shop/cache/batch-1.json" in entries[1]["card"]
-    assert "batch-2.json" in command("tool", "sumidx_search", "query=SHOP-412")
+    assert "/var/spool/part_1.json" in entries[0]["card"]
+    assert "part_2.json" in command("tool", "sumidx_search", "query=JOB-702")

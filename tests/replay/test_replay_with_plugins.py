@@ -1,7 +1,6 @@
 """Replay with all four plugins, on the bundled example and on logs that DSH wrote."""
 
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,14 +8,13 @@ from pathlib import Path
 import pytest
 
 from dsh_core import Host, Reasoning
-from dsh_core.frontends.replay.playback import Counts
 from dsh_core.frontends.replay.recordings import open_recording, recording_file
 from dsh_core.frontends.replay.run import replay
 from dsh_core.testing import call
 from dsh_core.testing.dsh import SMALL_WINDOW, StockDsh
 from dsh_core.testing.provider import ScriptedProvider
 
-LOGS = Path(__file__).parents[3] / "shared" / "logs"
+LOGS = Path(__file__).parents[2] / "packages/dsh-core/tests/replay/logs"
 
 
 def command(*arguments):
@@ -55,20 +53,12 @@ def test_the_page_keeps_model_text_as_text(dsh_home, tmp_path):
     assert attack not in page
 
 
-@pytest.mark.skipif(not LOGS.is_dir(), reason="the recorded logs are not in a clone")
-def test_the_recorded_logs(dsh_home):
-    table = re.findall(
-        r"(?m)^\| `(\d\d-[\w-]+)` .*\| (\d+) \| (\d+) \| (\d+) \| (\d+) \|$",
-        (LOGS / "README.md").read_text("utf-8"),
-    )
-    assert len(table) == 9
-    repaired = set()
+@pytest.mark.parametrize("release", ["0.1.0rc6", "0.1.2rc1", "0.1.5rc1", "0.2.1rc2"])
+def test_in_a_log_of_each_release_only_the_leaked_thought_is_repaired(dsh_home, release):
     with Host(strict=True) as host:
-        for name, *counts in table:
-            outcome = replay(host, open_recording(recording_file(LOGS / name)))
-            assert outcome.counts == Counts(*map(int, counts))
-            repaired |= {name[:2] for effect in outcome.effects if effect.kind == "repair"}
-    assert repaired == {"03", "04", "08"}  # The last holds a split thought.
+        outcome = replay(host, open_recording(recording_file(LOGS / f"dsh-{release}.jsonl")))
+    repairs = [effect.text for effect in outcome.effects if effect.kind == "repair"]
+    assert repairs == ["tagged thought moved to reasoning"]
 
 
 def test_replayed_requests_are_those_that_dsh_sent(dsh_home, tmp_path):

@@ -81,6 +81,18 @@ def test_requests_offer_called_declared_and_plugin_tools(transcript, play, plugi
     assert str(requests[0].route) == "p/m"
 
 
+def test_plugin_tools_follow_the_rules_of_a_live_frontend(transcript, play, plugin):
+    class Nothing(BaseModel):
+        pass
+
+    toy = plugin(PluginSpec(tools=[Tool("read", "The plugin's.", Nothing, lambda *_: "")]))
+    outcome, requests = play(transcript([MESSAGES[1], MESSAGES[4]]), {"toy": toy})
+    assert requests[0].tools == ()
+    assert bills_by_route(outcome)["transcript/unknown"].added == 0
+    _, requests = play(transcript(), {"toy": toy})
+    assert [(tool.name, tool.description) for tool in requests[0].tools] == [("read", "")]
+
+
 def test_injected_text_is_billed_until_a_compaction_but_never_sent(transcript, play, plugin):
     messages = [m for m in MESSAGES[4:] if m["role"] != "tool"]
     noter = plugin(agent_pre_step=lambda step: [Inject("x" * 100)] if step.turn == 1 else None)
