@@ -29,8 +29,9 @@ def begin(scripted):
 
 
 def everything_stored(session):
-    session.host.close()
-    return b"".join(path.read_bytes() for path in session.home.rglob("*") if path.is_file())
+    session.restart()
+    files = b"".join(path.read_bytes() for path in session.home.rglob("*") if path.is_file())
+    return files + repr(session.run.history.events).encode()  # Long events are compressed.
 
 
 def test_it_runs_once_and_the_edit_outlives_a_restart_and_the_plugin(plugin, begin):
