@@ -40,7 +40,7 @@ def plugin_spec() -> PluginSpec:
 
 
 @hookspec
-def agent_pre_step(ctx: Context[Any, Any], step: StepInfo) -> Iterable[Effect] | None:
+def agent_pre_step(ctx: Context[Any, Any], step: StepInfo) -> Effect | Iterable[Effect] | None:
     """Before each step, and after any compaction. What it injects is in this step's request."""
 
 
@@ -77,15 +77,17 @@ def tool_result(
 
 
 @hookspec
-def llm_reply(ctx: Context[Any, Any], reply: Reply) -> Iterable[Effect] | None:
+def llm_reply(ctx: Context[Any, Any], reply: Reply) -> Effect | Iterable[Effect] | None:
     """After the stages, once per reply that will not be retried. It may do I/O."""
 
 
 @hookspec
-def session_event(ctx: Context[Any, Any], event: Event) -> Iterable[Effect] | None:
+def session_event(ctx: Context[Any, Any], event: Event) -> Effect | Iterable[Effect] | None:
     """After each new event enters the log. Past events are only in `ctx.session`."""
 
 
 @hookspec
-def compaction_summary(ctx: Context[Any, Any], compaction: Compaction) -> Iterable[Effect] | None:
+def compaction_summary(
+    ctx: Context[Any, Any], compaction: Compaction
+) -> Effect | Iterable[Effect] | None:
     """After a summary has replaced part of the history. It cannot change the compaction."""
