@@ -117,9 +117,10 @@ def benchmarks(session: nox.Session) -> None:
 
 @nox.session
 def docs(session: nox.Session) -> None:
-    """Write docs/settings.md from the settings models."""
+    """Write docs/settings.md from the settings models, and docs/reference.md from docstrings."""
     install_everything(session)
     session.run("python", "scripts/settings_page.py")
+    session.run("python", "scripts/reference_page.py")
 
 
 @nox.session

@@ -39,7 +39,7 @@ def run(monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("code", BLOCKS, ids=["loop", "asyncio", "pydantic-ai"])
+@pytest.mark.parametrize("code", BLOCKS, ids=["loop", "refusals", "asyncio", "pydantic-ai"])
 def test_the_manuals_code(provider, capsys, code):
     uses_tools = "exists" in code
     provider.add(*[call("exists", path="README")] * uses_tools, "<think>Hm.</think>There is.")

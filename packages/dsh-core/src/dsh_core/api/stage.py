@@ -49,6 +49,7 @@ class Hold:
     def __init__(self) -> None:
         self.chunks: list[Chunk] = []
         self.size = 0
+        """The total `weight` of the chunks, which is what `Stage.held` should say."""
 
     def add(self, chunk: Chunk) -> None:
         """Put a chunk aside."""

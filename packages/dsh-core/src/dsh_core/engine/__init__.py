@@ -16,6 +16,17 @@ from dsh_core.engine.signatures import signatures_in, without_thinking
 from dsh_core.engine.step import Step
 from dsh_core.engine.view import Outgoing
 from dsh_core.engine.worker import Worker
+from dsh_core.formats.openai_messages import (
+    allowed_tools_from_openai,
+    made_call_fields,
+    message_from_openai,
+    message_to_openai,
+    tools_from_openai,
+    wants_json_from_openai,
+    with_openai_tools,
+)
+from dsh_core.formats.openai_stream import OpenAIDecoder
+from dsh_core.formats.provider_errors import error_from_exception, read_error
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.discovery import ENTRY_POINT_GROUP
 from dsh_core.runtime.plugins.required import RequiredPluginError
@@ -46,6 +57,7 @@ __all__ = [
     "Failed",
     "Frontend",
     "Host",
+    "OpenAIDecoder",
     "Outcome",
     "Outgoing",
     "Pipeline",
@@ -62,14 +74,23 @@ __all__ = [
     "ToolResult",
     "TurnStoppedError",
     "Worker",
+    "allowed_tools_from_openai",
     "canonical",
     "diff",
     "digest",
     "dsh_home",
     "entry_of",
+    "error_from_exception",
     "in_thread",
+    "made_call_fields",
+    "message_from_openai",
+    "message_to_openai",
     "plugin_tools",
+    "read_error",
     "reply_key",
     "signatures_in",
+    "tools_from_openai",
+    "wants_json_from_openai",
+    "with_openai_tools",
     "without_thinking",
 ]

@@ -41,6 +41,7 @@ class Failed(_Outcome, frozen=True):
 
 
 Outcome: TypeAlias = Again | ClientCalls | Done | Failed
+"""What `Step.finish` returns."""
 
 
 class TurnStoppedError(RuntimeError):

@@ -29,10 +29,11 @@ INTERRUPTED = "The turn was interrupted before this call had a result."
 
 
 class Run:
-    """Give it the history, by `add` or by `sync`. Then begin a `step` for each request.
+    """One conversation, as a frontend drives it.
 
-    Without a `session`, such as one from `host.session(…)`, it begins a new one. Use it from one
-    thread at a time.
+    Give it the history, by `add` or by `sync`, and begin a `step` for each request. Without a
+    `session`, such as one from `host.session(…)`, it begins a new one. Use it from one thread at a
+    time. `run.session` is the session now, which `sync` may have replaced with a fork.
     """
 
     def __init__(self, host: Host, session: Session | None = None) -> None:

@@ -18,6 +18,7 @@ _FIELDS = frozenset({"role", "content", "tool_calls", "tool_call_id"})
 
 
 def message_from_openai(raw: Any) -> Message:
+    """Read one OpenAI chat message. Raises `InputError` if it has another shape."""
     if not isinstance(raw, dict) or not isinstance(role := raw.get("role"), str):
         raise InputError('a chat message must be an object with a "role"')
     blocks: list[Block] = []
@@ -66,6 +67,7 @@ def _call_from_openai(call: Any) -> ToolCall:
 
 
 def message_to_openai(message: Message) -> Json:
+    """The message in OpenAI's form, with any unknown fields that it came with."""
     raw: Json = {"role": message.role}
     parts = [block for block in message.content if isinstance(block, Text | Opaque)]
     if any(isinstance(part, Opaque) or part.extra for part in parts):
@@ -105,7 +107,7 @@ def _part_to_openai(part: Text | Opaque) -> Json:
 
 
 def tools_from_openai(raw: Any) -> tuple[ToolSchema, ...]:
-    """Function tools, wrapped in `function` or flat as in DSH. Other kinds are left out."""
+    """Read the function tools of a `tools` list. Other kinds are left out."""
     if not isinstance(raw or [], list | tuple) or not all(isinstance(t, dict) for t in raw or ()):
         raise InputError('"tools" must be a list of objects')
     return tuple(
@@ -138,13 +140,13 @@ def with_openai_tools(
 
 
 def made_call_fields(model: str) -> Json | None:
-    """Gemini refuses a call without a signature, and names this one for calls it did not make."""
+    """The fields that `model` demands on a call that a plugin made: Gemini wants a signature."""
     placeholder = {"google": {"thought_signature": "skip_thought_signature_validator"}}
     return {"extra_content": placeholder} if "gemini" in model.lower() else None
 
 
 def wants_json_from_openai(response_format: Any) -> bool:
-    """The `openai` client also takes a class here, and makes a schema of it."""
+    """Whether `response_format` asks for JSON. The `openai` client also takes a class there."""
     if isinstance(response_format, dict):
         return response_format.get("type") != "text"
     return isinstance(response_format, type)

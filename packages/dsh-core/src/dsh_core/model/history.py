@@ -28,6 +28,7 @@ class History:
 
     def __init__(self, header: Header) -> None:
         self.header = header
+        """The session's id, working directory and parent."""
         self.events: list[Event] = _Sealed()
         """Every event, oldest first, including those that have left the model's history."""
         self.surface: list[int] = _Sealed()
@@ -35,12 +36,19 @@ class History:
         self.messages: list[Message] = _Sealed()
         """The model's history, before any plugin rewrites a request."""
         self.compactions: list[Compaction] = _Sealed()
+        """Every compaction, oldest first."""
         self.shortened: set[str] = set()
         """Ids of messages whose text a plugin has replaced in some request."""
         self.withdrawn: set[int] = set()
         """The seq of each message that the client has since reworded."""
-        self.turn = self.step = 0
-        self.in_turn = self.in_step = False
+        self.turn = 0
+        """The number of the newest turn, from 1. A turn answers one message from the person."""
+        self.step = 0
+        """The number of the newest step in that turn, from 1. A step is one reply of the model."""
+        self.in_turn = False
+        """The newest turn has not ended."""
+        self.in_step = False
+        """The newest step has not ended."""
         self._by_seq: dict[int, Event] = {}
         self._injected: Counter[tuple[str, str]] = Counter()
         self._summary: Event | None = None
@@ -91,7 +99,7 @@ class History:
         return self._injected[plugin, text] > 0
 
     def apply(self, event: Event) -> Compaction | None:
-        """Add the next event. Returns the compaction that it completes, if any."""
+        """For the host alone: add the next event. Returns the compaction that it completes."""
         list.append(self.events, event)
         self._by_seq[event.seq] = event
         if event.message is not None:

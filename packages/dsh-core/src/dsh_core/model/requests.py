@@ -28,8 +28,11 @@ class Request(Struct, frozen=True):
     """What is about to be sent to the model. The system prompt is among its messages."""
 
     route: Route
+    """The model that is asked."""
     messages: tuple[Message, ...] = ()
+    """The history, as earlier plugins have edited it."""
     tools: tuple[ToolSchema, ...] = ()
+    """The client's tools, and then the plugins'."""
     allowed_tools: frozenset[str] | None = None
     """What `tool_choice` lets the model call: None for any, empty for `"none"`."""
     purpose: Purpose = "step"
@@ -55,6 +58,7 @@ class Reply(HasBlocks, frozen=True):
     """A whole reply, after every stage."""
 
     finish: Finish
+    """How it ended."""
     request: Request
     """What the model was sent."""
     continuing: bool = False

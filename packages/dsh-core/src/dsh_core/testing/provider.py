@@ -36,6 +36,7 @@ __all__ = [
 ]
 
 TITLE = "Scripted session"
+"""The answer to DSH's request for a session's title."""
 
 
 class ScriptedProvider:

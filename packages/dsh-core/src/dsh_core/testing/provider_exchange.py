@@ -57,6 +57,7 @@ class Answer:
 
 
 Scripted: TypeAlias = Answer | Block | str | Sequence[Block | str]
+"""One reply of a script: an `Answer`, or only its blocks. A string is a text block."""
 
 
 @dataclass

@@ -49,6 +49,7 @@ class ChatBase:
         self.provider = provider
         self.tools = tools
         self.session = host.session(id, cwd=cwd, stored=stored)
+        """Its `listen` tells you of each repair, injection and warning."""
         self.session.settings.checked()
         self._run = Run(host, self.session)
         self._on_notice = on_notice

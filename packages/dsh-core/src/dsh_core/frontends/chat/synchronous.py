@@ -11,8 +11,10 @@ from dsh_core.model.messages import ToolCall
 
 
 class Chat(ChatBase):
-    """One session's history. While it `needs_step`: send `request()`, pass the response to
-    `stream` or `complete`, and `add_result` for each of the `calls`.
+    """One session's history, for a hand-written loop on OpenAI-style messages.
+
+    While it `needs_step`: send `request()`, pass the response to `stream` or `complete`, and
+    `add_result` for each of the `calls`.
     """
 
     def add(self, *messages: Any) -> None:

@@ -18,6 +18,7 @@ from dsh_core.api.spec import PluginSpec
 from dsh_core.runtime.plugins.checks import check_hooks, check_spec
 
 ENTRY_POINT_GROUP = "dsh_core.plugins"
+"""The group of entry points in which plugins are installed."""
 CORE = "core"
 """The namespace of the host's own settings and reports."""
 PLUGIN_ERRORS = (Exception, SystemExit)
