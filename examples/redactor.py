@@ -2,7 +2,7 @@
 
 import re
 
-from dsh_core import Message, PluginSpec, hookimpl
+from dsh_core import Block, Message, PluginSpec, Text, hookimpl, replace
 
 SECRET = re.compile(
     r"""
@@ -18,12 +18,17 @@ SECRET = re.compile(
 )
 
 
+def redacted(block: Block) -> Block:
+    if isinstance(block, Text):
+        return replace(block, text=SECRET.sub("[redacted]", block.text))
+    return block
+
+
 @hookimpl
 def plugin_spec() -> PluginSpec:
     return PluginSpec(api_version=1, required=True)
 
 
 @hookimpl(tryfirst=True)  # First, so that no other plugin sees the original.
-def tool_result(result: Message) -> str | None:
-    text, count = SECRET.subn("[redacted]", result.text)
-    return text if count else None
+def tool_result(result: Message) -> Message:
+    return replace(result, content=tuple(map(redacted, result.content)))

@@ -6,7 +6,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from dsh_core import Finish, Route, TextDelta, ToolCall, TurnStoppedError, Usage
+from dsh_core import (
+    Finish,
+    Message,
+    Opaque,
+    Route,
+    Text,
+    TextDelta,
+    ToolCall,
+    TurnStoppedError,
+    Usage,
+)
 from dsh_core.testing import call
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -64,6 +74,14 @@ def test_the_redactor(begin, result, read):
     session.step(call("bash"))
     session.results(result)
     assert session.request().messages[-1].text == read
+
+
+def test_the_redactor_reads_each_block_by_itself_and_keeps_images(begin):
+    session = begin("redactor")
+    (asked,) = session.step(call("bash")).reply.tool_calls
+    blocks = (Text("keys"), Opaque("image"), Text(f"sk-{'a' * 30}"))
+    session.run.add(Message(blocks, role="tool", tool_call_id=asked.id))
+    assert session.request().messages[-1].content == (*blocks[:2], Text("[redacted]"))
 
 
 @pytest.mark.parametrize(
