@@ -16,6 +16,7 @@ from dsh_core import (
     PluginSpec,
     ProviderError,
     Route,
+    Settings,
     TextDelta,
     ToolCallDelta,
     TurnStoppedError,
@@ -164,6 +165,28 @@ def test_a_session_that_a_newer_release_of_the_plugin_stored_does_not_go_on(plug
         assert_stopped(session.request, hook)
     assert session.run.calls == []
     assert "a newer release" in session.reported("fault")[0]
+
+
+@pytest.mark.parametrize("wrong", ["p: {limit: low}", "p: {limit: 1", "p: 1", "[p]"])
+def test_it_never_runs_on_its_defaults_because_its_settings_are_wrong(begin, wrong):
+    class Limits(Settings):
+        limit: int = 100
+
+    limits = []
+    session = begin(
+        PluginSpec(required=True, settings=Limits),
+        agent_pre_step=lambda ctx: limits.append(ctx.settings.limit),
+    )
+    session.home.mkdir(exist_ok=True)
+    file = session.home / "settings.yaml"
+    file.write_text(wrong)
+    assert_stopped(session.request, "agent_pre_step")
+    assert "its settings cannot be read" in session.reported("fault")[0]
+    # Wrong values elsewhere do not matter, and a last good value stands in as for any plugin.
+    for text in ("{p: {limit: 1}, language: none}", "p: {limit: low}"):
+        file.write_text(text)
+        session.request()
+    assert limits == [1, 1]
 
 
 def test_the_user_can_switch_it_off(plugin, scripted):

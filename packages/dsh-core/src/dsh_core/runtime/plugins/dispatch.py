@@ -54,6 +54,8 @@ class Dispatcher:
         late = self._late_calls.get(plugin.name)
         if late and not late.done():
             return "an earlier call has not returned"
+        if plugin.spec.required and plugin.name in self.data.settings.unreadable:
+            return "its settings cannot be read, and its defaults may allow more"
         return self.switched_off.get(plugin.name)
 
     def runs(self, plugin: Plugin) -> bool:

@@ -45,6 +45,8 @@ class Resolved:
     """Wrong values. The last good ones stand in for them."""
     clashes: dict[str, str] = field(default_factory=dict)
     """By namespace, why values that are each right are wrong together."""
+    unreadable: set[str] = field(default_factory=set)
+    """The namespaces in which a wrong value has no last good one to stand in for it."""
     warnings: list[str] = field(default_factory=list)
     language: Language = "en"
 
@@ -178,6 +180,8 @@ class SettingsLayers:
                 self._good_document = parse_yaml(data, str(self.path)) if data else None
         except InputError as error:
             result.errors.append(str(error))
+        if result.errors and self._good_document is None:
+            result.unreadable.update(self.models)
         return self._good_document
 
     def _environment(self, result: Resolved) -> Json:
@@ -187,6 +191,7 @@ class SettingsLayers:
                 layer[namespace] = environment_values(namespace, model)
             except InputError as error:
                 result.errors.append(str(error))
+                result.unreadable.add(namespace)
         return layer
 
     def _merge(self, layers: list[tuple[str, Any]], result: Resolved) -> None:
@@ -205,6 +210,7 @@ class SettingsLayers:
                 why = invalid[0]["msg"] if invalid else describe(error)
                 clash = f"{namespace}: {why.removeprefix('Value error, ')}"
                 result.clashes[namespace] = clash
+                result.unreadable.add(namespace)
                 result.errors.append(f"{clash}; its defaults are used")
                 result.values[namespace] = model.model_construct()
                 result.origins[namespace] = dict.fromkeys(model.model_fields, "default")
@@ -230,12 +236,15 @@ class SettingsLayers:
                 result.errors.append(f"{place}: {why}")
                 if origin == SETTINGS_NAME and (namespace, name) in self._good_in_file:
                     values[namespace, name] = self._good_in_file[namespace, name]
+                else:
+                    result.unreadable.add(namespace)
         return values
 
     def _entries(self, place: str, layer: Any, result: Resolved) -> list[tuple[str, Any, Any]]:
         """A layer as (namespace, key as written, value). A key left blank is not set."""
         if not isinstance(layer, Mapping | None):
             result.errors.append(f"{place}: expected one mapping of settings per plugin")
+            result.unreadable.update(self.models)
             return []
         entries = []
         for written, section in (layer or {}).items():
@@ -244,6 +253,7 @@ class SettingsLayers:
                 entries += [(namespace, key, value) for key, value in section.items()]
             elif namespace and section is not None:
                 result.errors.append(f"{place}: {written} must be a mapping of keys to values")
+                result.unreadable.add(namespace)
             elif find_name(written, self.models[CORE].model_fields):
                 entries.append((CORE, written, section))
             elif not namespace and not find_name(written, self._absent):
