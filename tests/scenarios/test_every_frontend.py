@@ -1,12 +1,76 @@
 """What each plugin promises, with all four installed, behind every frontend."""
 
+import json
 import re
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
 
 from dsh_core import Reasoning
 from dsh_core.testing import call
+from dsh_core.testing.conformance import Setup
+from dsh_core.testing.conformance.driver import CLIENT_TOOLS
+from dsh_core.testing.dsh import SMALL_WINDOW
+from dsh_core.testing.provider import ScriptedProvider
+
+from .drivers import DRIVERS
+from .drivers.dsh import DshDriver
 
 LEAKED = '<tool_call>\n{"name": "read", "arguments": {"file_path": "a.txt"}}\n</tool_call>'
 EVERY_ROUTE = {"models": [{"provider": "*", "model": "*"}], "warmup": False}
+SUMMARY = "## Primary Request and Intent\n- Read the logs.\n\n## Next Step\n- Go on."
+FRONTENDS = [
+    "dsh",
+    "chat-streamed",
+    "pydantic-ai-whole",
+    "gateway-openai-whole",
+    "gateway-anthropic-streamed",
+]
+
+
+@pytest.fixture(params=FRONTENDS)
+def start(request, tmp_path, dsh_home):
+    """`start(replies, files)` gives an agent with `ask`, `compact` and `sent`."""
+
+    def begin(replies, files, settings=None, compacts=False):
+        def sent():
+            assert [step.rejected for step in model.steps if step.rejected] == []
+            return [json.dumps(step.body["messages"], ensure_ascii=False) for step in model.steps]
+
+        cwd = tmp_path / "work"
+        cwd.mkdir()
+        for name, text in files.items():
+            (cwd / name).write_text(text, "utf-8")
+        dsh_home.mkdir(parents=True)
+        (dsh_home / "settings.yaml").write_text(json.dumps(settings or {}))
+        model = ScriptedProvider(replies, summaries=[SUMMARY], call_ids="random")
+        stack.enter_context(model)
+        # With no plugins named, a host loads the installed ones.
+        setup = Setup(
+            plugins=None,
+            home=dsh_home,
+            cwd=cwd,
+            provider=model,
+            tools=CLIENT_TOOLS,
+            note=lambda: None,
+        )
+        if request.param != "dsh":
+            driver, _ = DRIVERS[request.param]
+        else:
+            dsh = DshDriver(tmp_path, model, patches=SMALL_WINDOW if compacts else ())
+            driver = stack.enter_context(dsh).conversation
+            stack.callback(dsh.assert_loadable)
+        client = stack.enter_context(driver(setup))
+
+        def compact():
+            if request.param != "dsh":  # The logs have filled its window, so it has compacted.
+                client.summarize(SUMMARY)
+
+        return SimpleNamespace(ask=client.ask, compact=compact, sent=sent, model=model)
+
+    with ExitStack() as stack:
+        yield begin
 
 
 def logs(count):

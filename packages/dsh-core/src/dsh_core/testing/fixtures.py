@@ -10,6 +10,8 @@ import pytest
 if TYPE_CHECKING:
     from dsh_core.testing.scripted import ScriptedSession
 
+pytest.register_assert_rewrite("dsh_core.testing.conformance")
+
 
 @pytest.fixture
 def dsh_home(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:

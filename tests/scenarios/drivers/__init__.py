@@ -1,0 +1,44 @@
+"""A driver of the conformance suite for each frontend, and what each frontend lacks."""
+
+from functools import partial
+
+from .chat import async_chat, chat
+from .gateway import AnthropicClient, OpenAIClient, through_gateway
+from .kit import kit
+from .offline import stream_filter, transcript_player
+from .pydantic_agent import pydantic_agent
+
+_OWN_HISTORY = {"history edits", "passing notes"}
+_MAKES_NO_REQUEST = {*_OWN_HISTORY, "requests", "refusals", "cancelling", "notices"}
+LACKS = {
+    "DSH": {*_OWN_HISTORY, "notices", "no tools"},
+    "Gateway": set(),
+    "Chat": _OWN_HISTORY,
+    "pydantic-ai": set(),
+    "Test kit": {*_OWN_HISTORY, "usage", "refusals", "cancelling"},
+    "`stream`": {*_MAKES_NO_REQUEST, "events", "summaries"},
+    "Transcript replay": {*_MAKES_NO_REQUEST, "replies", "usage", "finish reasons"},
+}
+"""By the column's heading in docs/frontends.md."""
+
+
+def _streamed_and_whole(name, driver, frontend):
+    return {
+        f"{name}-streamed": (partial(driver, streamed=True), LACKS[frontend]),
+        f"{name}-whole": (partial(driver, streamed=False), {*LACKS[frontend], "cancelling"}),
+    }
+
+
+DRIVERS = {
+    **_streamed_and_whole("chat", chat, "Chat"),
+    "async-chat": (async_chat, LACKS["Chat"]),
+    **_streamed_and_whole("pydantic-ai", pydantic_agent, "pydantic-ai"),
+    **_streamed_and_whole("gateway-openai", partial(through_gateway, OpenAIClient), "Gateway"),
+    **_streamed_and_whole(
+        "gateway-anthropic", partial(through_gateway, AnthropicClient), "Gateway"
+    ),
+    "kit": (kit, LACKS["Test kit"]),
+    "stream": (stream_filter, LACKS["`stream`"]),
+    "transcript": (transcript_player, LACKS["Transcript replay"]),
+}
+"""Those that run in this process, each with what it lacks. DSH has a test module of its own."""
