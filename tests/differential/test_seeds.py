@@ -1,0 +1,44 @@
+"""Seeded plans. `TEST_SEEDS=0:200` runs that range in place of the usual few."""
+
+import os
+
+import pytest
+
+from .plans import draw
+from .routes import ROUTES
+from .run import FRONTENDS
+
+USUAL_SEEDS = {
+    "gateway-openai": [2, 3, 4],
+    "gateway-anthropic": [1, 2, 3, 4],
+    "chat": [2, 3],
+    "pydantic-ai": [2],
+}
+DSH_SEED_STEP = 10
+"""A run in DSH costs about ten in another frontend."""
+
+
+def cases():
+    if "TEST_SEEDS" not in os.environ:
+        return [(name, seed) for name, seeds in USUAL_SEEDS.items() for seed in seeds]
+    first, end = map(int, os.environ["TEST_SEEDS"].split(":"))
+    return [
+        (name, seed)
+        for name in FRONTENDS
+        for seed in range(first, end, DSH_SEED_STEP if name == "dsh" else 1)
+    ]
+
+
+def is_unrecognisable(plan):
+    """Nothing ties one request to the next, so the gateway stores each as a new session."""
+    return "clock" in plan.habits and ROUTES[plan.route].rules["call_ids"] in ("kimi", "call_0")
+
+
+@pytest.mark.parametrize(("name", "seed"), cases())
+def test_a_task_goes_no_worse_than_direct(compare, name, seed):
+    frontend = FRONTENDS[name]
+    plan = draw(seed, frontend.client, frontend.routes)
+    found, _ = compare(name, plan)
+    if is_unrecognisable(plan):
+        found.pop("storage_is_linear", None)
+    assert found == {}, repr(plan)
