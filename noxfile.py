@@ -107,6 +107,46 @@ def npm_dsh(session: nox.Session) -> None:
 
 
 @nox.session
+def differential(session: nox.Session) -> None:
+    """Compare many seeded tasks with and without the plugins: `nox -s differential -- 0:500`."""
+    install_everything(session, "unit", "peers")
+    seeds, *options = session.posargs or ["0:200"]
+    command = ["pytest", "-q", "--numprocesses=auto", "tests/differential", *options]
+    session.run(*command, env={"TEST_SEEDS": seeds})
+
+
+@nox.session
+def clients(session: nox.Session) -> None:
+    """Run Claude Code, opencode and pi through the gateway. It installs them with npm."""
+    if shutil.which("npm") is None:
+        session.error("put Node 24 and npm on PATH; conda-forge has them as nodejs")
+    install_everything(session, "unit")
+    folder = session.cache_dir / "clients"
+    folder.mkdir(exist_ok=True)
+    shutil.copy("tests/clients/package.json", folder)
+    session.run("npm", "install", "--no-audit", "--no-fund", f"--prefix={folder}", external=True)
+    env = {"TEST_CLIENTS": str(folder)}
+    session.run("pytest", "-q", "tests/clients", *session.posargs, env=env)
+
+
+@nox.session(python=PYTHONS[0], venv_backend="uv")
+def lowest(session: nox.Session) -> None:
+    """Test on the lowest version of each dependency that the packages allow."""
+    plugins = [f"--editable=./packages/{name}" for name in PACKAGES if name != "dsh-core"]
+    # pydantic-ai needs a newer pydantic than we do, so the packages are first tested without it.
+    rounds = [
+        ("unit", "[gateway]", ["packages"]),
+        ("peers", "[gateway,pydantic-ai]", ["tests/python", "tests/gateway", "tests/scenarios"]),
+    ]
+    for group, extras, folders in rounds:
+        tools = nox.project.dependency_groups(PROJECT, group)
+        session.install("--constraint=constraints.txt", *tools)
+        core = f"--editable=./packages/dsh-core{extras}"
+        session.install("--resolution=lowest-direct", "--upgrade", core, *plugins)
+        session.run("pytest", "-q", "--numprocesses=auto", *folders, *session.posargs)
+
+
+@nox.session
 def benchmarks(session: nox.Session) -> None:
     """Every benchmark, or those named: `nox -s benchmarks -- stream replay`."""
     install_everything(session, "peers")
