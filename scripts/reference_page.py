@@ -20,7 +20,14 @@ INTRODUCTION = """# Reference
 Every public name, by the module to import it from. Other modules are private, and may change in any
 release. [Hooks](hooks.md) says when each hook runs, and what it may return.
 """
-MODULES = ("dsh_core", "dsh_core.engine", "dsh_core.testing", "dsh_core.testing.provider")
+MODULES = (
+    "dsh_core",
+    "dsh_core.engine",
+    "dsh_core.testing",
+    "dsh_core.testing.conformance",
+    "dsh_core.testing.dsh",
+    "dsh_core.testing.provider",
+)
 FIRST = ("Message", "Request", "Reply")
 BORROWED = {
     "replace": "`replace(value, **changes)`\n\nA copy of a message, request, block or chunk with "

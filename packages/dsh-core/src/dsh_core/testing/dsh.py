@@ -25,7 +25,10 @@ from dsh_core.runtime.plugins.discovery import ENTRY_POINT_GROUP
 from dsh_core.storage.settings_file import SETTINGS_NAME
 from dsh_core.testing.provider import ScriptedProvider
 
+__all__ = ["MODEL", "SMALL_WINDOW", "StockDsh", "Turn"]
+
 MODEL = "deepseek-flash"
+"""The model that `StockDsh.run` asks for."""
 SESSION = "main"
 SMALL_WINDOW: list[Json] = [
     {
@@ -51,8 +54,10 @@ _ROWS_THAT_GO_ONLINE = (
 
 @dataclass(frozen=True)
 class Turn:
+    """What DSH did for one prompt."""
+
     text: str
-    """Of the last reply."""
+    """The text of the last reply."""
     finish: str | None
     """`completed`, `error`, `max-tokens`, `aborted` or `blocked`."""
     events: list[Json]

@@ -41,6 +41,7 @@ Feature: TypeAlias = Literal[
 - `passing notes`: the client sends `Setup.note`.
 """
 FEATURES: tuple[Feature, ...] = get_args(Feature)
+"""Every `Feature`."""
 
 
 def _tool(name: str, *arguments: str) -> ToolSchema:

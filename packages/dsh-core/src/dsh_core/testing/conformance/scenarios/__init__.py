@@ -22,3 +22,4 @@ def _collect() -> Iterator[Scenario]:
 
 
 SCENARIOS = tuple(_collect())
+"""Every scenario of the suite."""
