@@ -97,7 +97,7 @@ def older_dsh(session: nox.Session, release: str) -> None:
 
 @nox.session
 def npm_dsh(session: nox.Session) -> None:
-    """A long task in the oldest supported DSH, from npm. It needs Node 24 on PATH."""
+    """Whole tasks in the oldest supported DSH, from npm. It needs Node 24 on PATH."""
     install(session, PACKAGES, "unit", "peers")
     folder = Path(session.create_tmp()).absolute()
     shutil.copy("tests/dsh/npm/package.json", folder)

@@ -1,4 +1,4 @@
-"""A plugin with every policy hook. A session chooses more by its id, as in `stop@tool_call`."""
+"""A plugin with every policy hook. $POLICY or the session's id asks for more: `stop@tool_call`."""
 
 import os
 import re
@@ -16,7 +16,7 @@ EXTRA_TOOL = core.ToolSchema("extra", {"type": "object", "properties": {}}, "One
 
 
 def wants(ctx, behaviour):
-    return behaviour in ctx.session.id.split("+")
+    return behaviour in os.environ.get("POLICY", ctx.session.id).split("+")
 
 
 def misbehave(ctx, hook):

@@ -67,6 +67,8 @@ def test_a_plugin_hears_each_event_once_and_in_order(dsh):
     turn = dsh.play("events", echo("x"), "Done.", prompt="Listen.")
     heard = [(activity.data["at"], activity.text) for activity in dsh.saved("events", "event")]
     logged = [(event["seq"], event["type"]) for event in turn.events]
+    if "system/message" not in dict(logged).values():  # The oldest logs have it in the header.
+        logged = [(seq, kind.replace("request/header", "system/message")) for seq, kind in logged]
     assert heard[-len(logged) :] == logged
     first, second = dsh.activities("events", "step")
     assert (first.text, first.data["incoming"][0]) == (

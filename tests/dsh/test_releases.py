@@ -1,6 +1,6 @@
-"""One long task with the real plugins, in the profile that every supported release has.
+"""Whole tasks in the profile that every supported release has.
 
-`nox -s older_dsh npm_dsh` runs it on the older releases.
+`nox -s older_dsh npm_dsh` runs them on the older releases.
 """
 
 import json
@@ -86,6 +86,24 @@ def test_every_kind_of_work_is_done_and_the_session_resumes_without_the_plugins(
         report = doctor(dsh)
         assert report.exit_code == 1
         assert "DSH ran 1 step that the bridge never saw" in report.output
+
+
+def test_every_policy_hook_is_honoured(rig):
+    plugins = {"policy": (HERE / "policy.py").read_text("utf-8")}
+    with rig(plugins=plugins, env={"POLICY": "retry+stop@stage"}) as dsh:
+        (dsh.cwd / "key.txt").write_text("the key is SECRET-hunter2-END")
+        calls = [
+            call("write", file_path="forbidden.txt", content="x"),
+            call("write", file_path="typo.txt", content="x"),
+            call("read", file_path="key.txt"),
+        ]
+        silent = Answer(["HEREmore"], stop_after=1, ending="stall")
+        dsh.scripts["*"].extend([Answer(status=401), calls, silent])
+        assert dsh.headless("Go.").stdout.strip() == "HERE\n\nThat is enough."
+        assert {path.name for path in dsh.cwd.glob("*.txt")} == {"key.txt", "mended.txt"}
+        dsh.assert_headless_resumes()
+        assert "off limits" in sent(dsh.model.steps[-1])
+        assert "the key is [redacted]" in sent(dsh.model.steps[-1])
 
 
 def test_doctor_fails_while_dsh_sends_requests_that_the_bridge_does_not_recognise(rig):

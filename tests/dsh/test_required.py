@@ -68,7 +68,7 @@ def test_nothing_goes_through_when_it_raises_or_python_dies(dsh, hook, fault):
 
 
 def test_nothing_goes_through_when_it_hangs_however_often(rig):
-    with rig(patches=[{"id": "dsh-plugins", "config": {"hookSeconds": 2}}], **OPTIONS) as dsh:
+    with rig(patches=[{"id": "dsh-plugins", "config": {"hookSeconds": 4}}], **OPTIONS) as dsh:
         for hook in ("llm_request", "tool_call", "tool_result"):
             assert_fails_closed(dsh, f"hang@{hook}")
         warnings = [warning.text for warning in dsh.activities("hang@tool_call", "warning")]

@@ -39,6 +39,8 @@ class RawPlanner:
         remedies = self._remedies()
         session.data.requests_left_alone = "own-request" in remedies
         request = session.rewrite(self._with(remedies))
+        # A remedy on trial must not silence the plugins in the steps that follow.
+        session.data.requests_left_alone = "own-request" in remedies - {*self._trying}
         if "merge" in remedies:
             rows = with_injected_text_merged(map(Outgoing, request.messages))
             request = replace(request, messages=tuple(row.message for row in rows))
@@ -79,8 +81,6 @@ class RawPlanner:
         # What was tried before it did not help, and a full window says nothing of the route.
         if self._cause not in ("size", "signature"):
             way_back.remember(self._host, self._setup(), frozenset({last}))
-        else:
-            session.data.requests_left_alone = False
         if "no-thinking" in self._trying:
             terms = replace(stored_terms(session), thinking_from=session.history.next_seq)
             store_terms(session, terms)
