@@ -4,6 +4,7 @@
 """
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -119,3 +120,9 @@ def test_doctor_fails_while_dsh_sends_requests_that_the_bridge_does_not_recognis
         assert dsh.headless("Go.").stdout.strip() == "A dog."
         assert doctor(dsh).exit_code == 0
         dsh.assert_headless_resumes()
+
+
+@pytest.mark.skipif("TEST_DSH_COMMAND" not in os.environ, reason="only the oldest has no sign-in")
+def test_doctor_says_that_a_dsh_without_a_sign_in_gets_no_panel(rig):
+    with rig() as dsh, dsh.web():
+        dsh.until(lambda: "no sign-in to guard the panel" in doctor(dsh).output)

@@ -23,6 +23,10 @@ export function applyWeb(ctx, bridge) {
 }
 
 function serve(scope, bridge) {
+  if (!scope.connection.requestRejection) {
+    bridge.status.problem('this DSH has no sign-in to guard the panel; use `dsh-plugins panel`')
+    return
+  }
   let pluginPaths
 
   const register = (kind, path) =>
