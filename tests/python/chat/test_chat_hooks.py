@@ -119,6 +119,9 @@ def test_an_edited_result_is_all_that_read_backs_summaries_and_search_get(
     provider.add(*(call("read", path=name) for name in "abcd"), "Done.")
     loop.turn("Go.")
     assert "line 150 of a" not in results(provider.steps[-1])[0]
+    provider.add(call("longtask_read", query="batch_a"), "Found.")
+    loop.turn("What failed in a?")
+    assert "[gone]/batch_a.json" in results(provider.steps[-1])[-1]
     summary_request = json.dumps(chat.summary_request("Summarise."))
     chat.compact("Files were read.")
     provider.add(call("sumidx_search", query="batch_a.json"), "Found.")
@@ -127,7 +130,6 @@ def test_an_edited_result_is_all_that_read_backs_summaries_and_search_get(
     host.close()
     files = b"".join(path.read_bytes() for path in dsh_home.rglob("*") if path.is_file())
     events = repr(open_host().session(chat.id).history.events)  # Long ones are compressed.
-    assert b"[gone]/batch_a.json" in files
     assert "[gone]/batch_a.json" in events
     sent = b"".join(request.raw for request in provider.requests)
     assert b"/srv/cache" not in files + sent + (events + summary_request).encode()
