@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +28,7 @@ from pydantic_ai.capabilities import (
     ModelFallback,
     ProcessHistory,
 )
-from pydantic_ai.exceptions import AgentRunError, ModelHTTPError
+from pydantic_ai.exceptions import AgentRunError, ModelHTTPError, OutputTokenLimitExceeded
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel
@@ -41,6 +42,7 @@ from dsh_core import (
     Reasoning,
     Show,
     Stop,
+    TextDelta,
     ToolSchema,
     TurnStoppedError,
     hookimpl,
@@ -49,7 +51,7 @@ from dsh_core import replace as changed
 from dsh_core.frontends.pydantic_ai import DshPlugins
 from dsh_core.storage.database import STORE_NAME
 from dsh_core.testing import call
-from dsh_core.testing.provider import Answer
+from dsh_core.testing.provider import ABNORMAL_FINISHES, Answer
 from dsh_summary_index import plugin as summary_index
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -765,3 +767,82 @@ def test_an_output_tool_wins_a_clash_of_names(agents, provider, open_host):
     provider.add(call("sumidx_search", fine=True))
     agents.open(open_host(), output_type=ToolOutput(Verdict, name="sumidx_search"))
     assert agents.run("Go.")[0] == Verdict(fine=True)
+
+
+@ways(*STREAMED)
+def test_a_stop_in_a_stage_hangs_up_and_leaves_a_whole_reply(agents, provider, open_host):
+    class Stops:
+        order = 500
+        held = 0
+
+        def feed(self, chunk):
+            return [chunk, Stop("Enough.")] if isinstance(chunk, TextDelta) else None
+
+    provider.add(Answer(["Well then, a long story."], stop_after=2, ending="stall"))
+    agents.open(open_host(**plugin(llm_stream=lambda request: [Stops()])))
+    output, history = agents.run("Go.")
+    assert (output, history[-1].state) == ("Well\n\nEnough.", "complete")
+    assert provider.steps[0].left.wait(10)
+
+
+@ways("openai run", "openai events", "anthropic run", "anthropic events")
+def test_no_call_runs_after_any_abnormal_finish(agents, provider, open_host):
+    agents.open(open_host(plugins={}))
+    for finish in ABNORMAL_FINISHES[agents.model.system]:
+        provider.add(Answer(["Reading.", call("read", path=finish)], finish=finish))
+        with suppress(AgentRunError):
+            agents.run("Go.")
+    assert (agents.read, len(provider.replies)) == ([], 0)
+
+
+def test_a_reply_that_is_one_cut_call_ends_the_turn_at_the_limit(agents, provider, open_host):
+    def session_event(event):
+        ends.extend([event.data["reason"]["kind"]] if event.type == "turn/end" else [])
+
+    ends = []
+    provider.add(Answer([call("read", path="a")], finish="max-tokens"))
+    agents.open(open_host(**plugin(session_event=session_event)))
+    with pytest.raises(OutputTokenLimitExceeded):
+        agents.run("Go.")
+    assert (ends, agents.read) == (["max-tokens"], [])
+
+
+def test_edits_hold_for_the_frameworks_summarizer_and_after_it(agents, provider, open_host):
+    class Compacts(AbstractCapability):
+        async def process_history(self, ctx, messages):
+            if len(messages) == 5:
+                ctx.request_compaction()
+            return messages
+
+        async def compact_history(self, ctx, request):
+            summarized.append(repr(request.messages))
+            part = m.CompactionPart("I read a file.")
+            messages = [m.ModelRequest([part]), *request.messages[-2:]]
+            return CompactionResult(messages=messages, part=part, handler="test")
+
+    summarized = []
+    provider.add(call("read", path="a"), call("read", path="b"), "Read.", "Yes.")
+    agents.contents = lambda path: f"hunter2 is in {path}"
+    host = open_host(
+        **plugin(
+            tool_result=lambda result: result.text.replace("hunter2", "[key]"),
+            agent_pre_step=lambda step: [Inject(f"Hint {step.turn}.{step.step}")],
+        )
+    )
+    agents.open(host, Compacts())
+    _, history = agents.run("Go.")
+    agents.open(host)
+    _, later = agents.run("Sure?", history)
+    assert "[key] is in a" in summarized[0]
+    assert "hunter2" not in str([summarized, [step.raw for step in provider.steps]])
+    assert [sent(provider, step).count("Hint 1.3") for step in (2, 3)] == [1, 1]
+    assert session_of(later) == session_of(history)
+    assert len(host.find_session(session_of(later)).history.compactions) == 1
+
+
+def test_a_stop_before_the_request_is_in_the_history_too(agents, provider, open_host):
+    agents.open(open_host(**plugin(agent_pre_step=lambda step: [Stop("Enough.")])))
+    with capture_run_messages() as so_far, pytest.raises(TurnStoppedError, match="Enough"):
+        agents.runner.run(agents.arun("Go."), context=copy_context())
+    assert repr(so_far).count("Enough.") == 1
+    assert (provider.steps, agents.notices) == ([], [])

@@ -81,6 +81,7 @@ class _InRun(AbstractCapability[Any]):
             reason = "completed"
         except TurnStoppedError as stop:
             reason = "error" if stop.failed else "completed"
+            await self._worker.run(self._turn.note_stop, stop)
             raise
         except Exception:
             reason = "error"

@@ -65,17 +65,15 @@ class _Places:
         return self._filled[positions.pop(0)] if positions else [origin]
 
     def _fill(self) -> None:
-        current = -1
+        position = 0
         for row in self._rows:
             own = self._positions.get(id(row.entry.source), []) if row.entry else []
-            current = next((position for position in own if position > current), current)
+            free = (at for at in own if at > position or (at == position and not self._filled[at]))
+            position = next(free, position)
             new = self._origin_for(row)
-            position = max(current, 0)
             while not self._fits(new, position):
                 position += 1
             self._filled[position].append(new)
-            if position > max(current, 0):
-                current = position - 1
 
     def _fits(self, new: Origin, position: int) -> bool:
         """Only system text can go among the instructions."""

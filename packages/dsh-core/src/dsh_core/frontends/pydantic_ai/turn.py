@@ -1,20 +1,21 @@
-"""One run of an agent, as one turn of a session. Every method may block."""
+"""One run of an agent, as one turn of a session. It may block, so call it in a thread."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
+from uuid import uuid4
 
 from pydantic_ai.messages import CompactionPart, ModelMessage, ModelRequest, ModelResponse
 from pydantic_ai.models import ModelRequestContext
 
-from dsh_core.engine import Entry, Host, Step
+from dsh_core.engine import Entry, Host, Step, TurnStoppedError
 from dsh_core.frontends.pydantic_ai.branches import close_run, open_run, session_named_in
 from dsh_core.frontends.pydantic_ai.entries import Entries, entry_for, injected_part
 from dsh_core.frontends.pydantic_ai.options import step_options
 from dsh_core.frontends.pydantic_ai.outgoing import with_request
 from dsh_core.frontends.pydantic_ai.tools import schema_of
 from dsh_core.model.events import TurnEndReason
-from dsh_core.model.messages import Message
+from dsh_core.model.messages import PLUGIN_SOURCE, Message, Text
 from dsh_core.model.requests import Route
 
 
@@ -35,6 +36,7 @@ class Turn:
         """The session's history."""
         self._injected: list[Entry] = []
         """In this step. Each attempt starts from a request that was made without them."""
+        self._raised: list[Message] = []
 
     def begin_step(
         self, history: list[ModelMessage], context: ModelRequestContext, plugin_tools: set[str]
@@ -73,13 +75,19 @@ class Turn:
         elif news:
             self._sync([*self._sent, *_from_reply_on(news, self._sent)])
 
+    def note_stop(self, stop: TurnStoppedError) -> None:
+        """The person gets the reason as an exception, and the history gets it as a notice."""
+        self.run.session.inbox.tell_stop()
+        source = {"kind": PLUGIN_SOURCE + stop.plugin}
+        self._raised.append(Message((Text(str(stop)),), role="user", id=uuid4().hex, source=source))
+
     def end(self, history: list[ModelMessage], reason: TurnEndReason) -> list[Message]:
         """Returns the notices. They join `history`, and reach the session with the next run."""
         try:
             self.catch_up(history)
             notices = self.run.end(reason)
-            if notices and not self.run.calls:  # Nothing may come between a call and its result.
-                _add_notices(history, notices)
+            if not self.run.calls:  # Nothing may come between a call and its result.
+                _add_notices(history, [*notices, *self._raised])
             return notices
         finally:
             close_run(self.run, history)
@@ -118,7 +126,7 @@ def _from_reply_on(news: list[Entry], sent: list[Entry]) -> list[Entry]:
 
 
 def _add_notices(history: list[ModelMessage], notices: Sequence[Message]) -> None:
-    if history:
+    if history and notices:
         last = history[-1]
         parts = [injected_part(notice) for notice in notices]
         request = ModelRequest(parts, run_id=last.run_id, conversation_id=last.conversation_id)

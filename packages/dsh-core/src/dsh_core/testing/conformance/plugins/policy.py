@@ -119,6 +119,11 @@ def llm_reply(ctx: _Context, reply: Reply) -> list[Effect]:
     return _interruption(ctx, "llm_reply")
 
 
+@hookimpl
+def compaction_summary(ctx: _Context) -> list[Effect]:
+    return _interruption(ctx, "compaction_summary")
+
+
 class _Interrupts:
     order = 900
     held = 0

@@ -4,7 +4,7 @@ from dsh_core.testing.conformance.plugins.policy import SECRET, STOPPED
 from dsh_core.testing.conformance.scenario import for_each_hook, scenario
 from dsh_core.testing.conformance.scenarios.calls import read, write
 from dsh_core.testing.conformance.trial import PATIENCE_SECONDS, Trial
-from dsh_core.testing.provider import Answer
+from dsh_core.testing.provider import Answer, Scripted
 
 _BEFORE_THE_REQUEST = ("session_event", "agent_pre_step", "llm_request")
 _in_each_hook = for_each_hook(
@@ -32,6 +32,18 @@ def a_required_plugin_fails_closed_in(trial: Trial, hook: str) -> None:
     trial.begin(_first_reply(hook), required=f"raise in {hook}")
     assert "required-policy" in trial.ask_or_fail()
     _assert_that_nothing_went_on(trial, hook)
+    _assert_that_the_next_turn_runs(trial)
+
+
+@scenario("requests", "summaries")
+def a_stop_ends_the_turn_from_compaction_summary(trial: Trial) -> None:
+    replies: list[Scripted] = ["One.", "Two.", write("a.txt"), "Three.", "Never asked for."]
+    trial.begin(*replies, policy="stop in compaction_summary")
+    for prompt in ("First?", "Second?", "Third?"):
+        trial.ask(prompt)
+    trial.summarize("Two questions were answered.")
+    assert STOPPED in trial.ask_or_fail()
+    assert len(trial.provider.replies) == 1
     _assert_that_the_next_turn_runs(trial)
 
 

@@ -58,6 +58,14 @@ def a_corrected_call_runs_in_place_of_the_models(trial: Trial) -> None:
     assert "typo.txt" not in trial.sent()
 
 
+@scenario("replies")
+def a_denied_call_does_not_run_beside_one_that_does(trial: Trial) -> None:
+    trial.begin([write("forbidden.txt"), write("a.txt")], "Done.", policy="deny")
+    assert trial.ask() == "Done."
+    assert not trial.wrote("forbidden.txt")
+    assert trial.wrote("a.txt")
+
+
 @scenario("requests")
 def a_denied_call_does_not_run_and_the_model_goes_on(trial: Trial) -> None:
     forbidden = write("forbidden.txt")
