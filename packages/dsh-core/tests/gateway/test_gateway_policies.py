@@ -165,3 +165,16 @@ def test_a_websocket_is_told_to_use_plain_http(rig):
     headers = {"connection": "Upgrade", "upgrade": "websocket"}
     assert rig.start().send(None, "/v1/responses", headers, "GET").status == 426
     assert not rig.provider.requests
+
+
+@pytest.mark.parametrize(("marker", "seconds"), [({"ttl": "1h"}, 3600), ({}, None)])
+def test_plugins_see_the_cache_lifetime_that_a_request_asks_for(rig, plugin, marker, seconds):
+    seen = []
+
+    def llm_request(request):
+        seen.append(request.cache_seconds)
+
+    client = rig.start({"p": plugin(llm_request=llm_request)}).client()
+    block = {"type": "text", "text": "Go.", "cache_control": {"type": "ephemeral", **marker}}
+    client.say([block], "Done.")
+    assert seen == [seconds]

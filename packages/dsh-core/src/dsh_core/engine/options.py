@@ -17,6 +17,8 @@ class StepOptions:
     """The client will parse the reply's text as one document."""
     signs_reasoning: bool = False
     """The reply's reasoning will be signed."""
+    cache_seconds: float | None = None
+    """The lifetime that the client asks of the prompt cache, if it names one."""
     thinks: bool = True
     """False where the request switches thinking off."""
     streamed: bool = True

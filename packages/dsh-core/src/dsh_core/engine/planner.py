@@ -110,6 +110,7 @@ class Planner:
                 options.signs_reasoning,
                 options.wants_json,
                 self._limit_for_plugins(asked, terms),
+                options.cache_seconds,
             )
         )
         if rows is not None:

@@ -43,6 +43,8 @@ class Request(Struct, frozen=True):
     """The client asked for JSON output, and will parse the reply's text as one document."""
     size_limit: int | None = None
     """Set for a summary that should see the originals: shorten only to fit so many characters."""
+    cache_seconds: float | None = None
+    """The lifetime that the client asks of the prompt cache, if it names one."""
 
     @property
     def instructions(self) -> tuple[str, ...]:

@@ -95,6 +95,7 @@ class Visit:
             allowed_tools=request.allowed_tools,
             wants_json=request.wants_json,
             signs_reasoning=request.signs_reasoning,
+            cache_seconds=request.cache_seconds,
             thinks=request.thinks,
             streamed=request.streams,
             purpose=self.purpose,

@@ -7,6 +7,7 @@ from typing import Any
 
 from dsh_core.engine import Entry, Step, canonical, digest
 from dsh_core.formats.anthropic_messages import CACHE_MARKER
+from dsh_core.frontends.gateway.protocols.cache_markers import asked_lifetime
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import PROMPT_ROLES
@@ -45,6 +46,10 @@ class ClientRequest:
     @property
     def streams(self) -> bool:
         return bool(self.body.get("stream"))
+
+    @property
+    def cache_seconds(self) -> float | None:
+        return asked_lifetime(self.body)
 
     @property
     def prompt_length(self) -> int:
