@@ -103,9 +103,8 @@ class ResendingClient(Client):
     def on_rewind(self):
         if len(self.exchanges) < 4:
             return
-        dropped = json.dumps(self.exchanges[-3:])
+        self.task.position -= _parts_read(self.exchanges[-3:])
         del self.exchanges[-3:]
-        self.task.position -= dropped.count('"Ledger part ')
         self.task.must_see = []
 
     def on_edit(self):
@@ -144,7 +143,8 @@ class ResendingClient(Client):
         older = self.exchanges[: len(self.exchanges) - kept]
         summarized = self.opening + [message for exchange in older for message in exchange]
         if form == "elsewhere":
-            opening = [user(SUMMARY_START + self.task.summary(self.task.position))]
+            position = self.task.position - _parts_read(self.exchanges[len(older) :])
+            opening = [user(SUMMARY_START + self.task.summary(position))]
         else:
             reply = self._ask(lambda: self._summary_body(copy.deepcopy(summarized))).message
             opening = [user(SUMMARY_START + text_of(reply["content"]))]
@@ -234,6 +234,10 @@ class ResendingClient(Client):
         if response.status != 200:
             raise RefusedError(f"HTTP {response.status}: {text}")
         return text
+
+
+def _parts_read(exchanges):
+    return sum(bool(read_history(exchange)[0].calls) for exchange in exchanges)
 
 
 def _with_markers(body):

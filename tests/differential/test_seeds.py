@@ -5,7 +5,6 @@ import os
 import pytest
 
 from .plans import draw
-from .routes import ROUTES
 from .run import FRONTENDS
 
 USUAL_SEEDS = {
@@ -29,16 +28,9 @@ def cases():
     ]
 
 
-def is_unrecognisable(plan):
-    """Nothing ties one request to the next, so the gateway stores each as a new session."""
-    return "clock" in plan.habits and ROUTES[plan.route].rules["call_ids"] in ("kimi", "call_0")
-
-
 @pytest.mark.parametrize(("name", "seed"), cases())
 def test_a_task_goes_no_worse_than_direct(compare, name, seed):
     frontend = FRONTENDS[name]
     plan = draw(seed, frontend.client, frontend.routes)
     found, _ = compare(name, plan)
-    if is_unrecognisable(plan):
-        found.pop("storage_is_linear", None)
     assert found == {}, repr(plan)

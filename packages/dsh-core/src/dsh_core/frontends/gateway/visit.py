@@ -57,7 +57,10 @@ class Visit:
         self._partial = False
         self._resumes = request.is_paused
         self._answered = False
+        self._is_recognised = False
         self._is_worth_storing = False
+        self._opening_activities: int | None = None
+        """How many came before the first reply. They recur whenever a history is taken in anew."""
         self._links: dict[bytes, Link] = {}
         self._borrowed: Session | None = None
         self._stop_listening: Callable[[], None] = lambda: None
@@ -89,7 +92,7 @@ class Visit:
         resumes = self._resumes
         self._resumes = False
         is_ours = self._found is not None
-        return self.run.step(
+        step = self.run.step(
             self._route,
             request.tools,
             allowed_tools=request.allowed_tools,
@@ -106,6 +109,9 @@ class Visit:
             made_call_fields=request.made_call_fields,
             setup=(self._evidence.account, self._strictness()),
         )
+        if self._opening_activities is None:
+            self._opening_activities = len(self.activities)
+        return step
 
     def finish(self, step: Step, for_history: Callable[[Message], Message]) -> Outcome:
         """The reply is stored before this returns, so the client's next request will find it."""
@@ -131,8 +137,8 @@ class Visit:
         if not self._answered:
             self._links |= self._index.remember({self._evidence.whole_request: self._link(session)})
         # Some clients give no evidence, ever, and each request would store the history anew.
-        did_something = any(not activity.is_request for activity in self.activities)
-        if not (self._found or self._is_worth_storing or did_something):
+        did_something = any(not a.is_request for a in self.activities[self._opening_activities :])
+        if not (self._is_recognised or self._is_worth_storing or did_something):
             session.discard()
         elif not session.is_stored:
             session.store()
@@ -172,6 +178,10 @@ class Visit:
             self._index.borrow(session)
             self._borrowed = session
         self._use(session, found)
+        # A summary alone may lead back to the same old point with every request.
+        self._is_recognised = bool(found and (found.summary is None or session is found.session))
+        if self._evidence.replies and not self._is_recognised:
+            session.discard()  # A plugin would save it before `close` can decide.
         self.session_id = session.id
         session.refresh(self._route)
         changes = self.run.sync(entries, summary=summary, may_fork=False)
