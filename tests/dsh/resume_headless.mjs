@@ -1,4 +1,4 @@
-// Makes the `headless` profile go on with a stored session, for which older releases have no option.
+// Makes `headless` go on with a stored session, for which older releases have no option.
 
 export const inject = ['agents']
 

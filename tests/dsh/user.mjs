@@ -22,7 +22,8 @@ export function apply(ctx) {
       async handler(request, response) {
         const query = new URL(request.url, 'http://localhost').searchParams
         const atSeq = query.has('seq') ? Number(query.get('seq')) : undefined
-        const branch = await scope.sessionController.fork({ sessionId: query.get('session'), atSeq })
+        const sessionId = query.get('session')
+        const branch = await scope.sessionController.fork({ sessionId, atSeq })
         response.end(JSON.stringify(branch.sessionId))
       },
     }))

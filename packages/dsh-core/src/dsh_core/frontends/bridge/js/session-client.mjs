@@ -69,14 +69,7 @@ export class SessionClient {
       this.blocked = undefined
       this.#bridge.status.turnBegan(event.time)
     }
-    if (event.type === 'assistant/message' && this.stepSignal && !this.requestSeen) {
-      this.#bridge.status.missedStep(UNKNOWN_REQUESTS)
-      this.#block(UNKNOWN_REQUESTS)
-    }
-    if (event.type === 'tool/result' && this.checkedCalls.delete(event.data.message.source.callId)) {
-      this.#checkedSeqs.add(event.seq)
-    }
-    if (event.type === 'assistant/message' || event.type === 'step/end') this.stepSignal = undefined
+    this.#followStep(event)
     if (event.type === 'turn/end') {
       this.inTurn = false
       this.blocked = undefined
@@ -122,7 +115,8 @@ export class SessionClient {
     if (!options.purpose) this.denied = new Map()
     const link = await this.open()
     this.#catchUp(link)
-    const ask = (params) => this.#send(link, 'request', { ...params, pluginTools: this.pluginTools })
+    const { pluginTools } = this
+    const ask = (params) => this.#send(link, 'request', { ...params, pluginTools })
     const { stop, changes, hooks } = await link.requests.rewrite(options, ask)
     this.hooks = hooks ?? this.hooks
     return { stop, changes, feed: (batch) => this.#feed(link, batch) }
@@ -147,6 +141,17 @@ export class SessionClient {
 
   get #linked() {
     return Boolean(this.#link?.child.alive)
+  }
+
+  #followStep({ type, seq, data }) {
+    if (type === 'assistant/message' && this.stepSignal && !this.requestSeen) {
+      this.#bridge.status.missedStep(UNKNOWN_REQUESTS)
+      this.#block(UNKNOWN_REQUESTS)
+    }
+    if (type === 'assistant/message' || type === 'step/end') this.stepSignal = undefined
+    if (type === 'tool/result' && this.checkedCalls.delete(data.message.source.callId)) {
+      this.#checkedSeqs.add(seq)
+    }
   }
 
   #flush() {
@@ -223,7 +228,8 @@ export class SessionClient {
 
   async #sendPage(link, seconds) {
     const end = Math.min(link.next + PAGE_EVENTS, this.#session.seq)
-    const events = eventsOf(this.#session, link.next, end).filter(({ type }) => type !== CHUNK_EVENT)
+    const page = eventsOf(this.#session, link.next, end)
+    const events = page.filter(({ type }) => type !== CHUNK_EVENT)
     const params = {
       events: events.map((event) => this.#forChild(event)),
       fresh: this.#fresh,
