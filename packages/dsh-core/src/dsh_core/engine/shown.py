@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence, Set
 
+from msgspec.structs import replace
+
 from dsh_core.engine.entries import reply_key
 from dsh_core.model.chunks import (
     BlockEnd,
@@ -11,6 +13,7 @@ from dsh_core.model.chunks import (
     TextDelta,
     ToolCallDelta,
 )
+from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block, Opaque, Text, ToolCall
 from dsh_core.model.text import join_text
 
@@ -26,8 +29,15 @@ class Shown:
         self._text: list[str] = []
         self._calls: list[ToolCall] = []
 
-    def begin_round(self, own_tools: Set[str], denied: Set[str], one_text: bool) -> None:
-        """`denied` fills as the round ends. `one_text` shows the last round's text alone."""
+    def begin_round(
+        self, own_tools: Set[str], denied: Set[str], one_text: bool, call_fields: Json | None
+    ) -> None:
+        """`denied` fills as the round ends. `one_text` shows the last round's text alone.
+
+        Gemini signs a reply's first call only, and that may be a hidden one. The calls beside it
+        get `call_fields`, so that the client's own history stays valid.
+        """
+        self._call_fields = call_fields
         self._own_tools = own_tools
         self._denied = denied
         self._holds_text = one_text
@@ -50,6 +60,13 @@ class Shown:
         if again and self._holds_text:
             held = [chunk for chunk in held if not _is_text(chunk)]
             blocks = [block for block in blocks if not isinstance(block, Text)]
+        if self._hidden and self._call_fields:
+            blocks = [
+                replace(block, extra=block.extra or self._call_fields)
+                if isinstance(block, ToolCall)
+                else block
+                for block in blocks
+            ]
         self.rounds.append(list(blocks))
         self._held = []
         self._holds_text = False
@@ -90,6 +107,8 @@ class Shown:
             if self._is_hidden(getattr(call, "id", ""), getattr(call, "name", "")):
                 self._hidden.add(index)
                 self.hid_calls = True
+            elif self._hidden and self._call_fields and isinstance(chunk, ToolCallDelta):
+                out[-1] = replace(chunk, extra=chunk.extra or self._call_fields)
         if index in self._hidden:
             return ()
         if isinstance(chunk, BlockEnd) and isinstance(chunk.block, ToolCall):

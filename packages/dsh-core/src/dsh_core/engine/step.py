@@ -41,7 +41,9 @@ class Step:
         denied = self._pipeline.denied.keys() if hides else frozenset[str]()
         self._shown = self._response.shown
         offered = any(tool.name in own_tools for tool in self.request.tools)
-        self._shown.begin_round(own_tools, denied, options.wants_json and offered)
+        self._shown.begin_round(
+            own_tools, denied, options.wants_json and offered, options.made_call_fields
+        )
 
     @property
     def outgoing(self) -> Sequence[Outgoing]:
