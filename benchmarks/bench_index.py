@@ -48,6 +48,9 @@ HOSTILE = [
     "eyJ-",
     "`a",
     "a@",
+    "password ",
+    "<password>",
+    "mysql -x ",
 ]
 chance = random.Random(4)
 

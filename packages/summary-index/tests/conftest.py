@@ -36,6 +36,10 @@ class Agent:
         return self.cards()
 
     def cards(self):
+        return [text for text in self.injections() if text.startswith("[sumidx]")]
+
+    def injections(self):
+        """Take the next step, and return what it was given."""
         before = len(self.run.reported("inject"))
         self.run.request()
         return self.run.reported("inject")[before:]

@@ -24,7 +24,7 @@ def test_one_card_comes_in_the_very_next_step_and_the_history_is_left_alone(agen
     a.sees("ENOENT" + filler)
     assert a.cards() == []
     a.run.compact("Summary.")
-    summary, card = a.run.request().messages
+    summary, _words, card = a.run.request().messages
     assert summary.text == "Summary."
     assert card.text.startswith("[sumidx]")
     assert "ENOENT" in card.text
@@ -43,7 +43,7 @@ def test_a_restart_before_the_next_step_does_not_lose_the_card(agent, filler):
 
 
 @pytest.mark.parametrize("mode", ["repair", "enforce"])
-@pytest.mark.parametrize("limit", [200, 1800])
+@pytest.mark.parametrize("limit", [200, 3600])
 def test_a_card_fills_its_limit_and_never_passes_it(agent, limit, mode):
     card = agent(injectMaxChars=limit, guardMode=mode).card_after(MANY, path="src/app/main.py")
     assert limit - 130 < len(card) <= limit

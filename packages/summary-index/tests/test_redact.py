@@ -117,3 +117,12 @@ def test_the_mask_is_never_part_of_an_anchor(agent, filler):
     a.compact()
     (entry,) = a.entries
     assert (entry["status"], entry["anchors"]) == ("admitted", [])
+
+
+def test_labelled_passwords_stay_off_the_card(agent, filler):
+    a = agent()
+    a.sees("define('DB_PASSWORD', 'Plum_Tree42');\n- name: ROOT_PASSWORD\n  value: Pear_Tree43")
+    a.sees(f"saved Lime_Tree44{filler}", tool="set_env", name="DB_PASSWORD", value="Lime_Tree44")
+    (card,) = a.compact()
+    assert "ROOT_PASSWORD" in card
+    assert "_Tree" not in card

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsh_core import Message, Reasoning, hookimpl, replace
+from dsh_core import Message, Opaque, Reasoning, Text, hookimpl, replace
 from dsh_summary_index.corpus import SCANS_BEFORE_INDEX
 from dsh_summary_index.word_index import WordIndex
 
@@ -189,3 +189,22 @@ def test_each_spelling_of_a_path_gets_a_hit(agent, filler):
     a.sees(f"./lib/io.js{filler} ../lib/io.js")
     a.compact()
     assert "../lib/io.js" in a.search("./lib/io.j")
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        ("document", {"source": {"type": "text", "data": "the fee is waived_for_gold"}}),
+        ("document", {"source": {"type": "content", "content": [{"text": "waived_for_gold"}]}}),
+        ("document", {"title": "waived_for_gold", "source": {"type": "base64", "data": "QUJD"}}),
+        ("search_result", {"source": "kb/7", "content": [{"text": "waived_for_gold"}]}),
+    ],
+)
+def test_documents_and_search_results_are_searched_and_read(agent, kind, fields):
+    a = agent()
+    a.run.conversation.add(Message((Text("See this."), Opaque(kind, extra=fields)), role="user"))
+    seq = a.history.surface[-1]
+    a.compact()
+    assert "waived_for_gold" in a.search("aived_for_gol")
+    assert "waived_for_gold" in a.read(seq=seq)
+    assert "QUJD" not in a.read(seq=seq)

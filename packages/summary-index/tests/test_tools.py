@@ -126,9 +126,10 @@ def test_a_recall_question_hides_its_answer(agent):
     assert condition.strip().startswith("Pass:")
 
 
-def test_only_two_defaults_differ_from_the_original():
+def test_only_three_defaults_differ_from_the_original():
     ours = {re.sub("_(.)", lambda m: m[1].upper(), k): v for k, v in IndexSettings()}
-    assert {k for k, v in ours.items() if ORIGINAL.defaults[k] != v} == {
+    assert {k for k, v in ours.items() if ORIGINAL.defaults.get(k, v) != v} == {
         "guardMode",
         "injectMaxAnchors",
+        "injectMaxChars",
     }

@@ -1,19 +1,27 @@
 """The tools' arguments. Their schemas are in every request, so the words are few."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 
+def _names_and_types_only(schema: dict[str, Any]) -> None:
+    """A model need not know the defaults, and an error tells it of a bound."""
+    for field in schema["properties"].values():
+        for part in (field, *field.get("anyOf", ())):
+            part.pop("default", None)
+            part.pop("minimum", None)
+
+
 class _Arguments(BaseModel):
-    model_config = ConfigDict(defer_build=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        defer_build=True, coerce_numbers_to_str=True, json_schema_extra=_names_and_types_only
+    )
 
 
 class SearchArguments(_Arguments):
-    query: str = Field("", description="Plain text. Omit to list compactions.")
-    status: Literal["admitted", "quarantined", "all"] = Field(
-        "admitted", description="Filters compactions, never history."
-    )
+    query: str = ""
+    status: Literal["admitted", "quarantined", "all"] = "admitted"
     limit: int = Field(8, ge=1)
 
 

@@ -104,7 +104,9 @@ class Corpus:
             origin = f"{self._tools.get(message.tool_call_id, 'tool')} result"
             if origin.startswith(TOOL_PREFIX):
                 return
-            if (whole := with_spills(text := message.text, event, history)) is not text:
+            text = message_text(message)
+            whole = with_spills(text, event, history)
+            if whole is not text:
                 self._add(event.seq, origin, whole)
                 return
         if message.plugin != NAME:

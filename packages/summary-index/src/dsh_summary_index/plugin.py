@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Any
 
-from dsh_core import Effect, Finding, PluginSpec, Tool, Words, hookimpl
+from dsh_core import Effect, Finding, PluginSpec, StepInfo, Tool, Words, hookimpl
 from dsh_summary_index.arguments import ProbeArguments, ReadArguments, SearchArguments
 from dsh_summary_index.entries import IndexContext, Progress
-from dsh_summary_index.schedule import catch_up, due_card, scan_ahead
+from dsh_summary_index.schedule import catch_up, due_messages, scan_ahead
 from dsh_summary_index.settings import ORIGINAL, IndexSettings
 
 
@@ -25,8 +25,9 @@ def plugin_spec() -> PluginSpec:
     return PluginSpec(
         api_version=1,
         about=Words(
-            "Keeps what leaves the context findable, and lists exact names after a compaction.",
-            "让移出上下文的内容仍可检索，并在压缩后列出确切的名称。",
+            "Keeps what leaves the context findable, and hands back the user's words and exact "
+            "names after a compaction.",
+            "让移出上下文的内容仍可检索，并在压缩后交还用户的原话和确切的名称。",
         ),
         order=500,
         settings=IndexSettings,
@@ -34,25 +35,22 @@ def plugin_spec() -> PluginSpec:
         tools=[
             Tool(
                 "sumidx_search",
-                "Search everything that has left your context (summarized, pruned or archived) for "
-                "a path, name, error or any words, whole or in part. Returns the text around each "
-                "hit and its seq.",
+                "Search all history that has left your context. The query is literal text, not a "
+                "regex. To open a stub that shows an id, use longtask_read instead.",
                 SearchArguments,
                 _on_first_use("tools", "search"),
                 read_only=True,
             ),
             Tool(
                 "sumidx_read",
-                "Read past history without rerunning anything. event: the full message at seq, "
-                "paged by offset and limit. search: every match of query. entry: a compaction's "
-                "index, by default the newest.",
+                "Read the past message at a seq from sumidx_search.",
                 ReadArguments,
                 _on_first_use("tools", "read"),
                 read_only=True,
             ),
             Tool(
                 "sumidx_probe",
-                "Diagnose compactions: list verdicts, run pointer checks, or get recall questions.",
+                "Diagnose compactions.",
                 ProbeArguments,
                 _on_first_use("tools", "probe"),
                 read_only=True,
@@ -69,10 +67,10 @@ def compaction_summary(ctx: IndexContext) -> None:
 
 
 @hookimpl
-def agent_pre_step(ctx: IndexContext) -> Iterable[Effect]:
-    cards: Iterable[Effect] = ()
+def agent_pre_step(ctx: IndexContext, step: StepInfo) -> Iterable[Effect]:
+    messages: Iterable[Effect] = ()
     if ctx.session.compactions:
         catch_up(ctx)
-        cards = due_card(ctx)
+        messages = due_messages(ctx, step.incoming)
     scan_ahead(ctx)
-    return cards
+    return messages

@@ -1,18 +1,19 @@
 """Extracts the literals of each message, once."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from dsh_core import SECRET_MASK, Event, History, Message, find_secrets, is_secret_token
 from dsh_summary_index.entries import IndexContext
 from dsh_summary_index.literals import Extractor, has_extension
-from dsh_summary_index.texts import TOOL_PREFIX, argument_values
+from dsh_summary_index.texts import TOOL_PREFIX, argument_values, readable_text
 
 _COMMAND_KEYS = ("command", "cmd")
 _COMMAND = re.compile(r"[\w./-]++(?: [\w./&|>*+,-]++){1,12}", re.ASCII)
 _COMMAND_CHARS = 80
 _MAY_TAKE_PASSWORD = re.compile(r" -[apPuw]|login|auth|pass")
-_MAY_NAME_SECRET = re.compile(r"token|secret|key|pass|auth|cookie|credential", re.IGNORECASE)
+_MAY_NAME_SECRET = re.compile(r"token|secret|key|pass|pw|auth|cookie|credential", re.IGNORECASE)
 _PARTS = re.compile(r"\w+"), re.compile(r"[^\s/\\?&=:@]+")
 
 
@@ -66,10 +67,10 @@ class Scanner:
         return not all(self._secrets.isdisjoint(part.findall(literal)) for part in _PARTS)
 
     def _scan(self, message: Message) -> Scan:
-        text = message.text
+        text = readable_text(message)
         calls = [call for call in message.tool_calls if not call.name.startswith(TOOL_PREFIX)]
         values = [pair for call in calls for pair in argument_values(call)]
-        arguments = "\n".join(self._without_key(key, value) for key, value in values)
+        arguments = "\n".join(self._without_key(key, value) for key, value in _named(values))
         in_calls = self._find(arguments, prose=False)
         return Scan(
             tuple(self._find(text, prose=message.role != "tool")),
@@ -115,6 +116,14 @@ class Scanner:
         # A test's password, such as "admin", must not take every path with that word off the card.
         if len(secret) >= 6 and not (secret.isalpha() and secret.islower()):
             self._secrets.add(secret)
+
+
+def _named(values: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """In a pair such as `{"name": "DB_PASSWORD", "value": …}`, the name is the value's key."""
+    name = ""
+    for key, value in values:
+        yield name if key == "value" else key, value
+        name = value if key in ("name", "key") else ""
 
 
 def _is_plain(command: str) -> bool:

@@ -5,9 +5,10 @@ short session spends in this plugin altogether.
 """
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from dsh_core import Event, Inject
+from dsh_core import Event, Inject, Message
 from dsh_summary_index.entries import NAME, IndexContext, stored_entries
 
 _LONG_SESSION = 1_000_000
@@ -43,20 +44,26 @@ def catch_up(ctx: IndexContext, *, newest_is_live: bool = False) -> None:
     ctx.cache["backlog"] = _Backlog(len(ctx.session.events))
 
 
-def due_card(ctx: IndexContext) -> list[Inject]:
-    """The newest entry's card, unless the model has had it."""
-    progress, history = ctx.state, ctx.session
-    if progress.carded_seq == progress.indexed_seq:
+def due_messages(ctx: IndexContext, incoming: Sequence[Message]) -> list[Inject]:
+    """The user's words and the card for the newest compaction, unless the model has had them."""
+    progress = ctx.state
+    history = ctx.session
+    carded = progress.carded_seq
+    if carded == progress.indexed_seq:
         return []
-    carded, progress.carded_seq = progress.carded_seq, progress.indexed_seq
-    entries = stored_entries(ctx)
-    if not (ctx.settings.inject and entries and (entry := entries[-1])["summarySeq"] > carded):
-        return []
-    # The log remembers a card even where the store was lost.
+    progress.carded_seq = progress.indexed_seq
+    # The log remembers them even where the store was lost.
     shown = zip(history.surface, history.messages, strict=True)
-    if any(seq > entry["summarySeq"] and message.plugin == NAME for seq, message in shown):
+    delivered = any(seq > progress.indexed_seq and m.plugin == NAME for seq, m in shown)
+    if delivered or not ctx.settings.inject:
         return []
-    return [Inject(entry["card"])]
+    texts = []
+    if ctx.settings.user_words_max_chars:
+        from dsh_summary_index.user_words.note import past_messages
+
+        texts.append(past_messages(ctx, incoming))
+    texts += [entry["card"] for entry in stored_entries(ctx)[-1:] if entry["summarySeq"] > carded]
+    return [Inject(text) for text in texts if text]
 
 
 def scan_ahead(ctx: IndexContext) -> None:

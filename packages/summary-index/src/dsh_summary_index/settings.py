@@ -29,11 +29,23 @@ class IndexSettings(Settings):
     inject: Annotated[
         bool,
         _about(
-            ("Index card", "索引卡"),
-            "Give the model one card of exact names after each compaction.",
-            "每次压缩后向模型提供一张列出确切名称的卡片。",
+            ("Index card and the user's words", "索引卡与用户原话"),
+            "After each compaction, give the model a card of exact names, and the user's own words "
+            "that the summary lacks.",
+            "每次压缩后向模型提供一张列出确切名称的卡片，以及摘要遗漏的用户原话。",
         ),
     ] = True
+    user_words_max_chars: Annotated[
+        int,
+        Field(ge=0, le=100_000),
+        _about(
+            ("Size of the user's words", "用户原话长度"),
+            "Characters for the latest request, standing rules and other past messages. "
+            "0 for none.",
+            "用于最新请求、长期规则和其他过往消息的最大字符数；0 表示不提供。",
+            parent="inject",
+        ),
+    ] = 8000
     inject_max_chars: Annotated[
         int,
         Field(ge=200, le=20_000),
@@ -43,7 +55,7 @@ class IndexSettings(Settings):
             "卡片的最大字符数。卡片越大，越可能包含之后需要的内容。",
             parent="inject",
         ),
-    ] = 1800
+    ] = 3600
     inject_max_anchors: Annotated[
         int,
         Field(ge=1, le=4096),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dsh_core import Event, InputError, Message, ToolCall, load_json
+from dsh_core import Event, InputError, Json, Message, Opaque, ToolCall, load_json
 
 TOOL_PREFIX = "sumidx_"
 
@@ -29,9 +29,31 @@ def call_text(call: ToolCall) -> str:
     return "\n".join([f"[call {call.name}]", *values])
 
 
+def readable_text(message: Message) -> str:
+    """The text blocks, and after them the text of any documents and search results."""
+    blocks = (block for block in message.content if isinstance(block, Opaque))
+    attached = [text for block in blocks for text in _attached_texts(block.type, block.extra or {})]
+    return "\n".join(filter(None, [message.text, *attached]))
+
+
+def _attached_texts(kind: str, fields: Json) -> Iterator[str]:
+    """A PDF or an image has only its title to give."""
+    if kind not in ("document", "search_result"):
+        return
+    source = fields.get("source")
+    content = fields.get("content")
+    if isinstance(source, dict):
+        content = source.get("data") if source.get("type") == "text" else source.get("content")
+    parts = content if isinstance(content, list) else [content]
+    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+    for text in (fields.get("title"), source, fields.get("context"), *texts):
+        if isinstance(text, str):
+            yield text
+
+
 def message_text(message: Message) -> str:
     if message.role != "assistant":
-        return message.text
+        return readable_text(message)
     reasoning = message.reasoning and f"[reasoning]\n{message.reasoning}"
     return "\n".join(filter(None, [reasoning, message.text, *map(call_text, message.tool_calls)]))
 

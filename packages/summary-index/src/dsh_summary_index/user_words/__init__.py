@@ -1,0 +1,1 @@
+"""Hands back what the user said and a summary lacks."""
