@@ -93,17 +93,20 @@ class Model:
 
 
 class View:
-    """What a request shows, apart from the model's own words and what plugins' tools returned."""
+    """What a request shows, apart from the model's own prose and what plugins' tools returned."""
 
     def __init__(self, request):
         texts = [text_of(request.body.get("system"))]
         names = {}
+        numbers = []
         self.has_used_a_plugin = False
         """Since it last read a part."""
         for entry in request.history:
             texts += [block["content"] for block in entry.of_type("compaction")]
             if entry.role == "assistant":
                 names = {made["id"]: made["name"] for made in entry.calls}
+                # The results may have been pruned.
+                numbers += re.findall(r"part-(\d+)", json.dumps([c["input"] for c in entry.calls]))
                 if names:
                     self.has_used_a_plugin = "read" not in names.values()
                 continue
@@ -112,7 +115,7 @@ class View:
                 if names[result["tool_use_id"]] == "read":
                     texts.append(text_of(result["content"]))
         self.said = "\n".join(texts)
-        numbers = re.findall(r"Ledger part (\d+)\b(?!…)", self.said)
+        numbers += re.findall(r"Ledger part (\d+)\b(?!…)", self.said)
         self.position = max(map(int, numbers), default=0)
 
 
