@@ -93,7 +93,7 @@ class Plan:
     def settings(self):
         settings = {"core": {"changeSignedRequests": self.changes_signed}}
         if self.part_chars < 10_000:
-            early = {"externalizeAtChars": 4 * self.part_chars, "keepRecentMessages": 6}
+            early = {"externalizeAtChars": 4 * self.part_chars, "keepRecentMessages": 12}
             settings["longtask-guard"] = early
         if self.relays_summaries:
             settings["reasoning-summary"] = {"models": [{"provider": "*", "model": "*"}]}
