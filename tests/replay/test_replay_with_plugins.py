@@ -1,6 +1,7 @@
 """Replay with all four plugins, on the bundled example and on logs that DSH wrote."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -20,7 +21,8 @@ LOGS = Path(__file__).parents[2] / "packages/dsh-core/tests/replay/logs"
 def command(*arguments):
     argv = [sys.executable, "-m", "dsh_core", *map(str, arguments)]
     done = subprocess.run(argv, capture_output=True, encoding="utf-8", check=False)
-    assert (done.returncode, done.stderr) == (0, "")
+    # A busy machine is slow enough for progress to show.
+    assert (done.returncode, re.sub(r"Replaying \d+%\n", "", done.stderr)) == (0, "")
     return done.stdout
 
 

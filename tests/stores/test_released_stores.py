@@ -59,3 +59,10 @@ def test_a_fork_shares_only_its_past(run):
     assert "SHOP-7003" in texts
     assert "SHOP-7004" not in texts
     assert texts.endswith("Only in the fork.")
+
+
+def test_its_requests_have_a_bill(run):
+    (bill,) = run.session.bills().values()
+    assert bill.steps >= 8
+    assert bill.removed_tokens > 0
+    assert 0 < bill.with_plugins.tokens.cache_read < bill.with_plugins.tokens.total_input

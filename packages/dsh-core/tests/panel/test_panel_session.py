@@ -31,6 +31,8 @@ def test_the_page_places_each_activity_at_its_step(ask, run):
     assert page["sent"][2] - page["plain"][2] == page["sent"][1] - page["plain"][1] + len(
         "Carry on."
     )
+    assert page["bill"]["share"] > 1
+    assert "Nothing has been shortened" in page["bill"]["verdict"][0]
     [compaction] = page["compactions"]
     assert (compaction["step"], compaction["checks"][0]["data"]["card"]) == (3, "SHORT")
     findings = ask("GET", "/api/findings", session="test", language="zh")["findings"]

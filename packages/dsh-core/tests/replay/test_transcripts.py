@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from pydantic import BaseModel
 
 from dsh_core import Host, Inject, InputError, PluginSpec, Tool
-from dsh_core.frontends.replay.costs import Bill, bills_by_route
 from dsh_core.frontends.replay.playback import Counts
 from dsh_core.frontends.replay.report_json import json_report
 
@@ -88,7 +87,7 @@ def test_plugin_tools_follow_the_rules_of_a_live_frontend(transcript, play, plug
     toy = plugin(PluginSpec(tools=[Tool("read", "The plugin's.", Nothing, lambda *_: "")]))
     outcome, requests = play(transcript([MESSAGES[1], MESSAGES[4]]), {"toy": toy})
     assert requests[0].tools == ()
-    assert bills_by_route(outcome)["transcript/unknown"].added == 0
+    assert outcome.bill.added_tokens == 0
     _, requests = play(transcript(), {"toy": toy})
     assert [(tool.name, tool.description) for tool in requests[0].tools] == [("read", "")]
 
@@ -98,9 +97,8 @@ def test_injected_text_is_billed_until_a_compaction_but_never_sent(transcript, p
     noter = plugin(agent_pre_step=lambda step: [Inject("x" * 100)] if step.turn == 1 else None)
     outcome, requests = play(transcript(messages, compactions=[cut(4, 3, "s")]), {"n": noter})
     assert list(map(texts, requests)) == ["", "a2 more", "s again"]
-    assert bills_by_route(outcome) == {
-        "transcript/unknown": Bill(steps=3, sent=212, cached=100, plain=12, added=200)
-    }
+    sizes = json_report(outcome)["input"]
+    assert sizes == {"sent": 212, "cached": 100, "added": 200, "plain": 12, "plainCached": 0}
 
 
 def test_without_save_nothing_is_written(transcript, play, archiver, tmp_path):

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from dsh_core.api.bill import Bill, Spend
 from dsh_core.api.context import Context, Files, Records
 from dsh_core.api.edits import EditLines, ReplaceText
 from dsh_core.api.effects import Continue, Deny, Effect, Inject, Retry, Show, Stop
@@ -42,6 +43,7 @@ __all__ = [
     "SECRET_MASK",
     "About",
     "Activity",
+    "Bill",
     "Block",
     "BlockEnd",
     "BlockStart",
@@ -86,6 +88,7 @@ __all__ = [
     "RoutePattern",
     "Settings",
     "Show",
+    "Spend",
     "Stage",
     "StepInfo",
     "Stop",

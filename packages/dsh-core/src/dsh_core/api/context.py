@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from dsh_core.api.bill import Bill
 from dsh_core.api.words import Language
 from dsh_core.model.history import History
 from dsh_core.model.model_info import ModelInfo
@@ -84,6 +85,10 @@ class Context(Protocol[SettingsT, StateT]):
     @property
     def model(self) -> ModelInfo:
         """The window, prices and cache rules of `route`, as far as they are known."""
+
+    @property
+    def bill(self) -> Bill:
+        """What the session has cost so far. It reads the whole session, so do not ask each step."""
 
     @property
     def now(self) -> float:

@@ -44,4 +44,4 @@ def scan_command(folder: Path | None, limit: int, as_json: bool) -> None:
         click.echo(harmless(line), err=True)
     if not scan.sessions:
         raise InputError("no session could be read")
-    click.echo(dump_json(scan.to_json()) if as_json else "\n".join(scan.lines(language)))
+    click.echo(dump_json(scan.to_json(language)) if as_json else "\n".join(scan.lines(language)))

@@ -15,10 +15,12 @@ from dsh_core.engine.policies import MAX_ROUNDS
 from dsh_core.engine.response import Response, result_message
 from dsh_core.engine.rewinding import last_shared_turn_end, note_turn_end
 from dsh_core.engine.step import Step
+from dsh_core.formats.dsh_chunks import usage_to_json
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import TurnEndReason
 from dsh_core.model.history import History
 from dsh_core.model.messages import PROMPT_ROLES, Message, ToolCall
+from dsh_core.model.model_info import TokenUsage
 from dsh_core.model.requests import Route, ToolSchema
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.tools import ToolResult
@@ -71,13 +73,16 @@ class Run:
         last = self.history.messages[-1]
         return last.role != "assistant" or bool(last.tool_calls) or self.session.inbox.wants_step
 
-    def add(self, message: Message, *, past: bool = False) -> Message:
+    def add(
+        self, message: Message, *, past: bool = False, usage: TokenUsage | None = None
+    ) -> Message:
         """Append a message, in a loop that leaves the history to us. Returns it with its id.
 
-        Hooks do not hear of a `past` one.
+        Hooks do not hear of a `past` one. A reply's `usage` goes into the bill.
         """
         self._begin_response(None)
-        return self.conversation.add(message, past=past)
+        data = {"usage": usage_to_json(usage)} if usage else None
+        return self.conversation.add(message, past=past, data=data)
 
     def add_result(self, call: ToolCall, text: str, *, is_error: bool = False) -> None:
         """Answer one of `calls`."""

@@ -1,5 +1,6 @@
 """Chat transcripts: a JSON list of OpenAI messages, or an object that holds one."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,10 +8,13 @@ from dsh_core.formats.openai_messages import message_from_openai, tools_from_ope
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message
+from dsh_core.model.model_info import TokenUsage
 from dsh_core.model.requests import NO_ROUTE, Route, ToolSchema
 
 MAX_TRANSCRIPT_BYTES = 256 << 20
 _LAST_SECOND = 253_370_764_800  # The year 9999, after which no date can be shown.
+_MOST_TOKENS = 1 << 40
+_HOUR = 3600.0
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
@@ -33,6 +37,9 @@ class Transcript:
     route: Route
     times: list[float | None]
     """Of each message, in Unix seconds, where it has one."""
+    usages: list[TokenUsage | None]
+    cache_seconds: float | None
+    """The lifetime that the client asked of the prompt cache, if its usage shows one."""
 
 
 def transcript_from_json(document: Any) -> Transcript:
@@ -53,7 +60,22 @@ def transcript_from_json(document: Any) -> Transcript:
     )
     tools = tuple((called | declared).values())
     times = [_time(raw) for raw in document["messages"]]
-    return Transcript(messages, sorted(cuts, key=lambda cut: cut.at), tools, route, times)
+    counts = [_token_counts(raw) for raw in document["messages"]]
+    usages = [_usage(count) for count in counts]
+    cache_seconds = _HOUR if any(count["write_1h"] for count in counts) else None
+    cuts.sort(key=lambda cut: cut.at)
+    return Transcript(messages, cuts, tools, route, times, usages, cache_seconds)
+
+
+def _token_counts(raw: Json) -> Counter[str]:
+    usage = raw.get("usage")
+    fields = usage.items() if isinstance(usage, dict) else ()
+    return Counter({name: n for name, n in fields if type(n) is int and 0 < n < _MOST_TOKENS})
+
+
+def _usage(count: Counter[str]) -> TokenUsage | None:
+    usage = TokenUsage(count["miss"], count["output"], count["read"], count["write"])
+    return usage if usage.total_input else None
 
 
 def _time(raw: Json) -> float | None:

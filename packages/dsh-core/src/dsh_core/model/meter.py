@@ -29,11 +29,14 @@ class RequestMeter:
         self._totals = [0]
         self.broke_cache = False
         """The last request did not extend the one before."""
+        self.new_messages = 0
+        """How many of its messages came after what the two shared."""
 
     def measure(self, messages: tuple[Message, ...]) -> tuple[int, int]:
         """The characters sent, and how many of them a cache would have held."""
         shared = shared_prefix(self._messages, messages)
         self.broke_cache = shared < len(self._messages)
+        self.new_messages = len(messages) - shared
         totals = self._totals
         del totals[shared + 1 :]
         for message in messages[shared:]:

@@ -6,13 +6,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from dsh_core.api.bill import Bill
 from dsh_core.model.events import Activity, Compaction
 from dsh_core.model.jsonio import Json, load_json
-from dsh_core.model.meter import input_cost
 from dsh_core.runtime.sessions.session import Session
 from dsh_core.storage.sessions import FILE_RECORD, SessionInfo
 
 PREVIEW_CHARS = 300
+_LANGUAGES = ("en", "zh")
 
 
 class KeptFile(NamedTuple):
@@ -32,15 +33,13 @@ def session_heading(info: SessionInfo) -> Json:
 
 def session_page(session: Session, activities: Sequence[Activity]) -> Json:
     requests = [activity for activity in activities if activity.is_request]
-    sizes = [request.data for request in requests]
-    # A retry is paid for, but is not another step.
+    # A retry is not another step.
     steps = [next(tries) for _, tries in groupby(requests, lambda r: (r.turn, r.step))]
     return {
         "heading": session_heading(session.info),
         "sent": [step.data["sent"] for step in steps],
         "plain": [step.data["plain"] for step in steps],
-        "cost": sum(input_cost(size["sent"], size["cached"]) for size in sizes),
-        "plainCost": sum(input_cost(size["plain"], size["plainCached"]) for size in sizes),
+        "bill": _bill(session),
         "timeline": _timeline(activities, steps),
         "compactions": _compactions(session.history.compactions, activities, steps),
         "files": [_file_heading(file) for file in kept_files(session)],
@@ -50,6 +49,16 @@ def session_page(session: Session, activities: Sequence[Activity]) -> Json:
 def findings(session: Session) -> list[Json]:
     """Apart from the page, since reviewing a long session takes longer than all the rest."""
     return [{"plugin": name, "title": f.title, "text": f.text} for name, f in session.review()]
+
+
+def _bill(session: Session) -> Json:
+    """With its words in both languages, since the page chooses one by itself."""
+    bill = sum(session.bills().values(), Bill())
+    return {
+        "share": bill.share,
+        "verdict": [bill.verdict(language) for language in _LANGUAGES],
+        "caveats": [" ".join(bill.caveats(language)) for language in _LANGUAGES],
+    }
 
 
 def _timeline(activities: Sequence[Activity], steps: Sequence[Activity]) -> list[Json]:

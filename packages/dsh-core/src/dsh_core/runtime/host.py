@@ -129,10 +129,7 @@ class Host:
         live = self._live.get(id)
         found: list[Activity] = []
         if self.store.exists and (info := self.store.sessions.info(id)):
-            for ancestor in self.store.sessions.lineage(info):
-                if ancestor.base:
-                    found = [activity for activity in found if activity.seq < ancestor.base.events]
-                found += self.store.sessions.activities(ancestor.header.id)
+            found = self.store.sessions.inherited_activities(info)
         return found + (live.data.memory.unsaved.activities if live else [])
 
     def fork(

@@ -113,6 +113,15 @@ class SessionStore:
         rows = self._select("SELECT body FROM activities WHERE session = ? ORDER BY id", session)
         return [self._decode(body, Activity) for (body,) in rows]
 
+    def inherited_activities(self, info: SessionInfo) -> list[Activity]:
+        """Oldest first: those that a fork shares, and then its own."""
+        found: list[Activity] = []
+        for ancestor in self.lineage(info):
+            if ancestor.base:
+                found = [activity for activity in found if activity.seq < ancestor.base.events]
+            found += self.activities(ancestor.header.id)
+        return found
+
     def routes(self) -> list[Route]:
         """Every route that a stored session has used."""
         rows = self._database.query("SELECT route FROM routes ORDER BY route")

@@ -1,67 +1,69 @@
-"""What the requests of a replay would have cost, with the plugins and without."""
+"""A bill for the terminal, and for programs."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
+from click import style
+
+from dsh_core.api.bill import Bill, Spend
 from dsh_core.api.words import Words
-from dsh_core.frontends.replay.run import Outcome
-from dsh_core.frontends.replay.terminal import table
-from dsh_core.model.meter import input_cost
+from dsh_core.frontends.replay.terminal import table, wrap
+from dsh_core.model.jsonio import Json
 
-CACHED_PRICES = (0.1, 0.02)
-_HEADINGS = (Words("without plugins", "无插件"), Words("with", "有插件"), Words("change", "变化"))
-_SENT = Words("Characters sent", "发送字符数")
-_ADDED = Words("of which plugin tools and notes", "其中插件的工具与消息")
-_COST = Words("Net cost, cache reads at {price:.0%}", "净成本（缓存按 {price:.0%} 计价）")
-
-
-@dataclass
-class Bill:
-    """Characters over all requests. `plain` is without the plugins."""
-
-    steps: int = 0
-    sent: int = 0
-    cached: int = 0
-    plain: int = 0
-    plain_cached: int = 0
-    added: int = 0
-    """The part of `sent` that is the plugins' tool schemas and messages."""
-
-    def add(self, other: "Bill") -> None:
-        for name, value in vars(other).items():
-            setattr(self, name, getattr(self, name) + value)
+_HEADINGS = (Words("without plugins", "无插件"), Words("with", "有插件"))
+_TOKENS = {
+    "input": Words("Uncached input tokens", "未缓存的输入 token"),
+    "cache_write": Words("Cache writes", "缓存写入"),
+    "cache_read": Words("Cache reads", "缓存读取"),
+    "output": Words("Output tokens", "输出 token"),
+}
+_ADDED = Words("Input that plugins added", "插件新增的输入")
+_REMOVED = Words("Input that plugins removed", "插件移除的输入")
+_EXTRA = Words("Requests that plugins caused", "插件引起的请求")
+_BREAKS = Words("Cache breaks that plugins caused", "插件引起的缓存失效")
 
 
-def bills_by_route(outcome: Outcome) -> dict[str, Bill]:
-    bills: dict[str, Bill] = defaultdict(Bill)
-    last_step = None
-    for request in (activity for activity in outcome.activities if activity.is_request):
-        step = request.turn, request.step
-        sizes = (request.data[key] for key in ("sent", "cached", "plain", "plainCached", "added"))
-        bills[request.text].add(Bill(int(step != last_step), *sizes))  # A retry is no new step.
-        last_step = step
-    return bills
-
-
-def total(bills: Iterable[Bill]) -> Bill:
-    whole = Bill()
-    for bill in bills:
-        whole.add(bill)
-    return whole
-
-
-def cost_table(bill: Bill, language: str) -> Iterator[str]:
-    def compare(label: str, plain: float, ours: float) -> list[str]:
-        change = f"{ours / plain - 1:+.0%}" if plain else ""
-        return [label, f"{plain:,.0f}", f"{ours:,.0f}", change]
-
+def bill_lines(bill: Bill, language: str) -> Iterator[str]:
+    sides = (bill.without_plugins, bill.with_plugins)
     rows = [["", *(heading.say(language) for heading in _HEADINGS)]]
-    rows.append(compare(_SENT.say(language), bill.plain, bill.sent))
-    if bill.added:
-        rows.append([f"- {_ADDED.say(language)}", "", f"{bill.added:,}", ""])
-    for price in CACHED_PRICES:
-        plain = input_cost(bill.plain, bill.plain_cached, price)
-        ours = input_cost(bill.sent, bill.cached, price)
-        rows.append(compare(_COST.say(language, price=price), plain, ours))
-    return (f"  {line}" for line in table(rows, numeric_from=1))
+    for field, label in _TOKENS.items():
+        if any(getattr(side.tokens, field) for side in sides):
+            figures = (side.format(getattr(side.tokens, field)) for side in sides)
+            rows.append([label.say(language), *figures])
+    for label, mark, count in (
+        (_ADDED, "~", bill.added_tokens),
+        (_REMOVED, "~", bill.removed_tokens),
+        (_EXTRA, "", bill.extra_requests),
+        (_BREAKS, "", bill.cache_breaks),
+    ):
+        if count:
+            rows.append([label.say(language), "", f"{mark}{count:,}"])
+    yield from (f"  {line}" for line in table(rows, numeric_from=1))
+    yield from (f"  {line}" for line in wrap(bill.verdict(language), 2))
+    for caveat in bill.caveats(language):
+        yield from (style(f"  {line}", dim=True) for line in wrap(caveat, 2))
+
+
+def bill_to_json(bill: Bill, language: str) -> Json:
+    return {
+        "share": bill.share,
+        "withPlugins": _spend_to_json(bill.with_plugins),
+        "withoutPlugins": _spend_to_json(bill.without_plugins),
+        "addedTokens": bill.added_tokens,
+        "removedTokens": bill.removed_tokens,
+        "omittedTokens": bill.omitted_tokens,
+        "extraRequests": bill.extra_requests,
+        "cacheBreaks": bill.cache_breaks,
+        "verdict": bill.verdict(language),
+        "caveats": bill.caveats(language),
+    }
+
+
+def _spend_to_json(spend: Spend) -> Json:
+    return {
+        "input": spend.tokens.input,
+        "cacheWrite": spend.tokens.cache_write,
+        "cacheRead": spend.tokens.cache_read,
+        "output": spend.tokens.output,
+        "dollars": spend.dollars,
+        "estimated": spend.estimated,
+    }

@@ -101,6 +101,8 @@ class _Player:
         for chunk in attempt.chunks:
             pipeline.feed(chunk)
         pipeline.close()
+        if pipeline.reply and not pipeline.reply.finish.failed:
+            self._playback.read_backs.check(self._request.messages, pipeline.message())
 
     def _rewritten_request(self) -> Request:
         messages = (*self._system, *self._session.history.messages)
@@ -119,6 +121,8 @@ class _Player:
             self._route = Route(str(config.get("provider")), str(config.get("model")))
         listed = tools if isinstance(tools, list) else ()
         self._tools = tools_from_openai([tool for tool in listed if isinstance(tool, dict)])
+        ours = {tool.name for tool in self._session.tools()}
+        self._session.request_sizes.recorded_plain = ours.isdisjoint(t.name for t in self._tools)
         self._system = ()
         if isinstance(system, str) and system:
             source = {"kind": "system-prompt"}

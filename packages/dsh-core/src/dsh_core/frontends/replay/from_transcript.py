@@ -12,7 +12,6 @@ from dsh_core.formats.transcript import Cut, transcript_from_json
 from dsh_core.frontends.replay.playback import Playback, whole_reply
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Header
-from dsh_core.model.messages import Message
 
 _UNDATED_START = 946_684_800.0
 """The messages of a transcript without times come a second apart from 2000-01-01."""
@@ -42,7 +41,7 @@ class TranscriptRecording:
                 self._compact(run, cuts.popleft())
                 counts.compactions += 1
             if message and message.role == "assistant":
-                self._step(playback, message, self._times[index])
+                self._step(playback, index)
                 yield index / len(messages)
             elif message:
                 playback.clock.now = self._times[index]
@@ -53,17 +52,20 @@ class TranscriptRecording:
         last = self._transcript.messages[index - 1]
         return index > 0 and last.role == "assistant" and not last.tool_calls
 
-    def _step(self, playback: Playback, reply: Message, answered_at: float) -> None:
+    def _step(self, playback: Playback, index: int) -> None:
         """The request goes out at the time of the message before the reply."""
-        route = self._transcript.route
-        step = playback.run.step(route, self._transcript.tools)
+        transcript = self._transcript
+        route = transcript.route
+        reply = transcript.messages[index]
+        step = playback.run.step(route, transcript.tools, cache_seconds=transcript.cache_seconds)
+        playback.read_backs.check(step.request.messages, reply)
         playback.on_request(step.request)
-        playback.clock.now = answered_at
+        playback.clock.now = self._times[index]
         for chunk in whole_reply(reply):
             step.feed(chunk)
         step.finish(store=False)  # The recording went on from the reply as it was.
         source = {"kind": "model", "provider": route.provider, "model": route.model}
-        playback.run.add(replace(reply, source=source))
+        playback.run.add(replace(reply, source=source), usage=transcript.usages[index])
         playback.counts.steps += 1
         playback.counts.tool_calls += len(reply.tool_calls)
 

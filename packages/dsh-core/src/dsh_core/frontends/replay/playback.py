@@ -6,6 +6,7 @@ from typing import Protocol
 
 from dsh_core.engine import Run
 from dsh_core.formats.dsh_messages import replay_state_for
+from dsh_core.frontends.replay.read_backs import ReadBacks
 from dsh_core.model.chunks import BlockEnd, BlockStart, Chunk, Finish, FinishKind
 from dsh_core.model.events import Activity, Header
 from dsh_core.model.messages import Message
@@ -42,6 +43,8 @@ class Playback:
         self.activities: list[Activity] = []
         self.notes: list[str] = []
         """What was wrong with the recording."""
+        self.read_backs = ReadBacks(self.session)
+        self.session.request_sizes.recorded_plain = True
         self.session.listen(self.activities.append)
 
     def model_stopped(self) -> None:

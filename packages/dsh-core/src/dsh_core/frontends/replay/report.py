@@ -6,7 +6,7 @@ from click import style
 
 from dsh_core.api.words import Words
 from dsh_core.engine import Host
-from dsh_core.frontends.replay.costs import bills_by_route, cost_table, total
+from dsh_core.frontends.replay.costs import bill_lines
 from dsh_core.frontends.replay.run import Outcome
 from dsh_core.frontends.replay.suggestions import Suggestions
 from dsh_core.frontends.replay.terminal import harmless, one_line, wrap
@@ -24,7 +24,7 @@ _NO_PLUGINS = Words(
     "没有启用任何插件，因此不会有任何改动。请运行 `dsh-plugins list`。",
 )
 _NOTHING = Words("The plugins would have changed nothing.", "插件不会做任何改动。")
-_INPUT = Words("Input over all requests", "全部请求的输入量")
+_BILL = Words("The bill", "账单")
 _FINDINGS = Words("Findings", "结论")
 _SAVED = Words(
     "Saved as {id}. See it with `dsh-plugins tool` or `dsh-plugins panel`.",
@@ -39,7 +39,7 @@ _NOT_SAVED = Words(
 def report_lines(host: Host, outcome: Outcome, source: str, whole: bool) -> Iterator[str]:
     session, language = outcome.session, outcome.session.settings.language
     active = [p.name for p in host.plugins if session.settings.values[p.name].enabled]
-    bills = bills_by_route(outcome)
+    bills = outcome.bills
     yield style(_TITLE.say(language, source=one_line(source)), bold=True)
     yield _COUNTS.say(language, **vars(outcome.counts))
     if bills:
@@ -51,8 +51,8 @@ def report_lines(host: Host, outcome: Outcome, source: str, whole: bool) -> Iter
     elif active:
         yield from ("", _NOTHING.say(language))
     if bills and active:
-        yield from ("", style(_INPUT.say(language), bold=True))
-        yield from cost_table(total(bills.values()), language)
+        yield from ("", style(_BILL.say(language), bold=True))
+        yield from bill_lines(outcome.bill, language)
     if outcome.findings:
         yield from ("", style(_FINDINGS.say(language), bold=True))
     suggestions = Suggestions()

@@ -1,10 +1,14 @@
 """An outcome for programs."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 
-from dsh_core.frontends.replay.costs import Bill, bills_by_route, total
+from dsh_core.frontends.replay.costs import bill_to_json
 from dsh_core.frontends.replay.run import Outcome
+from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import Json
+
+_SIZE_KEYS = ("sent", "cached", "added", "plain", "plainCached")
 
 
 def json_report(outcome: Outcome) -> Json:
@@ -19,16 +23,13 @@ def json_report(outcome: Outcome) -> Json:
         },
         "effects": outcome.effects,
         "findings": [{"plugin": name, **asdict(finding)} for name, finding in outcome.findings],
-        "input": bill_to_json(total(bills_by_route(outcome).values())),
+        "bill": bill_to_json(outcome.bill, outcome.session.settings.language),
+        "input": input_sizes(outcome.activities),
         "notes": outcome.notes,
     }
 
 
-def bill_to_json(bill: Bill) -> Json:
-    return {
-        "sent": bill.sent,
-        "cached": bill.cached,
-        "added": bill.added,
-        "plain": bill.plain,
-        "plainCached": bill.plain_cached,
-    }
+def input_sizes(activities: Iterable[Activity]) -> Json:
+    """Characters over all requests."""
+    sizes = [activity.data for activity in activities if activity.is_request]
+    return {key: sum(size[key] for size in sizes) for key in _SIZE_KEYS}

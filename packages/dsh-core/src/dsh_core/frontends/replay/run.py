@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from dsh_core.api.bill import Bill
 from dsh_core.api.spec import Finding
 from dsh_core.engine import Frontend, Host, Run, Session
 from dsh_core.frontends.replay.playback import Clock, Counts, Playback, Recording
@@ -26,6 +27,12 @@ class Outcome:
     activities: list[Activity]
     findings: list[tuple[str, Finding]]
     notes: list[str]
+    bills: dict[str, Bill]
+    """By route."""
+
+    @property
+    def bill(self) -> Bill:
+        return sum(self.bills.values(), Bill())
 
     @property
     def effects(self) -> list[Activity]:
@@ -72,6 +79,7 @@ def replay(
                 on_progress(share)
             session.inbox.take_messages()  # Reports what still waits for a step.
             findings = session.review()
+            bills = session.bills()
             if save and not (session.is_stored and session.save()):
                 raise InputError(f"the replay could not be saved in {host.store.path}")
         except BaseException:
@@ -79,7 +87,7 @@ def replay(
                 session.discard()
                 host.delete_files(session.id)
             raise
-    return Outcome(session, playback.counts, playback.activities, findings, playback.notes)
+    return Outcome(session, playback.counts, playback.activities, findings, playback.notes, bills)
 
 
 def _vacate(host: Host, wanted: str) -> str:

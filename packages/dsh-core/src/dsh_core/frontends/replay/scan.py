@@ -8,11 +8,12 @@ from pathlib import Path
 
 from click import style
 
+from dsh_core.api.bill import Bill
 from dsh_core.api.words import Words
 from dsh_core.engine import Host
-from dsh_core.frontends.replay.costs import Bill, bills_by_route, cost_table
+from dsh_core.frontends.replay.costs import bill_lines, bill_to_json
 from dsh_core.frontends.replay.recordings import blamed_on, open_recording
-from dsh_core.frontends.replay.report_json import bill_to_json
+from dsh_core.frontends.replay.report_json import input_sizes
 from dsh_core.frontends.replay.run import Outcome, replay
 from dsh_core.frontends.replay.suggestions import Suggestion, Suggestions
 from dsh_core.frontends.replay.terminal import harmless, one_line, table, wrap
@@ -38,6 +39,7 @@ _NO_STEPS = Words("The sessions hold no step yet.", "这些会话还没有任何
 class RouteScan:
     sessions: int = 0
     bill: Bill = field(default_factory=Bill)
+    sizes: Counter[str] = field(default_factory=Counter)
     texts: dict[tuple[str, str], Counter[str]] = field(default_factory=dict)
     """What was reported and how often, by plugin and kind."""
     suggestions: dict[Suggestion, str] = field(default_factory=dict)
@@ -67,7 +69,7 @@ class Scan:
                 self.skipped.append(str(error))
             gc.collect()  # A session refers to itself, so nothing else frees it soon.
 
-    def to_json(self) -> Json:
+    def to_json(self, language: str) -> Json:
         routes = [
             {
                 "route": name,
@@ -77,7 +79,8 @@ class Scan:
                     {"plugin": plugin, "kind": kind, "count": texts.total()}
                     for (plugin, kind), texts in route.texts.items()
                 ],
-                "input": bill_to_json(route.bill),
+                "bill": bill_to_json(route.bill, language),
+                "input": dict(route.sizes),
                 "commands": [suggestion.command() for suggestion in route.suggestions],
             }
             for name, route in sorted(self.routes.items())
@@ -96,17 +99,19 @@ class Scan:
     def _add(self, log: Path, outcome: Outcome) -> None:
         self.notes += [f"{log}: {note}" for note in outcome.notes]
         self.sessions += 1
-        bills = bills_by_route(outcome)
+        bills = outcome.bills
         for name, bill in bills.items():
             route = self.routes.setdefault(name, RouteScan())
             route.sessions += 1
-            route.bill.add(bill)
+            route.bill += bill
         if not bills:
             return
         route = self.routes[next(iter(bills))]
         for activity in outcome.activities:
             if activity.is_request:
-                route = self.routes[activity.text]
+                # A route whose only request was refused has no bill.
+                route = self.routes.get(activity.text, route)
+                route.sizes.update(input_sizes([activity]))
             elif activity.kind not in ("inject", "show"):  # Remedies, not what called for them.
                 texts = route.texts.setdefault((activity.plugin, activity.kind), Counter())
                 texts[clip(one_line(activity.text), _TEXT_CHARS)] += 1
@@ -127,7 +132,7 @@ def _route_lines(route: RouteScan, language: str) -> Iterator[str]:
     yield ""
     for line in table([headings, *rows], numeric_from=3) if rows else [_CLEAN.say(language)]:
         yield f"  {line}"
-    yield from ("", *cost_table(route.bill, language))
+    yield from ("", *bill_lines(route.bill, language))
     if route.suggestions:
         yield from ("", f"  {_WORTH.say(language)}")
     for suggestion, reason in route.suggestions.items():

@@ -5,14 +5,14 @@ import { compactionsView, filesView } from './memory.js'
 import { plot } from './plot.js'
 import { timelineView } from './timeline.js'
 import { searchInPage, searchToolsOf, searchView, searchWithTools, toolsView } from './tools.js'
-import { locale, t } from './words.js'
+import { locale, say, t } from './words.js'
 
 export const sessionFacts = ({ route, frontend, parent }) =>
   [route, frontend, parent && t('subagent')]
     .filter(Boolean)
     .map((fact) => h('span.fact', null, fact))
 
-function figures({ sent, timeline, compactions, cost, plainCost }) {
+function figures({ sent, timeline, compactions, bill }) {
   const count = (...kinds) =>
     timeline.filter(({ activity }) => kinds.includes(activity.kind)).length
   const figure = (label, value, attributes) =>
@@ -22,22 +22,25 @@ function figures({ sent, timeline, compactions, cost, plainCost }) {
       h('dt', null, t(label)),
       h('dd', null, value.toLocaleString(locale())),
     )
-  const change = plainCost ? cost / plainCost - 1 : 0
+  const change = bill.share - 1
   const percent = change.toLocaleString(locale(), { style: 'percent', signDisplay: 'exceptZero' })
   const troubles = count('warning', 'fault')
   return h(
     'dl.figures',
     null,
     figure('steps', sent.length),
-    figure('inputCost', percent.replace('-', '−'), {
+    figure('cost', percent.replace('-', '−'), {
       title: t('costHelp'),
-      'data-tone': change <= -0.005 ? 'good' : null,
+      'data-tone': change <= -0.005 ? 'good' : change >= 0.005 ? 'bad' : null,
     }),
     figure('repairs', count('repair')),
     figure('compactions', compactions.length),
     figure('troubles', troubles, { 'data-tone': troubles ? 'bad' : null }),
   )
 }
+
+const billView = ({ verdict, caveats }) =>
+  h('p.bill', null, say(verdict), ' ', h('span.caveats', null, say(caveats)))
 
 const findingRow = ({ plugin, title, text }) =>
   h(
@@ -85,6 +88,7 @@ export function sessionPage(data, source, place) {
       h('div.actions', null, source.actions),
     ),
     figures(page),
+    page.sent.length > 0 && billView(page.bill),
     page.sent.length > 1 && plot(page),
     tabs(entries.filter(Boolean), place.tab, (key) => (place.tab = key)),
   ]

@@ -67,10 +67,10 @@ const WORDS = {
   steps: ['Steps', '步数'],
   repairs: ['Repairs', '修复'],
   troubles: ['Warnings and faults', '警告与故障'],
-  inputCost: ['Input cost', '输入成本'],
+  cost: ['Cost, estimated', '费用（估算）'],
   costHelp: [
-    'Against the same steps without the plugins, with cached text at a tenth of the price.',
-    '与不使用插件的相同步骤相比，缓存命中的文本按一成计价。',
+    'The whole bill, against the same steps without the plugins.',
+    '全部费用，与不使用插件的相同步骤相比。',
   ],
   contextSize: ['Context size per step', '每步的上下文大小'],
   characters: ['characters', '字符'],

@@ -8,12 +8,14 @@ from typing import Any
 
 import msgspec
 
+from dsh_core.api.bill import Bill
 from dsh_core.api.effects import Effect, Stop
 from dsh_core.api.words import Language
 from dsh_core.model.history import History
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.model_info import ModelInfo
 from dsh_core.model.requests import Route
+from dsh_core.runtime.billing.request_log import RequestLog
 from dsh_core.runtime.plugins.discovery import CORE, Plugin
 from dsh_core.runtime.sessions.frontend import Frontend
 from dsh_core.runtime.sessions.memory import Memory, current_value
@@ -39,8 +41,18 @@ class SessionData:
     """The context windows that the frontend has been told."""
     save: Callable[[], bool] = lambda: True
     """Set by the session. Returns whether its events are safe."""
+    requests: RequestLog = field(default_factory=RequestLog)
     requests_left_alone: bool = False
     """Only required plugins may inject messages or edit requests."""
+
+    def bills(self) -> dict[str, Bill]:
+        """By route. Most sessions never ask, so they load neither this code nor the prices."""
+        from dsh_core.runtime.billing.account import bills_by_route
+
+        settings = self.settings.values[CORE]
+        return bills_by_route(
+            self.requests.read(), self.history, lambda route: model_info(route, settings)
+        )
 
 
 class HookContext:
@@ -94,6 +106,10 @@ class HookContext:
     def model(self) -> ModelInfo:
         route = self.data.route or Route("", "")
         return model_info(route, self.data.settings.values[CORE], self.data.windows.get(route))
+
+    @property
+    def bill(self) -> Bill:
+        return sum(self.data.bills().values(), Bill())
 
     @property
     def now(self) -> float:

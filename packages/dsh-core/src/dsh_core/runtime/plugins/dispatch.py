@@ -180,6 +180,8 @@ class Dispatcher:
         activity = Activity(
             plugin, kind, text, data or {}, now, history.next_seq - 1, history.turn, history.step
         )
+        if activity.is_request:
+            self.data.requests.add(activity)
         if self.data.memory.stored:
             self.data.memory.unsaved.activities.append(activity)
         if kind in ("fault", "warning"):

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from dsh_core.formats.dsh_messages import event_from_json
+from dsh_core.model.events import Activity
 from dsh_core.model.history import History
 from dsh_core.model.jsonio import load_json
+from dsh_core.runtime.billing.request_log import RequestLog
 from dsh_core.runtime.plugins.context import SessionData
 from dsh_core.runtime.plugins.discovery import Plugin
 from dsh_core.runtime.plugins.dispatch import Dispatcher
@@ -105,6 +107,9 @@ class Opener:
             for hook in hooks
         }
 
+    def _stored_activities(self, info: SessionInfo) -> list[Activity]:
+        return self.store.sessions.inherited_activities(info) if self.store.exists else []
+
     def _build(
         self,
         info: SessionInfo,
@@ -129,6 +134,8 @@ class Opener:
             info.route,
             frozenset(plugin.name for plugin in self.plugins if plugin.spec.required),
         )
+        if revision or info.base:
+            data.requests = RequestLog(partial(self._stored_activities, info))
         dispatcher = Dispatcher(data, self._by_hook, self.strict)
         saver = Saver(self.store, info, history, memory, revision)
         return Session(dispatcher, self.plugins, saver, resolve)

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dsh_core.api.bill import Bill
 from dsh_core.api.effects import Retry
 from dsh_core.api.hookspecs import StepInfo
 from dsh_core.api.spec import Finding
@@ -31,6 +32,7 @@ from dsh_core.runtime.settings.models import binds_history, model_info
 from dsh_core.runtime.steps.call_gate import CallGate
 from dsh_core.runtime.steps.original_reply import OriginalReply
 from dsh_core.runtime.steps.pipeline import Pipeline
+from dsh_core.runtime.steps.request_sizes import RequestSizes
 from dsh_core.runtime.steps.rewrite import SHORTENED_RECORD, Rewriter
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.sessions import Base, SessionInfo, Stored
@@ -258,6 +260,15 @@ class Session:
             except PLUGIN_ERRORS as error:
                 self._dispatcher.fault(context, "review", error)
         return findings
+
+    def bills(self) -> dict[str, Bill]:
+        """What the session has cost, with the plugins and without, by route."""
+        return self.data.bills()
+
+    @property
+    def request_sizes(self) -> RequestSizes:
+        """What measures requests for the bill. A replay tells it what the recording lacks."""
+        return self._rewriter.sizes
 
     def snapshot(self) -> Snapshot:
         """This moment, for `Host.fork`."""

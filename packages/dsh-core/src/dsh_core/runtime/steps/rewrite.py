@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from dsh_core.model.jsonio import dump_json
@@ -31,7 +32,8 @@ class Rewriter:
         """Those that plugins took out of the last request. A call of one is denied."""
         self._dispatcher = dispatcher
         self._checked: dict[str, _CheckedEdit] = {}
-        self._sizes = RequestSizes({tool.name for p in plugins for tool in p.spec.tools})
+        plugin_tools = {tool.name for plugin in plugins for tool in plugin.spec.tools}
+        self.sizes = RequestSizes(dispatcher.data.history, plugin_tools)
 
     def rewrite(self, original: Request) -> Request:
         dispatcher = self._dispatcher
@@ -42,8 +44,11 @@ class Rewriter:
         offered = {tool.name for tool in request.tools}
         self.removed_tools = frozenset(tool.name for tool in original.tools) - offered
         if request.purpose == "step":
-            sizes = self._sizes.measure(original, request, dispatcher.inbox.only_reported_chars)
-            dispatcher.report(CORE, REQUEST, str(request.route), sizes)
+            notes = dispatcher.inbox.only_reported_chars
+            sizes = self.sizes.measure(
+                original, request, notes, dispatcher.data.requests_left_alone
+            )
+            dispatcher.report(CORE, REQUEST, str(request.route), to_builtins(sizes))
         return request
 
     def _edited_by(self, plugin: Plugin, request: Request) -> Request:

@@ -1,0 +1,1 @@
+"""Works out what a session cost, with the plugins and without, when someone asks."""
