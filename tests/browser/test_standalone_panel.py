@@ -86,7 +86,7 @@ def test_a_rule_switched_for_one_session_changes_only_its_replies(page, url, hos
     assert reply_in(host, "first") == mended
     page.get_by_role("button", name="refresh").click()
     expect(page.locator(".figure").first).to_have_text("Steps3")
-    expect(page.locator(".bill")).to_contain_text("input tokens with them")
+    expect(page.locator(".bill")).to_contain_text("with them, and")
     with page.expect_download() as download:
         page.get_by_role("button", name="Save as HTML").click()
     saved = download.value.path().read_text("utf-8")

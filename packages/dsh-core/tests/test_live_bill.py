@@ -59,7 +59,7 @@ def test_live_usage_belongs_to_the_side_with_plugins(host):
     bill = bill_of(run)
     assert bill.with_plugins.tokens == TokenUsage(input=50, output=9)
     assert bill.without_plugins.tokens == TokenUsage(input=1050, output=9)
-    assert "50 input tokens with them, and ~1,050" in run.call_tool("toy_bill", {}).text
+    assert ": 50 with them, and ~1,050" in run.call_tool("toy_bill", {}).text
 
 
 def test_a_try_without_a_reply_is_free_and_warms_no_cache(host):

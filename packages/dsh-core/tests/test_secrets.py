@@ -47,6 +47,7 @@ LAYOUTS = [
     "redis-cli -h cache -a ¤ ping",
     "sqlcmd -S db -U sa -P ¤",
     "ldapsearch -x -D cn=admin -w ¤",
+    "sqlplus ann/¤@db",
     "unzip -P ¤ backup.zip",
     "openssl rsa -in key.pem -passin pass:¤",
     "htpasswd -bc .htpasswd ann ¤",

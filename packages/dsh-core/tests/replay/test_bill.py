@@ -134,7 +134,7 @@ def test_the_one_hour_cache_costs_twice_the_input(bill):
 def test_unknown_prices_give_tokens_and_no_money(bill, shortener):
     made = bill(chat(3), shortener(3), prices=None)
     assert made.with_plugins.dollars is None
-    assert "~1,300 input tokens with them, and ~3,300 without" in made.verdict("en")
+    assert "~1,300 with them, and ~3,300 without" in made.verdict("en")
     assert "prices are not known" in " ".join(made.caveats("en"))
 
 

@@ -15,8 +15,8 @@ _IN_DOLLARS = Words(
     "{verdict}：使用时 {ours}，不用时 {plain}。",
 )
 _IN_TOKENS = Words(
-    "{verdict}: {ours} input tokens with them, and {plain} without.",
-    "{verdict}：使用时输入 {ours} 个 token，不用时 {plain} 个。",
+    "{verdict}. Input tokens, cached ones included: {ours} with them, and {plain} without.",
+    "{verdict}。输入 token（含缓存命中）：使用时 {ours} 个，不用时 {plain} 个。",
 )
 _LEFT_ALONE = Words(
     "Nothing could be shortened: on this route requests go out as the client made them.",

@@ -29,7 +29,6 @@ _OPTIONS = {
     "zip": "-P[ ]",
     "smbclient": r"-U[ ]? [^\s%]{1,80}+ %",
     "openssl": "(?: -k[ ] | pass: )",
-    "sqlplus": r"\w{1,40}+ / (?=[^\s@]{1,80}+@)",
     "htpasswd": rf"-[a-zA-Z]{{0,4}}b[a-zA-Z]{{0,4}} {_ARGUMENTS} (?=\S{{1,256}}+ (?![^\r\n]))",
 }
 # An image or a container is often named after the program, and there `-p` publishes a port.
@@ -48,10 +47,20 @@ _PIPED = re.compile(
     """,
     re.VERBOSE,
 )
+_SQLPLUS = re.compile(
+    rf"""sqlplus {_ARGUMENTS} \w{{1,40}}+ /
+         (?: "(?P<quoted>[^"\n]{{1,80}}+)" | (?P<bare>[^\s@"]{{1,80}}+) ) @""",
+    re.VERBOSE,
+)
+_WITHOUT_OPTIONS = {"echo": _PIPED, "sqlplus": _SQLPLUS}
+_ALL = _COMMANDS | _WITHOUT_OPTIONS
+# One search for this spares most texts a search for each program.
+_SHORT_OPTION = re.compile(r"-(?<=\s-)[A-Za-z]")
 
 
 def command_passwords(text: str) -> Iterator[tuple[int, int]]:
-    for word, pattern in (*_COMMANDS.items(), ("echo", _PIPED)):
+    patterns = _ALL if _SHORT_OPTION.search(text) else _WITHOUT_OPTIONS
+    for word, pattern in patterns.items():
         for match in pattern.finditer(text) if word in text else ():
             group = "quoted" if match["quoted"] else "bare"
             if not match[group].startswith(("$", "<", "{{")) and not _PORTS.match(match[group]):

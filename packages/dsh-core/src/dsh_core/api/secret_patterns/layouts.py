@@ -121,8 +121,8 @@ _VALUE_BEFORE_NAME = re.compile(
 )
 _USER_AND_PASSWORD = rf"[ ]? {_QUOTE} [^\s\"'`]{{1,80}}+ {_QUOTE} ,[ ]? {_QUOTED} [ ]? \)"
 _SIGN_INS = {
-    word: re.compile(rf"{word} (?:[ ]?=[ ]?)? \( {_USER_AND_PASSWORD}", re.VERBOSE)
-    for word in ("auth", "login", "credential", "credentials")
+    word: re.compile(rf"{word}s? (?:[ ]?=[ ]?)? \( {_USER_AND_PASSWORD}", re.VERBOSE)
+    for word in ("auth", "login", "credential")
 }
 _PLACEHOLDER = re.compile(
     r"""
