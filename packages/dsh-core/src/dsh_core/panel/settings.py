@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from dsh_core.api.settings import Settings
@@ -91,6 +92,10 @@ def fields_of(host: Host, resolved: Resolved, namespace: str) -> dict[str, Json]
 
 
 def _as_json(value: Any) -> Any:
+    # Before 2.14, pydantic cannot serialize a nested model whose build was deferred.
+    for item in value if isinstance(value, list | tuple) else [value]:
+        if isinstance(item, BaseModel):
+            item.model_rebuild()
     return to_jsonable_python(value, serialize_unknown=True, inf_nan_mode="strings")
 
 
