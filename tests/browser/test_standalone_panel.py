@@ -154,7 +154,7 @@ def test_the_example_sessions_views_fit_a_phone_in_both_languages(page, served):
     page.keyboard.press("Enter")
     expect(page.locator("mark").first).to_have_text("round_total")
     page.get_by_role("tab", name="Tools").click()
-    page.locator("summary", has_text="sumidx_search").click()
+    page.locator("summary", has_text="Search all history").click()
     page.get_by_label("query").fill("MINOR_UNITS")
     page.keyboard.press("Enter")
     expect(page.locator("pre")).to_contain_text("MINOR_UNITS")

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from dsh_core import load_json
+from dsh_core import load_json, replace
 from dsh_core.panel import export
 from dsh_core.panel.export import session_html
 from dsh_core.storage.database import StoreError
@@ -118,3 +118,14 @@ def test_the_export_keeps_the_newest_files_that_fit(run, monkeypatch):
     run.step("keep newer")
     files = embedded(session_html(run.host, run.session, run.activities))["files"]
     assert [file.get("text") for file in files] == [None, "keep newer"]
+
+
+def test_a_shortened_message_is_shown_in_full(plugin, scripted):
+    def shorten(request):
+        return replace(request, messages=[m.with_text("stub") for m in request.messages])
+
+    run = scripted({"p": plugin(llm_request=shorten)})
+    run.user("the whole text")
+    run.request()
+    (shown,) = embedded(session_html(run.host, run.session, run.activities))["files"]
+    assert shown["text"] == "the whole text"

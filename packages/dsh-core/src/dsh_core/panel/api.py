@@ -11,11 +11,10 @@ from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.requests import Route
 from dsh_core.panel.export import session_html
 from dsh_core.panel.inputs import tool_form
+from dsh_core.panel.kept_texts import content_of, kept_texts
 from dsh_core.panel.rules import put_rules, rules_state
 from dsh_core.panel.session_page import (
-    file_content,
     findings,
-    kept_files,
     session_heading,
     session_page,
 )
@@ -198,11 +197,11 @@ class Api:
     def _files(self, call: Call) -> Json:
         indexes, preview = _need(call.query, "indexes").split(","), call.query.get("preview")
         with self._open(call) as session:
-            files = {str(at): file for at, file in enumerate(kept_files(session))}
+            files = {str(at): file for at, file in enumerate(kept_texts(session))}
         if missing := [index for index in indexes if index not in files]:
             raise NotFoundError(f"the session has no file number {missing[0]}")
         wanted = (files[index] for index in dict.fromkeys(indexes))
-        return {"files": [file_content(session, f, preview=preview == "true") for f in wanted]}
+        return {"files": [content_of(session, f, preview=preview == "true") for f in wanted]}
 
     def _tool(self, call: Call) -> Json:
         body = call.json()

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from dsh_core.model.events import Activity
 from dsh_core.panel.assets import page
-from dsh_core.panel.session_page import file_content, findings, kept_files, session_page
+from dsh_core.panel.kept_texts import content_of, kept_texts
+from dsh_core.panel.session_page import findings, session_page
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.discovery import CORE
 from dsh_core.runtime.sessions.session import Session
@@ -16,8 +17,8 @@ MAX_EMBEDDED_CHARS = 16_000_000
 def session_html(host: Host, session: Session, activities: Sequence[Activity]) -> str:
     data = session_page(session, activities) | {"findings": findings(session)}
     room = MAX_EMBEDDED_CHARS
-    for heading, file in zip(data["files"][::-1], kept_files(session)[::-1], strict=True):
-        content = file_content(session, file)
+    for heading, file in zip(data["files"][::-1], kept_texts(session)[::-1], strict=True):
+        content = content_of(session, file)
         if (size := content.get("size", 0)) <= room:
             heading.update(content)
             room -= size

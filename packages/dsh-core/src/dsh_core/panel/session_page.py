@@ -3,22 +3,15 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import groupby
-from pathlib import Path
-from typing import NamedTuple
 
 from dsh_core.api.bill import Bill
 from dsh_core.model.events import Activity, Compaction
-from dsh_core.model.jsonio import Json, load_json
+from dsh_core.model.jsonio import Json
+from dsh_core.panel.kept_texts import kept_texts
 from dsh_core.runtime.sessions.session import Session
-from dsh_core.storage.sessions import FILE_RECORD, SessionInfo
+from dsh_core.storage.sessions import SessionInfo
 
-PREVIEW_CHARS = 300
 _LANGUAGES = ("en", "zh")
-
-
-class KeptFile(NamedTuple):
-    plugin: str
-    path: str
 
 
 def session_heading(info: SessionInfo) -> Json:
@@ -42,7 +35,7 @@ def session_page(session: Session, activities: Sequence[Activity]) -> Json:
         "bill": _bill(session),
         "timeline": _timeline(activities, steps),
         "compactions": _compactions(session.history.compactions, activities, steps),
-        "files": [_file_heading(file) for file in kept_files(session)],
+        "files": [text.heading() for text in kept_texts(session)],
     }
 
 
@@ -93,23 +86,3 @@ def _compactions(
         if activity.kind == "compaction" and (count := bisect_right(seqs, activity.seq)):
             rows[count - 1]["checks"].append(activity)
     return rows
-
-
-def kept_files(session: Session) -> list[KeptFile]:
-    """Oldest first. The page asks for a file by its place here, and so never chooses a path."""
-    records = session.data.memory.records
-    files = (KeptFile(r.plugin, load_json(r.body)) for r in records if r.kind == FILE_RECORD)
-    return list(dict.fromkeys(files))
-
-
-def _file_heading(file: KeptFile) -> Json:
-    path = Path(file.path)
-    return {"plugin": file.plugin, "folder": path.parent.name, "name": path.name}
-
-
-def file_content(session: Session, file: KeptFile, *, preview: bool = False) -> Json:
-    try:
-        text = session.data.archive.read(Path(file.path))
-    except OSError as error:
-        return {"error": f"{Path(file.path).name}: {error.strerror}"}
-    return {"text": text[:PREVIEW_CHARS] if preview else text, "size": len(text)}

@@ -69,9 +69,8 @@ export function fileEntries(read) {
 export function filesView(files, read) {
   if (!files.length) return empty(t('noFiles'))
   // A few handoffs would be lost below hundreds of archives.
-  const folders = [...Map.groupBy(files, (file) => `${file.plugin} · ${file.folder}/`)].sort(
-    (a, b) => a[1].length - b[1].length,
-  )
+  const group = ({ plugin, folder }) => (plugin ? `${plugin} · ${folder}/` : t('shortened'))
+  const folders = [...Map.groupBy(files, group)].sort((a, b) => a[1].length - b[1].length)
   return folders.map(([folder, inside]) => [
     h('h2.folder', null, folder, h('span.count', null, inside.length)),
     paged('ol.card.rows', inside.toReversed(), fileEntries(read)),

@@ -115,6 +115,7 @@ const WORDS = {
   size: ['{size} characters', '{size} 字符'],
   card: ['Card', '索引卡'],
   summary: ['Summary', '摘要'],
+  shortened: ['Shortened messages, in full', '已缩短消息的全文'],
   noFiles: ['No archives or handoffs.', '没有归档或交接文件。'],
   notEmbedded: ['Left out, to keep this page small.', '为控制页面大小，未包含此文件。'],
   searchHint: ['A name, path, error or phrase', '名称、路径、报错或短语'],
