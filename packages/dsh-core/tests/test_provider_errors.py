@@ -167,10 +167,12 @@ WORDINGS = {
         "The model `gpt-9` does not exist or you do not have access to it.",
         "acme/best is not a valid model ID",
         "The provided model identifier is invalid.",
+        "Too many tokens, please wait before trying again.",
+    ],
+    "filter": [
         "Content Exists Risk",
         "The response was filtered due to the prompt triggering Azure OpenAI's content management "
         "policy.",
-        "Too many tokens, please wait before trying again.",
     ],
 }
 

@@ -260,6 +260,15 @@ def test_a_named_session_goes_and_its_forks_keep_only_the_past_that_they_share(h
     assert not early.exists()
 
 
+def test_removing_a_fork_names_the_sessions_that_keep_its_past(home):
+    home.add("base", "early.txt", text="Shared.")
+    middle = home.host.fork(home.host.session("base").snapshot(), "middle")
+    home.fill(middle, text="Forked.")
+    home.fill(home.host.fork(middle.snapshot(), "tip"), text="Forked again.")
+    assert "add: --session base --session middle" in prune("--session", "tip", "--yes").output
+    assert home.stored() == ["base", "middle"]
+
+
 def test_files_are_found_in_a_project_that_has_moved(home, tmp_path):
     (file,) = home.add("old", "a.txt")
     home.host.close_session("old")

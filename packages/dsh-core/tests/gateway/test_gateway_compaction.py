@@ -9,7 +9,7 @@ from dsh_core import Inject, replace
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
 
-WRITTEN = "Three files were read, and the fault is in none of them."
+WRITTEN = "Three files were read, and the fault is in none of them. " * 3
 ASK = "Write a summary of the conversation so far."
 SUMMARY = {"role": "user", "content": f"This is what happened before:\n{WRITTEN}\nGo on."}
 DSH = {"x-deepseek-harness-session-id": "s"}
@@ -37,7 +37,7 @@ def worked(rig, plugin, notebook, seen):
         client.session = client.say(f"Begin with each {name}.", call("read", n=0)).session
         client.answer(f"{name} 0 has text", call("read", n=1))
         client.answer(f"{name} 1 has text", call("note", text=f"kept {name}"), call("read", n=2))
-        client.answer(f"{name} 2 has text", "Done.")
+        client.answer(f"{name} 2 has text" + ", and more" * 30, "Done.")
         return client
 
     return work
@@ -241,3 +241,90 @@ def test_a_redaction_holds_for_the_summarizer(rig, plugin, form):
     assert b"hunter2000" not in everything
     assert b"4711" not in everything
     assert "opens it" in rig.said()
+
+
+@pytest.mark.parametrize("form", ["with tools", "new key", "without its start", "prefilled"])
+def test_a_pasted_history_is_made_to_fit_however_it_is_sent(rig, outgrown, form):
+    writer = rig.client(tools=form == "with tools", key="sk-new" if form == "new key" else "sk-one")
+    outgrown.messages[: 11 if form == "without its start" else 0] = []
+    writer.messages.append({"role": "user", "content": f"{pasted(outgrown)}\n{ASK}"})
+    writer.messages += [{"role": "assistant", "content": "<summary>"}] * (form == "prefilled")
+    assert writer.ask(WRITTEN).text == WRITTEN
+    assert ASK in rig.said()
+
+
+def test_a_paste_leads_to_its_own_session_and_not_to_a_longer_look_alike(rig, worked, seen):
+    def work(name, steps):
+        client = rig.client()
+        session = client.say(f"Work through the ticket in the queue: {name}", call("read")).session
+        for number in range(steps):
+            client.answer(f"Process exited with code 0\nOutput:\n{name} {number}", call("read"))
+        return client, session
+
+    rig.provider.rules.call_ids = "random"
+    work("payroll", 9)
+    client, session = work("website", 3)
+    rig.client(tools=False).say(f"{pasted(client)}\n{ASK}", WRITTEN)
+    client.messages[:] = [SUMMARY]
+    assert client.ask("Yes.").session == session
+
+
+@pytest.mark.parametrize("answer", ["I'm sorry, but I can't help with that request.", WRITTEN])
+def test_an_answer_that_is_passed_on_opens_no_session(rig, worked, seen, answer):
+    client = worked()
+    client.say("Give me a summary of the git history.", answer)
+    other = rig.client(system="Translate.")
+    other.messages += [{"role": "system", "content": "Translate."}] * (rig.protocol == "openai")
+    assert other.say(f"Into French: {answer}", "Oui.").session != client.session
+    assert not seen
+
+
+def test_going_back_one_reply_after_a_compaction_keeps_what_followed_it(rig, worked, seen):
+    client = worked()
+    asker(rig, client).say(ASK, WRITTEN)
+    client.messages[:] = [SUMMARY]
+    client.ask(call("note", text="later"), call("read"))
+    client.answer("text", "Done.")
+    client.messages.pop()
+    client.ask("Done again.")
+    assert "+later" in rig.said()
+    assert len(seen) == 1
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Fix the bug in compact() that drops the conversation title.",
+        "Add context summarization to the agent.",
+        "Write a summary of this conversation to NOTES.md.",
+        "压缩上下文的函数有 bug",
+    ],
+)
+def test_a_task_that_speaks_of_summaries_is_a_step(rig, worked, words):
+    worked().say(words, "Yes.")
+    assert "[step 5]" in rig.said()
+
+
+def test_a_persons_document_is_never_cut_to_fit(rig):
+    client = rig.start().client(tools=False)
+    client.say("Hi.", "Hello!")
+    rig.provider.rules.window = 1_000
+    assert client.say(f"{ASK} And of this: {'A long talk. ' * 1_000}").status == 400
+    assert len(rig.provider.requests) == 2
+
+
+@pytest.mark.parametrize("words", ["Give this a title.", "Fasse das zusammen."])
+@pytest.mark.parametrize("tools", [True, False])
+def test_a_redaction_holds_for_any_request_that_pastes_the_history(rig, plugin, words, tools):
+    def tool_result(call, result):
+        return result.text.replace("10.20.30.44", "***") if call.name == "read" else None
+
+    client = rig.start({"p": plugin(tool_result=tool_result)}).client()
+    client.say("Find the server.", call("read"))
+    client.answer("It is at 10.20.30.44 now.", call("read", n=1))
+    client.answer("Nothing else is in this one.", "Found it.")
+    other = rig.client(tools=tools)
+    other.say(f"{pasted(client)}\n{words}", "Yes.")
+    other.say("And now?", "Yes.")
+    assert not any(b"30.44" in request.raw for request in rig.provider.requests)
+    assert "It is at" in rig.said()

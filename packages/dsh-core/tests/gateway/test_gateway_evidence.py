@@ -167,8 +167,60 @@ def test_a_client_that_never_gives_evidence_is_not_stored_again_and_again(rig):
     for minute in range(8):
         set_system(client, f"It is 10:0{minute}.")
         client.say("What time is it?", f"10:0{minute}.")
-    assert stored_sessions(rig) == 1
+    assert stored_sessions(rig) == 2
     rig.restart()
     session = client.say("And now?", "The same.").session
     assert client.say("And now?", "Still.").session == session
-    assert stored_sessions(rig) == 2
+    assert stored_sessions(rig) == 3
+
+
+@pytest.mark.parametrize("protocol", ["openai"])
+@pytest.mark.parametrize("place", ["name", "user"])
+def test_people_whom_the_client_names_stay_apart(rig, notebook, place):
+    rig.start(notebook)
+    clients = {
+        name: rig.client(**{"user": name} if place == "user" else {}) for name in ("Ann", "Bob")
+    }
+    for name, client in clients.items():
+        client.messages.append(
+            {"role": "user", "content": "Hi."} | ({"name": name} if place == "name" else {})
+        )
+        client.ask(call("note", text=f"of {name}"), "Hello!")
+    clients["Ann"].say("Who am I?", "Ann.")
+    assert "of Ann" in rig.said()
+    assert "of Bob" not in rig.said()
+
+
+def test_one_shared_exchange_under_guessable_ids_is_no_evidence(rig, notebook):
+    first = rig.start(notebook).client()
+    rig.provider.rules.call_ids = "call_0"
+    first.say("My task.", call("note", text="mine"), call("read", n=0))
+    first.answer("my file", call("read", n=1))
+    first.answer("ok", call("read", n=2))
+    other = rig.client()
+    other.messages = [
+        {"role": "user", "content": "Another task."},
+        *copy.deepcopy(first.messages[3:]),
+    ]
+    assert other.answer("text", "Yes.").session != first.answer("text", "Yes.").session
+
+
+def test_a_client_that_keeps_only_the_calls_of_a_reply_has_one_session(rig):
+    client = rig.start().client()
+    rig.provider.rules.call_ids = "random"
+    client.say("Go.", ["Reading.", call("read")])
+    for number in range(6):
+        reply = client.messages[-1]
+        reply["content"] = None if rig.protocol == "openai" else reply["content"][1:]
+        client.answer(f"file {number}", ["Reading.", call("read")])
+    assert "Reading." not in rig.said()
+    assert stored_sessions(rig) == 1
+
+
+def test_the_newest_result_may_be_pruned(rig, notebook):
+    client = rig.start(notebook).client()
+    rig.provider.rules.call_ids = "random"
+    session = client.say("Go.", call("read")).session
+    client.answer("the file", "Read.")
+    client.messages[2] = json.loads(json.dumps(client.messages[2]).replace("the file", "[pruned]"))
+    assert client.say("More.", "Yes.").session == session

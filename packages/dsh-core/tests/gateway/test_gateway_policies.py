@@ -112,7 +112,8 @@ def test_no_request_goes_past_a_required_plugin_that_fails(rig, plugin, hook, fa
 def test_what_a_required_plugin_cannot_read_is_refused(rig, plugin):
     client = rig.start({"p": plugin(REQUIRED, tool_call=no_secrets)}).client()
     assert rig.client(n=2).say("Go.").status == 400
-    assert rig.send({"input": "Go."}, "/v1/responses").status == 400
+    for path in ("responses", "responses/compact", "model/m/converse", "threads/t/messages"):
+        assert rig.send({"input": "Go."}, f"/v1/{path}").status == 400
     assert not rig.provider.requests
     odd = {"choices": [{"delta": {"tool_calls": [{"type": "custom", "input": "secret"}]}}]}
     reply = client.say("Go.", Answer(raw=[b"data: %s\n\n" % json.dumps(odd).encode()]))
@@ -178,3 +179,63 @@ def test_plugins_see_the_cache_lifetime_that_a_request_asks_for(rig, plugin, mar
     block = {"type": "text", "text": "Go.", "cache_control": {"type": "ephemeral", **marker}}
     client.say([block], "Done.")
     assert seen == [seconds]
+
+
+@both_ways
+def test_a_model_that_keeps_to_a_denied_call_leaves_the_person_the_reason(rig, plugin, stream):
+    rig.start({"p": plugin(tool_call=no_secrets)})
+    rig.provider.script = lambda request: call("read", path="secret")
+    reply = rig.client(stream=stream).say("Go.")
+    assert not reply.calls
+    assert "Not that file." in reply.text
+
+
+def test_a_required_plugins_stop_holds_for_a_summary_too(rig, plugin):
+    cap = plugin(
+        REQUIRED, agent_pre_step=lambda ctx: Stop("No money.") if ctx.session.turn > 1 else None
+    )
+    client = rig.start({"p": cap}).client()
+    client.say("Go.", "Yes.")
+    client.say("More.")
+    assert client.say("Summarize the conversation so far.").status == 400
+    assert len(rig.provider.requests) == 1
+
+
+def test_a_retry_does_not_get_past_a_required_plugin_that_failed_on_a_message(rig, plugin):
+    def session_event(event):
+        if event.message and event.message.text == "Odd.":
+            raise ValueError
+
+    client = rig.start({"p": plugin(REQUIRED, session_event=session_event)}).client()
+    client.say("Go.", "Yes.")
+    assert [client.say("Odd.").status, client.ask().status] == [400, 400]
+
+
+@pytest.mark.parametrize("protocol", ["openai"])
+def test_a_denied_call_stays_out_of_a_reply_that_ended_in_an_error(rig, plugin):
+    client = rig.start({"p": plugin(tool_call=no_secrets)}).client(stream=False)
+    reply = client.say("Go.", Answer(["So", call("read", path="secret")], finish="error"))
+    assert (reply.text, reply.calls, reply.finish) == ("So", [], "error")
+
+
+@pytest.mark.parametrize("protocol", ["openai"])
+def test_calls_are_judged_also_where_a_stream_names_no_finish_reason(rig, plugin):
+    def frame(index, path):
+        function = {"name": "read", "arguments": json.dumps({"path": path})}
+        delta = {"tool_calls": [{"index": index, "id": f"c{index}", "function": function}]}
+        return b"data: %s\n\n" % json.dumps({"choices": [{"delta": delta}]}).encode()
+
+    client = rig.start({"p": plugin(tool_call=no_secrets)}).client()
+    reply = client.say("Go.", Answer(raw=[frame(0, "secret"), frame(1, "a"), b"data: [DONE]\n\n"]))
+    assert (reply.calls, reply.finish, reply.error) == (["read"], None, None)
+    assert b"secret" not in reply.raw
+
+
+@pytest.mark.parametrize("protocol", ["anthropic"])
+def test_a_call_in_the_opening_event_does_not_pass_a_required_plugin(rig, plugin):
+    use = {"type": "tool_use", "id": "a", "name": "read", "input": {"path": "secret"}}
+    start = {"type": "message_start", "message": {"content": [use]}}
+    client = rig.start({"p": plugin(REQUIRED, tool_call=no_secrets)}).client()
+    reply = client.say("Go.", Answer(raw=[b"data: %s\n\n" % json.dumps(start).encode()]))
+    assert reply.error
+    assert b"secret" not in reply.raw

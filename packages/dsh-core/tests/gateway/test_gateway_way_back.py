@@ -6,6 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from dsh_core import Inject, PluginSpec, Reasoning, ReasoningDelta, TextDelta, Tool, replace
+from dsh_core.engine import MAX_ROUNDS
 from dsh_core.storage.overrides import scope_of
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
@@ -40,6 +41,26 @@ def test_refused_tools_are_left_out_for_that_client_and_the_user_is_told_once(
     rig.provider.rules.tool_cap = None
     rig.client(key="sk-two").say("Go.", "Yes.")
     assert tool_names(rig) == ["read", "note"]
+
+
+@openai
+def test_a_refusal_without_a_reason_is_remembered_only_if_it_comes_twice_in_a_row(rig, notebook):
+    slip = Answer(status=400, raw=[b'{"error": {"message": "Provider returned error"}}'])
+    rig.start(notebook)
+    for _ in range(2):
+        rig.client().say("Go.", slip, "Yes.")
+        rig.client().say("Go.", "Yes.")
+        assert tool_names(rig) == ["read", "note"]
+    for _ in range(2):
+        rig.client().say("Go.", slip, "Yes.")
+    rig.client().say("Go.", "Yes.")
+    assert tool_names(rig) == ["read"]
+
+
+def test_a_model_that_ignores_the_ban_on_calls_still_gets_to_answer(rig, notebook):
+    client = rig.start(notebook).client()
+    client.say("Go.", *[call("note", text="x")] * (MAX_ROUNDS - 1), "Done.")
+    assert tool_names(rig) == ["read"]
 
 
 @openai
@@ -275,3 +296,43 @@ def test_a_thread_passes_through(rig, plugin):
     client = rig.client(thread={"type": "create"})
     client.say("Go.", "Yes.")
     assert "[hint]" not in rig.said()
+
+
+def test_one_sessions_refusal_does_not_take_the_plugins_from_one_that_lives_on_them(rig, plugin):
+    def llm_request(request):
+        edited = [m.with_text("[stub]") if m.role == "tool" else m for m in request.messages]
+        return replace(request, messages=edited)
+
+    rig.start({"p": plugin(llm_request=llm_request, agent_pre_step=lambda: Inject("[hint]", True))})
+    long = rig.client()
+    long.say("Read.", call("read"))
+    long.answer("a long file", call("read"))
+    refusal = Answer(status=400, message="messages: something is off")
+    assert rig.client().say("Go.", refusal, refusal, "Yes.").text == "Yes."
+    assert "[hint]" not in rig.said()
+    long.answer("another", "Done.")
+    assert "a long file" not in rig.said()
+
+
+@anthropic
+def test_the_clients_own_request_goes_without_thinking_that_was_signed_with_our_tools(rig, claude):
+    client = claude()
+    client.say("Go.", THINK_AND_READ)
+    client.add_results("text")
+    rig.provider.rules.window = len(json.dumps(client.body)) // 4
+    assert client.ask("Done.").text == "Done."
+
+
+def test_a_filter_that_objects_to_a_hidden_round_does_not_end_the_conversation(rig, notebook):
+    def model(request):
+        return (
+            Answer(status=400, message="Content Exists Risk") if b"risky" in request.raw else "Yes."
+        )
+
+    client = rig.start(notebook).client()
+    client.say("Go.", [call("note", text="risky"), call("read")])
+    rig.provider.script = model
+    assert client.answer("text").text == "Yes."
+    asked = len(rig.provider.requests)
+    assert client.say("More.").text == "Yes."
+    assert len(rig.provider.requests) == asked + 1

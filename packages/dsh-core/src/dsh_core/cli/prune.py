@@ -62,6 +62,7 @@ def _to_json(plan: Plan, removed: bool) -> Json:
         "files": list(map(str, plan.files)),
         "bytes": _size(plan),
         "neededSessions": plan.needed,
+        "baseSessions": plan.bases,
         "sharedFiles": list(map(str, plan.shared_files)),
         "changedFiles": list(map(str, plan.changed_files)),
     }
@@ -83,6 +84,9 @@ def _to_lines(plan: Plan, removed: bool) -> Iterator[str]:
         yield one_line(f"{_count(count, 'file')} in {folder}")
     for name, kept in plan.needed.items():
         yield one_line(f"Keeping {name}: the session {kept} builds on it.")
+    if plan.bases:
+        options = " ".join(f"--session {name}" for name in plan.bases)
+        yield one_line(f"The text from before a fork stays. To remove that too, add: {options}")
     if plan.shared_files:
         yield f"Keeping {_count(len(plan.shared_files), 'file')} that other sessions use."
     for path in plan.changed_files:

@@ -35,11 +35,13 @@ class Entry(Struct, frozen=True, gc=False):
     convert: Callable[[Any], Message] = _itself
     usage: TokenUsage | None = None
     """Of a reply, from a client that keeps everything."""
+    edited: Message | None = None
+    """What must be stored and sent in its place. See `Run.redacted`."""
 
     @property
     def message(self) -> Message:
         """The client's message, in the host's form."""
-        return self.convert(self.source)
+        return self.edited or self.convert(self.source)
 
 
 def entry_of(message: Message | Entry) -> Entry:

@@ -29,7 +29,7 @@ class ChangeWriter:
         elif isinstance(change, Prune):
             seq = layout.seqs[layout.positions[change.old.start]]
             entry = self._sent[change.new.start]
-            self._conversation.prune(seq, entry.message, ClientCopy(entry.key), past=self._quiet)
+            self._conversation.prune(seq, entry.message, _copy_of(entry), past=self._quiet)
         elif isinstance(change, Drop):
             self._conversation.drop(layout.seqs_of(change.old))
         elif isinstance(change, Compact):
@@ -50,14 +50,14 @@ class ChangeWriter:
             entry = self._sent[at]
             past = self._quiet or at <= answered
             data = {"usage": usage_to_json(entry.usage)} if entry.usage else None
-            copy = ClientCopy(entry.key)
+            copy = _copy_of(entry)
             self._conversation.add(entry.message, past=past, client=copy, data=data)
 
     def _insert(self, new: range, before: int | None) -> None:
         for at in new:
             entry = self._sent[at]
             past = self._quiet or entry.role == "assistant"
-            self._conversation.insert(entry.message, before, ClientCopy(entry.key), past=past)
+            self._conversation.insert(entry.message, before, _copy_of(entry), past=past)
 
     def _compact(self, change: Compact) -> None:
         """The longest of the new messages stands as the summary, and the others go around it."""
@@ -81,7 +81,7 @@ class ChangeWriter:
             start,
             start + len(lost),
             Message.of("user", summary) if main is None else messages[main],
-            ClientCopy("" if main is None else self._sent[main].key),
+            ClientCopy("") if main is None else _copy_of(self._sent[main]),
             past=self._quiet,
         )
         if main is None:
@@ -90,3 +90,7 @@ class ChangeWriter:
     def _seq_at(self, position: int) -> int | None:
         seqs = self._layout.seqs
         return seqs[position] if position < len(seqs) else None
+
+
+def _copy_of(entry: Entry) -> ClientCopy:
+    return ClientCopy(entry.key, "edited" if entry.edited else "same")

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
+from dsh_core.engine.entries import Entry
 from dsh_core.engine.fitting import size_of
 from dsh_core.engine.view import Outgoing
-from dsh_core.model.messages import Message
+from dsh_core.model.messages import PROMPT_ROLES, Message
 from dsh_core.model.meter import shared_prefix
 from dsh_core.model.requests import Request, Route
 from dsh_core.runtime.sessions.session import Session
@@ -13,15 +16,20 @@ _PROBE_CHARS = 80
 
 
 def without_removed_text(
-    session: Session, rows: Sequence[Outgoing], quoted: Sequence[Message]
-) -> list[Outgoing]:
+    session: Session, history: Sequence[Entry], source: Session | None
+) -> list[Entry]:
     """The client pastes its own copies of results, which `tool_result` has not edited."""
-    return [
-        _with_text(row, session.redact_paste(row.message.text, quoted))
-        if row.message.role == "user"
-        else row
-        for row in rows
-    ]
+    longest = max(history, key=lambda entry: len(entry.message.text))
+    entries = []
+    for entry in history:
+        if entry.role == "user" or (entry is longest and entry.role in PROMPT_ROLES):
+            message = entry.message
+            text = session.redact_paste(message.text, source)
+            entry = (
+                entry if text == message.text else replace(entry, edited=message.with_text(text))
+            )
+        entries.append(entry)
+    return entries
 
 
 def shortened(

@@ -26,7 +26,7 @@ from dsh_core.engine.view import (
 )
 from dsh_core.engine.way_back import Remedy
 from dsh_core.model.messages import Message
-from dsh_core.model.provider_error import ProviderError
+from dsh_core.model.provider_error import ErrorKind, ProviderError
 from dsh_core.model.requests import Request, Route, ToolSchema
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.discovery import CORE
@@ -38,6 +38,10 @@ _LEFT_ALONE = Words(
     "only through here.",
     "{route} 将思考内容与历史绑定，因此只修复回复，不改动请求。开启 core.changeSignedRequests "
     "后插件可以改动请求，但该对话此后只能经由这里继续。",
+)
+_CLIPPED = Words(
+    "The request for a summary did not fit {route}, so its longest messages lost their middle.",
+    "生成摘要的请求超出 {route} 的容量，因此删去了最长几条消息的中间部分。",
 )
 
 
@@ -77,8 +81,9 @@ class Planner:
         self._trying: dict[Remedy, int] = {}
         """Remedies that have not worked yet, each with the seq from which it spares messages."""
         self._worked: dict[Remedy, int] = {}
-        self._cause = ""
+        self._cause: ErrorKind = "other"
         self._size_limit: int | None = None
+        self._refused_size = 0
 
     def prepare(self, asked: Asked) -> None:
         """Call it before `agent_pre_step`, whose injections depend on the terms."""
@@ -96,9 +101,9 @@ class Planner:
         options = asked.options
         remedies = self._remedies(asked)
         terms, own_tools = self._terms(asked, remedies)
+        if last_round and terms.tools is None:
+            own_tools = ()  # Some servers ignore a ban on calls.
         rows = self._rows(terms, remedies)
-        if rows is not None and self.quoted is not None:
-            rows = pasting.without_removed_text(session, rows, self.quoted)
         messages = session.history.messages if rows is None else [row.message for row in rows]
         request = session.rewrite(
             Request(
@@ -141,12 +146,13 @@ class Planner:
         """The provider has taken `plan`, so what it took to get there is kept."""
         session = self._session
         if not self._trying:
+            if not self._worked:
+                way_back.forget_slip(self._host, self._setup(asked))
             return
         last = list(self._trying)[-1]
         session.warn(way_back.TOLD[last].say(session.settings.language, route=asked.route))
-        # What was tried before it did not help, and a full window says nothing of the route.
-        if self._cause not in ("size", "signature"):
-            way_back.remember(self._host, self._setup(asked), frozenset({last}))
+        # What was tried before the last remedy did not help.
+        way_back.remember(self._host, self._setup(asked), session, last, self._cause)
         terms = plan.terms
         if last == "own-request":  # That holds for this response, or for the route.
             terms = replace(terms, left_alone=stored_terms(session).left_alone)
@@ -171,11 +177,17 @@ class Planner:
             return rows
         if self.quoted:
             rows = pasting.shortened(self._session, route, rows, self.quoted, limit)
-        return fitting.clipped_to(rows, limit) if self.retries > 1 else rows
+        if self.retries == 1 and fitting.size_of(rows) < self._refused_size:
+            return rows
+        clipped = fitting.clipped_to(rows, limit)
+        if clipped != rows:
+            self._session.warn(_CLIPPED.say(self._session.settings.language, route=route))
+        return clipped
 
     def _shrink(self, asked: Asked, plan: Plan, error: ProviderError) -> bool:
         if error.kind != "size" or not asked.options.fits_window or plan.rows is None:
             return False
+        self._refused_size = fitting.size_of(plan.rows)
         self._size_limit = fitting.smaller_limit(plan.rows, error)
         return True
 
@@ -217,6 +229,8 @@ class Planner:
         if self._session.has_required_plugin:
             return False
         sent = plan.outgoing
+        if error.kind == "filter":  # No filter objects to the plugins' tools.
+            return _gist(rows) != _gist(sent)
         if error.kind == "size":
             added = sum(len(repr(tool)) for tool in plan.request.tools if tool not in asked.tools)
             return fitting.size_of(rows) < fitting.size_of(sent) + added
@@ -226,7 +240,7 @@ class Planner:
         return asked.route, asked.options.setup, tuple(tool.name for tool in asked.tools)
 
     def _remedies(self, asked: Asked) -> dict[Remedy, int]:
-        known = way_back.remembered(self._host, self._setup(asked))
+        known = way_back.remembered(self._host, self._setup(asked), self._session)
         return dict.fromkeys(known, self._first_seq) | self._worked | self._trying
 
     def _terms(
@@ -242,10 +256,7 @@ class Planner:
         leave_alone = options.leaves_signed_alone and not opted_in
         terms = terms_for_step(session, tools, binds, leave_alone)
         if "own-request" in remedies and not session.has_required_plugin:
-            frozen = None if terms.tools is None else ()
-            # Thinking that has been left out must never come back.
-
-            return Terms(frozen, True, terms.thinking_from, remedies["own-request"]), ()
+            return self._own_terms(terms, remedies["own-request"]), ()
         if "take-over" in remedies:
             terms = Terms(tools, False, remedies["take-over"], terms.hidden_from)
         if "no-thinking" in remedies:
@@ -258,6 +269,13 @@ class Planner:
             taken = {tool.name for tool in asked.tools}
             tools = tuple(tool for tool in terms.tools if tool.name not in taken)
         return terms, tools
+
+    def _own_terms(self, terms: Terms, first_seq: int) -> Terms:
+        """Thinking that was signed together with our changes cannot be sent without them."""
+        if terms.tools is None:
+            return Terms(None, True, terms.thinking_from, first_seq)
+        is_tied = "own-request" in self._trying and not stored_terms(self._session).left_alone
+        return Terms((), True, first_seq if is_tied else terms.thinking_from, first_seq)
 
     def _rows(self, terms: Terms, remedies: dict[Remedy, int]) -> list[Outgoing] | None:
         is_plain = not (terms.left_alone or terms.thinking_from or remedies)

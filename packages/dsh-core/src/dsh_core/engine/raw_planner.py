@@ -11,7 +11,7 @@ from dsh_core.engine.terms import store_terms, stored_terms
 from dsh_core.engine.view import Outgoing, with_injected_text_merged
 from dsh_core.engine.way_back import Remedy
 from dsh_core.model.messages import Message
-from dsh_core.model.provider_error import ProviderError
+from dsh_core.model.provider_error import ErrorKind, ProviderError
 from dsh_core.model.requests import Request
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.sessions.session import Session
@@ -28,7 +28,7 @@ class RawPlanner:
         self._session = session
         self._retries = 0
         self._trying: list[Remedy] = []
-        self._cause = ""
+        self._cause: ErrorKind = "other"
         self._plugin_tools: Set[str] = frozenset()
 
     def plan(self, given: Request, plugin_tools: Set[str]) -> Request:
@@ -78,9 +78,8 @@ class RawPlanner:
             return
         last = self._trying[-1]
         session.warn(way_back.TOLD[last].say(session.settings.language, route=self._given.route))
-        # What was tried before it did not help, and a full window says nothing of the route.
-        if self._cause not in ("size", "signature"):
-            way_back.remember(self._host, self._setup(), frozenset({last}))
+        # What was tried before the last remedy did not help.
+        way_back.remember(self._host, self._setup(), session, last, self._cause)
         if "no-thinking" in self._trying:
             terms = replace(stored_terms(session), thinking_from=session.history.next_seq)
             store_terms(session, terms)
@@ -98,6 +97,8 @@ class RawPlanner:
         if remedy != "own-request" or self._session.has_required_plugin:
             return False
         own = self._with(self._remedies() | {remedy})
+        if error.kind == "filter":
+            return own.messages != planned.messages
         return _size(own) < _size(planned) if error.kind == "size" else own != planned
 
     def _with(self, remedies: Set[Remedy]) -> Request:
@@ -120,7 +121,7 @@ class RawPlanner:
         return replace(request, messages=tuple(m for m in messages if m.content))
 
     def _remedies(self) -> set[Remedy]:
-        remedies = {*way_back.remembered(self._host, self._setup()), *self._trying}
+        remedies = {*way_back.remembered(self._host, self._setup(), self._session), *self._trying}
         if self._session.has_required_plugin:
             remedies.discard("own-request")
         return remedies

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dsh_core.api.effects import Show
 from dsh_core.engine.entries import Entry
 from dsh_core.engine.layout import Layout
 from dsh_core.engine.planner import Planner
@@ -12,6 +13,7 @@ from dsh_core.model.events import ClientCopy, TurnEndReason
 from dsh_core.model.messages import Message, Text, ToolCall
 from dsh_core.model.model_info import TokenUsage
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.plugins.discovery import CORE
 from dsh_core.runtime.plugins.tools import ToolResult
 from dsh_core.runtime.sessions.conversation import Conversation
 from dsh_core.runtime.sessions.session import Session
@@ -37,6 +39,10 @@ class Response:
         """Run a plugin's tool, or tell the model why its call was denied."""
         result = ToolResult(denial, True) if denial else self._run(call)
         self._conversation.add(result_message(call, result.text, result.is_error))
+
+    def tell(self, text: str) -> None:
+        """A notice of the host's own, for the end of the turn."""
+        self.session.inbox.put(CORE, Show(text))
 
     def end_turn(self, reason: TurnEndReason) -> list[Message]:
         return self._conversation.end_turn(reason)

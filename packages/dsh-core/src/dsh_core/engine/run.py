@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
+from dsh_core.engine import pasting
 from dsh_core.engine.changes import Change, Edit, diff
 from dsh_core.engine.entries import Entry, entry_of
 from dsh_core.engine.layout import Layout
@@ -139,11 +141,27 @@ class Run:
     def sync_pasted(self, history: Sequence[Message | Entry]) -> None:
         """`sync`, for a request that has the session's messages pasted into its own.
 
-        Use it on a fork that is not stored. What `tool_result` removed stays removed.
+        Use it on a fork that is not stored.
         """
         quoted = tuple(self.history.messages)
         self.sync(history, may_fork=False, quiet=True)
         self._response.planner.quoted = quoted
+
+    def redacted(self, history: Sequence[Entry], source: Session | None) -> list[Entry]:
+        """`history`, which quotes tool results, without what `tool_result` takes out of them.
+
+        `source` is the session that they are from, if that is known.
+        """
+        return pasting.without_removed_text(self.session, history, source)
+
+    def withdraw_input(self) -> None:
+        """Forget the user's messages since the last reply, so that `sync` brings them anew."""
+        layout = Layout(self.session)
+        newest = takewhile(
+            lambda at: layout.messages[at].role != "assistant", reversed(layout.positions)
+        )
+        seqs = [layout.seqs[at] for at in newest if layout.messages[at].role == "user"]
+        self.conversation.drop(seqs, withdrawn=True)
 
     def branch(self, history: Sequence[Message | Entry]) -> "Run":
         """A run on a fork, from the last turn's end that `history` holds, or on a new session."""
@@ -174,7 +192,9 @@ class Run:
         self._raise_if_stopped()
         if asked.options.purpose == "step" and not underway:
             self.conversation.begin_step(route, offers_tools=bool(tools))
-            self._raise_if_stopped()
+        elif asked.options.purpose != "step" and response.has_client:
+            self.session.check_side_request(route, offers_tools=bool(tools))
+        self._raise_if_stopped()
         last_round = response.has_client and len(response.shown.rounds) + 1 >= MAX_ROUNDS
         step = Step(response, asked, response.planner.plan(asked, last_round))
         self._raise_if_stopped()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from dsh_core.api.words import Words
 from dsh_core.engine.outcomes import Again, ClientCalls, Done, Failed, Outcome
 from dsh_core.engine.planner import Asked, Plan
 from dsh_core.engine.policies import MAX_ROUNDS, turn_end_reason
@@ -15,6 +16,14 @@ from dsh_core.model.messages import Block, Message, Text, ToolCall
 from dsh_core.model.provider_error import ProviderError
 from dsh_core.model.requests import Reply, Request
 from dsh_core.model.text import join_text
+
+_ONLY_DENIED = Words(
+    "The model kept to a call that is denied: {reason}", "模型反复发起被拒绝的调用：{reason}"
+)
+_ONLY_OUR_TOOLS = Words(
+    "The model kept calling the plugins' tools, and gave no answer.",
+    "模型反复调用插件的工具，没有给出回答。",
+)
 
 
 class Step:
@@ -71,6 +80,11 @@ class Step:
         return self._pipeline.reply
 
     @property
+    def original_blocks(self) -> Sequence[Block]:
+        """The reply as the provider has sent it."""
+        return self._pipeline.original_blocks()
+
+    @property
     def denied(self) -> dict[str, str]:
         """After `finish`: by call id, why a call must not run."""
         return self._pipeline.denied
@@ -99,7 +113,7 @@ class Step:
     def is_as_sent(self) -> bool:
         """After `finish`: the client gets all that the provider sent, and nothing else."""
         shown = self._shown
-        return not shown.hid_calls and shown.rounds == [list(self._pipeline.original_blocks())]
+        return not shown.hid_calls and shown.rounds == [list(self.original_blocks)]
 
     def feed(self, chunk: Chunk) -> Sequence[Chunk]:
         """What the client may see now. It does no I/O. An unchanged chunk comes back as itself."""
@@ -178,6 +192,12 @@ class Step:
             response.answer(call, self.denied.get(call.id))
         if not isinstance(outcome, Done):
             return outcome
+        ended_in_our_call = reply.finish.complete and any(map(self._is_ours, reply.tool_calls))
+        if response.has_client and ended_in_our_call and not reply.text.strip():
+            # The client would get an empty reply, which tells nothing and may be refused later.
+            reason = next(iter(self.denied.values()), None)
+            words = _ONLY_DENIED if reason else _ONLY_OUR_TOOLS
+            response.tell(words.say(self._session.settings.language, reason=reason))
         notices = response.end_turn(turn_end_reason(reply.finish))
         if not response.has_client:
             response.add_notices(notices)

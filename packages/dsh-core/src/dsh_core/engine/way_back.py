@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 from dsh_core.api.words import Words
 from dsh_core.model.provider_error import ErrorKind, ProviderError
 from dsh_core.runtime.host import Host
+from dsh_core.runtime.sessions.session import Session
 
 Remedy: TypeAlias = Literal[
     "no-tools",
@@ -22,6 +23,8 @@ Remedy: TypeAlias = Literal[
 REMEMBERED_SECONDS = 3600
 """A route is tried in full again after this long, since one refusal may have been a slip."""
 _MAX_REMEMBERED = 1024
+_ONCE = object()
+"""Marks the remedies that have worked once after a refusal that gave no reason."""
 _REMEDIES: dict[ErrorKind, tuple[Remedy, ...]] = {
     "size": ("take-over", "no-hidden"),
     "signature": ("no-thinking",),
@@ -29,7 +32,8 @@ _REMEDIES: dict[ErrorKind, tuple[Remedy, ...]] = {
     "roles": ("merge",),
     "reasoning": ("reasoning-back",),
     "pairing": ("no-hidden",),
-    "invalid": ("no-tools", "merge"),
+    "filter": ("no-hidden",),
+    "invalid": ("no-hidden", "no-tools", "merge"),
 }
 _OF_THE_ROUTE: frozenset[Remedy] = frozenset(
     {"no-tools", "merge", "reasoning-back", "no-reasoning", "own-request"}
@@ -82,15 +86,42 @@ def remedies_for(error: ProviderError) -> Iterator[Remedy]:
         yield "own-request"
 
 
-def remembered(host: Host, setup: Hashable) -> frozenset[Remedy]:
-    remedies, since = _by_host.get(host, {}).get(setup, (frozenset[Remedy](), 0.0))
+def remembered(host: Host, setup: Hashable, session: Session) -> frozenset[Remedy]:
+    """What has worked for this session, and for others with the same `setup`."""
+    of_the_route = _read(host, setup)
+    if session.history.shortened:
+        # Its own history may be far beyond the window, so it cannot do without the plugins.
+        of_the_route -= {"no-tools", "own-request"}
+    return of_the_route | _read(host, (setup, _family(session)))
+
+
+def remember(
+    host: Host, setup: Hashable, session: Session, remedy: Remedy, cause: ErrorKind
+) -> None:
+    """`remedy` has worked. Those that leave out messages are in the session's terms instead."""
+    if remedy not in _OF_THE_ROUTE or cause in ("size", "signature"):
+        return
+    known = _by_host.setdefault(host, {})
+    if len(known) >= _MAX_REMEMBERED:
+        known.clear()
+    keys = [(setup, _family(session)), setup]
+    if cause == "filter":  # It objects to one conversation's text, and says nothing of the route.
+        keys.remove(setup)
+    elif cause == "invalid" and remedy not in _read(host, (setup, _ONCE)):
+        keys = [(setup, _ONCE)]  # It may have been a slip, which any retry would have got past.
+    for key in keys:
+        known[key] = (_read(host, key) | {remedy}, time.monotonic())
+
+
+def forget_slip(host: Host, setup: Hashable) -> None:
+    """A request has gone through without a remedy."""
+    _by_host.get(host, {}).pop((setup, _ONCE), None)
+
+
+def _read(host: Host, key: Hashable) -> frozenset[Remedy]:
+    remedies, since = _by_host.get(host, {}).get(key, (frozenset[Remedy](), 0.0))
     return remedies if time.monotonic() - since < REMEMBERED_SECONDS else frozenset()
 
 
-def remember(host: Host, setup: Hashable, remedies: frozenset[Remedy]) -> None:
-    """Only what is about the route is kept here. The rest is in the session's terms."""
-    if lasting := remedies & _OF_THE_ROUTE:
-        known = _by_host.setdefault(host, {})
-        if len(known) >= _MAX_REMEMBERED:
-            known.clear()
-        known[setup] = (remembered(host, setup) | lasting, time.monotonic())
+def _family(session: Session) -> str:
+    return session.info.family or session.id

@@ -105,6 +105,8 @@ class AnthropicDecoder:
                 return self._start(event)
             if kind == "content_block_stop":
                 return self._end(self._numbers[event["index"]], event)
+            if kind == "message_start" and event["message"].get("content"):
+                raise TypeError("a message that begins with content")
             if kind in ("message_start", "message_delta"):
                 usage = event.get("message", event).get("usage") or {}
                 self.usage |= {key: value for key, value in usage.items() if value is not None}

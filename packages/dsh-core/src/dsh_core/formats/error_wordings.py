@@ -21,6 +21,8 @@ _ACCOUNT_OR_SERVICE = (
     r"\bbilling\b|\bquota\b|arrearage|(usage|spend|spending) limit|budget…exceeded",
     r"api[ _-]?key…(invalid|not valid|expired)|(invalid|incorrect|missing)[ _](x-)?api[ _-]?key",
     r"location is not supported|organization…(disabled|verified)",
+)
+_FILTER = (
     r"content[ _]?(filter|policy|management policy|exists risk)|usage polic",
     r"data_?inspection_?failed|inappropriate content|considered high risk|敏感内容",
 )
@@ -103,6 +105,7 @@ def _kinds() -> tuple[tuple[ErrorKind, re.Pattern[str]], ...]:
     """The first kind that matches is taken."""
     return (
         ("other", _compile(*_ACCOUNT_OR_SERVICE)),
+        ("filter", _compile(*_FILTER)),
         ("signature", _compile(*_SIGNATURE)),
         ("reasoning", _compile(*_REASONING)),
         ("pairing", _compile(*_PAIRING)),

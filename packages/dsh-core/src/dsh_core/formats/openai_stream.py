@@ -20,7 +20,7 @@ from dsh_core.model.chunks import (
     Usage,
 )
 from dsh_core.model.errors import InputError
-from dsh_core.model.jsonio import Json, dump_json
+from dsh_core.model.jsonio import Json, dump_json, is_json
 from dsh_core.model.messages import Message, Opaque, Reasoning, Text, ToolCall
 from dsh_core.model.text import join_text
 
@@ -99,6 +99,15 @@ class OpenAIDecoder:
             raise InputError(f"not a one-choice chat completion: {error!r}") from None
         choices = [{"delta": delta, "finish_reason": reason}]
         return self.feed({"choices": choices, "usage": raw.get("usage")}) + self.close()
+
+    def imply_finish(self) -> None:
+        """For a server that ends its stream properly, and never says why.
+
+        Its own calls count if they are whole. Its text may have been cut, so nothing is made of it.
+        """
+        calls = [call.end().block for call in self._calls]
+        are_whole = all(isinstance(call, ToolCall) and is_json(call.arguments) for call in calls)
+        self.finish_reason = "tool_calls" if calls and are_whole else "unknown"
 
     def close(self) -> list[Chunk]:
         """The last block ends, the usage and the finish; nothing if the stream was cut."""

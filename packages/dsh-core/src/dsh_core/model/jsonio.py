@@ -33,6 +33,14 @@ def load_json(data: bytes | str) -> Any:
         raise InputError(f"not valid JSON: {error}") from None
 
 
+def is_json(text: str) -> bool:
+    try:
+        load_json(text)
+    except InputError:
+        return False
+    return True
+
+
 def dump_json(value: Any) -> bytes:
     """Compact UTF-8 JSON on one line."""
     try:

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 ErrorKind: TypeAlias = Literal[
-    "size", "pairing", "signature", "tools", "roles", "reasoning", "invalid", "other"
+    "size", "pairing", "signature", "tools", "roles", "reasoning", "filter", "invalid", "other"
 ]
 
 
@@ -21,6 +21,7 @@ class ProviderError(Struct, frozen=True):
     - `tools`: there are too many tools, a schema was refused, or the model takes no tools.
     - `roles`: a message's role may not stand where it does.
     - `reasoning`: earlier reasoning must be passed back.
+    - `filter`: a content filter objects to something in the request.
     - `invalid`: something else that the messages or tools could have caused.
     - `other`: nothing in the messages or tools, as with a bad key, a rate limit or an outage.
     """

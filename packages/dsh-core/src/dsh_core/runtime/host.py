@@ -76,6 +76,9 @@ class Host:
         """A frontend's own index of sessions. Using it may raise `StoreError`."""
         return LinkStore(self.store.database)
 
+    def has_hook(self, hook: str) -> bool:
+        return any(hook in plugin.hooks for plugin in self.plugins)
+
     def has_required_plugin(self) -> bool:
         """Whether a required plugin is switched on, outside any session."""
         required = [plugin.name for plugin in self.plugins if plugin.spec.required]

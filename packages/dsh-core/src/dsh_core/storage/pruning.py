@@ -38,6 +38,8 @@ class Plan:
     """Sessions that were chosen but stay, each with a kept session that builds on it."""
     detached: list[SessionInfo] = field(default_factory=list)
     """Forks of a session that was named. Each keeps a copy of the past that it shares."""
+    bases: list[str] = field(default_factory=list)
+    """Sessions that stay, and hold the past of a fork that was named."""
     files: dict[Path, int] = field(default_factory=dict)
     """With their sizes."""
     shared_files: list[Path] = field(default_factory=list)
@@ -99,6 +101,7 @@ def _plan(store: Store, before: float, only: Collection[str]) -> tuple[Plan, dic
     plan.sessions = [OldSession(*row, sizes[name]) for name, row in stored.items() if name in going]
     staying = [info for name, info in infos.items() if name not in going]
     plan.detached = [info for info in staying if info.base and info.base.session in going]
+    plan.bases = _bases(infos, going) if only else []
     last_used = _undeleted(store)
     kept: set[Path] = set()
     for fork in plan.detached:
@@ -117,6 +120,16 @@ def _plan(store: Store, before: float, only: Collection[str]) -> tuple[Plan, dic
     last_used |= _partial_files(folders.union(private.glob("*/"), private.glob("*/*/")))
     last_used = _unrecorded_files(store, plan, staying, 0 if only else before) | last_used
     return plan, _sort_files(plan, last_used, kept)
+
+
+def _bases(infos: Mapping[str, SessionInfo], going: set[str]) -> list[str]:
+    bases: set[str] = set()
+    for name in going:
+        info = infos[name]
+        while info.base and info.base.session in infos and info.base.session not in bases:
+            bases.add(info.base.session)
+            info = infos[info.base.session]
+    return sorted(bases - going)
 
 
 def _present_place(path: Path, info: SessionInfo | None) -> Path:

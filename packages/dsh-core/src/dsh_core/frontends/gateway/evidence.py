@@ -9,7 +9,7 @@ A name, or a word such as "summary", proves nothing. These do:
 import hashlib
 import hmac
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
@@ -45,11 +45,24 @@ class Evidence:
         """The position of each reply in the history."""
         self.account = self._keyed("account", query, [request.headers.get(h) for h in KEY_HEADERS])
         """Stands for the API key, and cannot confirm a guess at it without the store's salt."""
-        name = session_name(request)
-        self.name = self._keyed("name", name).hex()[:16] if name else None
-        prompt = self._entries[: request.prompt_length]
-        self.owner = chained(self.account, f"{self.name}{[entry.key for entry in prompt]}")
-        """Stands for the API key, the session's name and the system prompt."""
+        names = [session_name(request), request.end_user]
+        self.name = self._keyed("name", names).hex()[:16] if any(names) else None
+        """Stands for the session's name, and for the end user where the client names one."""
+        prompt = [entry.key for entry in self._entries[: request.prompt_length]]
+        self._owner = chained(self.account, f"{self.name}{prompt}")
+        self.owner = self._owner.hex()[:16]
+        """Stands for the API key, the name and the system prompt."""
+
+    @property
+    def newest_inputs(self) -> list[bytes]:
+        """Keys for the last few messages that are no replies."""
+        inputs = [entry for entry in self._entries[-8:] if entry.role in ("user", "tool")]
+        return [chained(self.account, entry.key) for entry in inputs]
+
+    def group_key(self, group: str, member: str | None = None) -> bytes:
+        """A key in one of this API key's lists, or without `member` what they all begin with."""
+        prefix = chained(self.account, group)[:16]
+        return prefix if member is None else prefix + chained(b"", member)[:16]
 
     @property
     def whole_request(self) -> bytes:
@@ -60,12 +73,12 @@ class Evidence:
         for number in reversed(range(len(self.replies))):
             at = self.replies[number]
             key = self._entries[at].key
-            tokens = [self._token_clue(token, key) for token in self._tokens_at(at)]
+            tokens = [self._token_clue(token) for token in self._tokens_at(at)]
             yield [*tokens, *self._text_clues(number, at, key)]
 
     def clues_for_new(self, reply: Message, key: str) -> list[Clue]:
         """The keys to file the reply to this request under. `key` is its entry's."""
-        clues = [self._token_clue(token, key) for token in tokens_of(reply)[:1]]
+        clues = [self._token_clue(token) for token in tokens_of(reply)[:1]]
         if _random_call_ids(reply):  # Clients drop thinking, and keep a call's id.
             return clues
         return [*clues, *self._text_clues(len(self.replies), len(self._entries), key)]
@@ -79,22 +92,26 @@ class Evidence:
     @cached_property
     def _chain(self) -> list[bytes]:
         """Entry N stands for the owner and the first N messages."""
-        return list(accumulate((e.key for e in self._entries), chained, initial=self.owner))
+        return list(accumulate((e.key for e in self._entries), chained, initial=self._owner))
 
-    def _token_clue(self, token: str, key: str) -> Clue:
-        return Clue(self._keyed("token", token, key), "token")
+    def _token_clue(self, token: str) -> Clue:
+        return Clue(self._keyed("token", token), "token")
 
     def _text_clues(self, number: int, at: int, key: str) -> list[Clue]:
         """For the reply that is `number` among the replies, and `at` in the history."""
         start = self.replies[number - 1] + 1 if number else 0
         # Passing notes come last, so the first message since the reply before is none.
-        inputs = (e.key for e in self._entries[start:at] if e.role not in PROMPT_ROLES)
-        exchange = f"{next(inputs, '')}{key}"
+        inputs = (entry for entry in self._entries[start:at] if entry.role not in PROMPT_ROLES)
+        first = next(inputs, Entry("user", ""))
+        exchange = f"{first.key}{key}"
         clues = [Clue(chained(self._chain[at], key), "history")]
         earlier = reversed(self.replies[max(number - _REPLIES_BACK_TO_A_TOKEN, 0) : number])
         if tokens := next(filter(None, map(self._tokens_at, earlier)), None):
-            clues.append(Clue(self._keyed("after", tokens[0], exchange), "token"))
-        return [*clues, Clue(chained(self.owner, exchange), "last-exchange")]
+            # A result goes by its call, since the client may prune it.
+            clues.append(
+                Clue(self._keyed("after", tokens[0], first.call_id or first.key, key), "token")
+            )
+        return [*clues, Clue(chained(self._owner, exchange), "last-exchange")]
 
     def _tokens_at(self, at: int) -> list[str]:
         if at not in self._tokens:
@@ -130,13 +147,6 @@ def session_name(request: ClientRequest) -> str | None:
     metadata = request.body.get("metadata")
     user = metadata.get("user_id") if isinstance(metadata, dict) else None
     return user if isinstance(user, str) and "session_" in user else None
-
-
-def is_distinctive(entries: Sequence[Entry]) -> bool:
-    """Whether the model wrote more of a history than a greeting, which any client may supply."""
-    replies = [entry for entry in entries if entry.role == "assistant"]
-    only = replies[0].message if len(replies) == 1 else None
-    return len(replies) > 1 or bool(only and (only.tool_calls or len(only.text) >= 80))
 
 
 def _random_call_ids(reply: Message) -> list[str]:

@@ -1,6 +1,7 @@
 """One client request, from its body to the last frame of its response."""
 
 import logging
+import re
 import time
 from collections import Counter
 from contextlib import suppress
@@ -23,8 +24,10 @@ from dsh_core.frontends.gateway.watchdog import Watchdog
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import load_json
 
-_ASKS_A_MODEL = ("/responses", "/completions", "/complete", "/batches", "generatecontent", "/chat")
-"""Endings of paths that no protocol here reads, and that a required plugin must not miss."""
+_HOLDS_NO_CONVERSATION = re.compile(
+    r"/(?:embeddings?|embed|rerank|moderations|audio|images|files|uploads|oauth|show)(?:/|$)"
+)
+"""Where a POST may go unread while a plugin is required. Any other may ask a model."""
 log = logging.getLogger("dsh_core.gateway")
 
 
@@ -75,8 +78,9 @@ class Exchange:
         is_post = self._http.method == "POST"
         protocol = next((p for p in PROTOCOLS if is_post and p.matches(self._path)), None)
         if protocol is None:
-            asks_a_model = is_post and self._path.lower().endswith(_ASKS_A_MODEL)
-            return await self._pass_through(self._body, "its protocol is unknown" * asks_a_model)
+            is_harmless = not self._body or _HOLDS_NO_CONVERSATION.search(self._path)
+            reason = "" if is_harmless else "its protocol is unknown"
+            return await self._pass_through(self._body, reason)
         try:
             first = await off_the_loop(lambda: self._begin(protocol))
         except TurnStoppedError as stop:
@@ -86,7 +90,9 @@ class Exchange:
             # Whatever goes wrong here, the request still reaches the provider.
             if not isinstance(error, InputError | StuckError):
                 log.exception("the plugins were skipped for one request")
-            await self._close(skip=isinstance(error, StuckError))
+            if isinstance(error, StuckError):
+                self._visit = None  # Its thread still has the session.
+            await self._close()
             reason = str(error) if isinstance(error, InputError | StuckError) else "of a fault"
             return await self._pass_through(protocol.passed_through(self._body), reason)
         assert self._rounds
@@ -139,12 +145,10 @@ class Exchange:
         async with await self._send(body) as upstream:
             return await self._client.pass_on(upstream)
 
-    async def _close(self, skip: bool = False) -> None:
-        if self._visit and not skip and self._visit.is_open:
+    async def _close(self) -> None:
+        if self._visit and self._visit.is_open:
             with suppress(StuckError):
                 await off_the_loop(self._visit.close)
-        elif skip:
-            self._visit = None
 
     def _log(self, seconds: float) -> None:
         """Names and counts only: never a header, a query or anyone's text."""

@@ -33,7 +33,7 @@ def find_first_link(
     tools = sorted(tool.name for tool in request.tools)
     setup = digest(canonical([request.body.get("model"), system, tools]))
     skipped = request.prompt_length
-    entry_keys = (entry.key for entry in request.entries[skipped:])
+    entry_keys = (entry.key[:16] for entry in request.entries[skipped:])
     chain = list(accumulate(entry_keys, chained, initial=chained(seed, "history")))
     for at in reversed(evidence.replies[-_NEWEST_REPLIES:]):
         key = chain[at + 1 - skipped]

@@ -10,6 +10,7 @@ from aiohttp import ClientError, web
 from aiohttp import ClientResponse as UpstreamResponse
 
 from dsh_core.engine import Again, Outcome, Step, TurnStoppedError
+from dsh_core.formats.openai_stream import provider_finish
 from dsh_core.formats.provider_errors import read_error
 from dsh_core.formats.sse import EventReader, ServerEvent
 from dsh_core.frontends.gateway.blocking import off_the_loop
@@ -220,6 +221,9 @@ class Rounds:
             # OpenRouter, for one, reports a refusal under status 200.
             if b'"error"' in body and await self._tries_again(read_error(None, body)):
                 return None
+            if chunks:  # It failed, and a client might still run its calls.
+                await self._through(chunks)
+                return self._client.whole(upstream, await self._without_withheld(raw, body))
             relay.check_may_pass_unread()
             return self._client.whole(upstream, body)
         await self._through(chunks)
@@ -229,6 +233,15 @@ class Rounds:
         if not relay.step.is_as_sent:
             body = dump_json(relay.write_whole(raw, self._shown, outcome.finish))
         return self._client.whole(upstream, body)
+
+    async def _without_withheld(self, raw: Json, body: bytes) -> bytes:
+        step = self._relay.step
+        await off_the_loop(step.break_off)
+        blocks = step.reply.content if step.reply else ()
+        kept = [block for block in blocks if getattr(block, "name", None) not in step.own_tools]
+        if step.reply and len(kept) == len(step.original_blocks):
+            return body
+        return dump_json(self._relay.write_whole(raw, [kept], provider_finish("error", "error")))
 
     async def _finish(self) -> Outcome:
         step = self._relay.step

@@ -13,20 +13,13 @@ from msgspec.structs import replace
 
 from dsh_core.engine import Frontend, Host, SavePacer, Session, Snapshot, StoreError
 from dsh_core.frontends.gateway.evidence import Clue
+from dsh_core.frontends.gateway.summaries import Summary
 from dsh_core.model.jsonio import dump_json, load_json
 
 LINK_FORMAT = 2
 RECENT_LINKS = 2048
 """Kept in memory too, for sessions that are not stored and a store that cannot be written."""
 log = logging.getLogger("dsh_core.gateway")
-
-
-class Quotation(Struct, frozen=True):
-    """Enough to find a text inside another, without its white space."""
-
-    start: str
-    length: int
-    digest: str
 
 
 class Link(Struct, frozen=True, omit_defaults=True):
@@ -44,7 +37,7 @@ class Link(Struct, frozen=True, omit_defaults=True):
     """Other conversations have been word for word the same up to here."""
     ambiguous: bool = False
     """Two conversations that may differ have this key, so it leads to neither."""
-    summary: Quotation | None = None
+    summary: Summary | None = None
 
     @property
     def session(self) -> str:
@@ -56,6 +49,7 @@ class SessionIndex:
         self.host = host
         self._frontend = frontend
         self._recent: OrderedDict[bytes, Link] = OrderedDict()
+        self._lost_inputs: dict[bytes, None] = {}
         self._busy: set[str] = set()
         self._lock = threading.RLock()
         self._pacer = SavePacer()  # One for all sessions, or each client would wait in turn.
@@ -122,6 +116,15 @@ class SessionIndex:
                 self.host.links.write(rows)
         except StoreError as error:
             log.warning("%s; the conversation goes on in memory", error)
+
+    def was_lost_before(self, inputs: Sequence[bytes]) -> bool:
+        """For a history that led to no session: whether an earlier such one had these messages."""
+        with self._lock:
+            is_known = any(key in self._lost_inputs for key in inputs)
+            self._lost_inputs |= dict.fromkeys(inputs)
+            for key in list(self._lost_inputs)[:-RECENT_LINKS]:
+                del self._lost_inputs[key]
+            return is_known
 
     def find(self, snapshot: Snapshot) -> Session | None:
         """The session, to read. None if it is gone, or no longer holds the snapshot."""

@@ -5,7 +5,7 @@ may be secrets, so only a short checksum of the start of each is stored.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from zlib import crc32
 
 from dsh_core.model.jsonio import dump_json, load_json
@@ -16,23 +16,31 @@ from dsh_core.storage.sessions import Stored
 
 _RECORD = ".removed-words"
 _START_CHARS = 8
-_WORD = re.compile(r"(\\[nrt])|(\w{3,})")
-"""The first group keeps an escaped line break from joining the word after it."""
+_WORD = re.compile(r"(\\[nrt])|(\d{1,4}(?:[.:/-]\d{1,4}\b){1,7}|\w{3,})")
+"""The first group keeps an escaped line break from joining the word after it.
+
+Short numbers with marks between them, such as an address or a date, are one word.
+"""
 _BLANK = "[removed]"
 
 
+def checksums_of_removed(before: str, after: str) -> set[int]:
+    return set(map(_checksum, _words(before) - _words(after)))
+
+
 def note_removed_words(memory: Memory, before: str, after: str) -> None:
-    if removed := _words(before) - _words(after):
-        checksums = sorted(set(map(_checksum, removed)))
-        memory.append(Stored(CORE, _RECORD, CORE_FORMAT, dump_json(checksums)))
+    if checksums := checksums_of_removed(before, after):
+        memory.append(Stored(CORE, _RECORD, CORE_FORMAT, dump_json(sorted(checksums))))
 
 
-def without_removed_words(text: str, memory: Memory, visible: Iterable[Message]) -> str:
-    """Blank the words that edits removed, unless the model has read them elsewhere."""
-    rows = memory.rows(CORE, _RECORD)
-    if not rows:
+def stored_checksums(memory: Memory) -> set[int]:
+    return {checksum for row in memory.rows(CORE, _RECORD) for checksum in load_json(row.body)}
+
+
+def without_words(text: str, removed: Set[int], visible: Iterable[Message]) -> str:
+    """Blank the words with those checksums, unless the model has read them elsewhere."""
+    if not removed:
         return text
-    removed = {checksum for row in rows for checksum in load_json(row.body)}
     known = _words("\n".join(message.all_text for message in visible))
 
     def blanked(match: re.Match[str]) -> str:

@@ -1,13 +1,19 @@
 """Passes a tool's result through `tool_result`, before it enters the history or the store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from dsh_core.model.events import ClientCopy, Event
 from dsh_core.model.messages import Message, Text, ToolCall
+from dsh_core.runtime.plugins.context import SessionData
 from dsh_core.runtime.plugins.dispatch import Dispatcher
-from dsh_core.runtime.plugins.removed_words import note_removed_words, without_removed_words
+from dsh_core.runtime.plugins.removed_words import (
+    checksums_of_removed,
+    note_removed_words,
+    stored_checksums,
+    without_words,
+)
 from dsh_core.runtime.steps.request_checks import check_edit
 
 _PIECE_CHARS = 2000
@@ -28,19 +34,18 @@ def with_edited_result(dispatcher: Dispatcher, event: Event) -> Event:
     return replace(event, message=edited, client=ClientCopy(key, "edited"))
 
 
-def redact_paste(dispatcher: Dispatcher, text: str, visible: Iterable[Message]) -> str:
+def redact_paste(dispatcher: Dispatcher, text: str, source: SessionData | None) -> str:
     """`text` quotes results. Blank what plugins have removed from them, or would remove.
 
     The newest results may never have been sent, so the hook sees the paste too. It gets pieces
     of a result's size, under a call with no name, and only what it removes counts.
     """
-    memory = dispatcher.data.memory
-    if dispatcher.plugins_for("tool_result"):
-        for piece in _pieces(text):
-            result = Message.of("tool", piece, tool_call_id="")
-            edited = edit_result(dispatcher, ToolCall("", "", "{}"), result)
-            note_removed_words(memory, piece, edited.text)
-    return without_removed_words(text, memory, visible)
+    removed = stored_checksums(source.memory) if source else set()
+    for piece in _pieces(text) if dispatcher.plugins_for("tool_result") else ():
+        result = Message.of("tool", piece, tool_call_id="")
+        edited = edit_result(dispatcher, ToolCall("", "", "{}"), result)
+        removed |= checksums_of_removed(piece, edited.text)
+    return without_words(text, removed, source.history.messages[:] if source else ())
 
 
 def _pieces(text: str) -> Iterator[str]:

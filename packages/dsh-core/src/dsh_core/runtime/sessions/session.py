@@ -1,6 +1,6 @@
 """One session, as frontends drive it. Use it from one thread at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -224,12 +224,20 @@ class Session:
     def model_info(self, route: Route) -> ModelInfo:
         return model_info(route, self.settings.values[CORE], self.data.windows.get(route))
 
-    def redact_paste(self, text: str, visible: Iterable[Message]) -> str:
+    def redact_paste(self, text: str, source: "Session | None") -> str:
         """A text that quotes tool results, without the words that `tool_result` removes.
 
-        Words that the model has read in the `visible` messages stay.
+        `source` is the session that they are from. Words that its model has read stay.
         """
-        return redact_paste(self._dispatcher, text, visible)
+        return redact_paste(self._dispatcher, text, source.data if source else None)
+
+    def check_side_request(self, route: Route, *, offers_tools: bool) -> None:
+        """Call `agent_pre_step` of the required plugins, whose `Stop` must hold for any request."""
+        dispatcher = self._dispatcher
+        step = StepInfo(route, self.history.turn, self.history.step + 1, (), offers_tools)
+        for plugin in dispatcher.plugins_for("agent_pre_step"):
+            if plugin.spec.required:
+                dispatcher.commit(dispatcher.gather(plugin, "agent_pre_step", step=step))
 
     def keep(self, kind: str, value: Any) -> None:
         """Store a JSON value of the frontend's own. A fork has those from before it began."""

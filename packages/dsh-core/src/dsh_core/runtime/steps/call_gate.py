@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from dsh_core.api.effects import Deny
 from dsh_core.api.stage import new_call
 from dsh_core.model.chunks import BlockStart, Chunk, Finish, ToolCallDelta
-from dsh_core.model.errors import InputError
-from dsh_core.model.jsonio import load_json
+from dsh_core.model.jsonio import is_json
 from dsh_core.model.messages import ToolCall
 from dsh_core.runtime.plugins.discovery import CORE
 from dsh_core.runtime.plugins.dispatch import Dispatcher
@@ -68,7 +67,7 @@ class CallGate:
         for key, call in calls.items():
             if call is None:
                 continue
-            if finish.failed or not (finish.complete or _is_json(call.arguments)):
+            if finish.failed or not (finish.complete or is_json(call.arguments)):
                 if self._strict:  # Nobody can judge half a call, and a client might still run it.
                     changed[key] = None
                 continue
@@ -143,11 +142,3 @@ def _check(answer: ToolCall | Deny) -> None:
             raise TypeError("Deny needs a reason, which the model reads")
     elif not (answer.name and isinstance(answer.name, str) and isinstance(answer.arguments, str)):
         raise TypeError("a corrected call needs a name, and its arguments as JSON text")
-
-
-def _is_json(arguments: str) -> bool:
-    try:
-        load_json(arguments)
-    except InputError:
-        return False
-    return True

@@ -52,6 +52,19 @@ class ClientRequest:
         return asked_lifetime(self.body)
 
     @property
+    def end_user(self) -> str | None:
+        """Whom the client says that it asks for, where many people share one API key."""
+        metadata = self.body.get("metadata")
+        named = metadata.get("user_id") if isinstance(metadata, dict) else None
+        user = self.body.get("safety_identifier") or self.body.get("user") or named
+        return str(user) if user else None
+
+    @property
+    def strict_tools(self) -> int:
+        tools = self.body.get("tools") or ()
+        return sum(bool(tool.get("function", tool).get("strict")) for tool in tools)
+
+    @property
     def prompt_length(self) -> int:
         """How many of `entries` are the system prompt."""
         return sum(1 for _ in takewhile(lambda entry: entry.role in PROMPT_ROLES, self.entries))

@@ -19,7 +19,8 @@ _COUNT_TOKENS = "/count_tokens"
 
 def matches(path: str) -> bool:
     path = path.removesuffix(_COUNT_TOKENS)
-    return path == "/messages" or path.endswith("/v1/messages")
+    # OpenAI's Assistants API has a path with the same ending.
+    return path.endswith("/messages") and "/threads/" not in path
 
 
 def parse(path: str, body: Json, headers: Mapping[str, str]) -> ClientRequest:

@@ -32,6 +32,7 @@ class OpenAIRelay(Relay):
         self._encoder = OpenAIEncoder(self._decoder)
         self._earlier_usage: Json = {}
         self._earlier_signed: dict[str, list[Any]] = {}
+        self._is_done = False
         self._opened = False
         self._continues = False
         """An earlier reply has opened the client's stream, under `_id`."""
@@ -47,13 +48,14 @@ class OpenAIRelay(Relay):
             self._earlier_signed.setdefault(name, []).extend(blocks)
         self._decoder = self._encoder.decoder = OpenAIDecoder()
         self._ending = []
+        self._is_done = False
         self._continues = self._opened
         self._needs_gap = any(map(_has_text, step.shown_rounds))
 
     def feed(self, event: ServerEvent) -> None:
         data = event.data.rstrip()
         if not data or self.unreadable or data == _DONE:
-            self.ended = data == _DONE
+            self.ended = self._is_done = data == _DONE
             self._pass(None, event.raw)
             return
         raw = load_json(data)
@@ -83,7 +85,11 @@ class OpenAIRelay(Relay):
             self._ending.append((chunk, event.raw if chunk is raw else _frame(chunk)))
 
     def closing(self) -> list[Chunk]:
-        return [] if self.unreadable else self._decoder.close()
+        if self.unreadable:
+            return []
+        if self._is_done and not self._decoder.finish_reason:
+            self._decoder.imply_finish()
+        return self._decoder.close()
 
     def send(self, chunks: Sequence[Chunk]) -> None:
         self.out += map(_frame, self._encoder.encode(self._after_gap(chunks)))

@@ -73,10 +73,14 @@ class OpenAIRequest(ClientRequest):
 def _entry(raw: Json) -> Entry:
     role = raw["role"]
     content = raw.get("content")
+    if role == "function":
+        raise InputError("it has results in the form that `functions` gives")
     if role != "assistant":
         call_id = raw.get("tool_call_id")
         call_id = None if call_id is None else str(call_id)
-        return Entry(role, content_key(role, call_id, content), call_id, raw, _read)
+        speaker = str(raw.get("name") or "") if role == "user" else ""
+        key = content_key(role, call_id, content) + (speaker and content_key(role, None, speaker))
+        return Entry(role, key, call_id, raw, _read)
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part.get("type") == "text")
     calls = map(_call, raw.get("tool_calls") or ())
