@@ -265,7 +265,7 @@ def test_removing_a_fork_names_the_sessions_that_keep_its_past(home):
     middle = home.host.fork(home.host.session("base").snapshot(), "middle")
     home.fill(middle, text="Forked.")
     home.fill(home.host.fork(middle.snapshot(), "tip"), text="Forked again.")
-    assert "add: --session base --session middle" in prune("--session", "tip", "--yes").output
+    assert "add: --session base --session middle" in prune("--session", "tip", "--yes")
     assert home.stored() == ["base", "middle"]
 
 

@@ -152,7 +152,7 @@ class Planner:
         last = list(self._trying)[-1]
         session.warn(way_back.TOLD[last].say(session.settings.language, route=asked.route))
         # What was tried before the last remedy did not help.
-        way_back.remember(self._host, self._setup(asked), session, last, self._cause)
+        way_back.remember(self._host, self._setup(asked), session, last, self._cause, self.retries)
         terms = plan.terms
         if last == "own-request":  # That holds for this response, or for the route.
             terms = replace(terms, left_alone=stored_terms(session).left_alone)

@@ -75,11 +75,12 @@ class RawPlanner:
         """The provider has taken the last plan, so what it took to get there is kept."""
         session = self._session
         if not self._trying:
+            way_back.forget_slip(self._host, self._setup())
             return
         last = self._trying[-1]
         session.warn(way_back.TOLD[last].say(session.settings.language, route=self._given.route))
         # What was tried before the last remedy did not help.
-        way_back.remember(self._host, self._setup(), session, last, self._cause)
+        way_back.remember(self._host, self._setup(), session, last, self._cause, self._retries)
         if "no-thinking" in self._trying:
             terms = replace(stored_terms(session), thinking_from=session.history.next_seq)
             store_terms(session, terms)

@@ -96,7 +96,7 @@ def remembered(host: Host, setup: Hashable, session: Session) -> frozenset[Remed
 
 
 def remember(
-    host: Host, setup: Hashable, session: Session, remedy: Remedy, cause: ErrorKind
+    host: Host, setup: Hashable, session: Session, remedy: Remedy, cause: ErrorKind, tries: int
 ) -> None:
     """`remedy` has worked. Those that leave out messages are in the session's terms instead."""
     if remedy not in _OF_THE_ROUTE or cause in ("size", "signature"):
@@ -107,7 +107,7 @@ def remember(
     keys = [(setup, _family(session)), setup]
     if cause == "filter":  # It objects to one conversation's text, and says nothing of the route.
         keys.remove(setup)
-    elif cause == "invalid" and remedy not in _read(host, (setup, _ONCE)):
+    elif cause == "invalid" and tries == 1 and remedy not in _read(host, (setup, _ONCE)):
         keys = [(setup, _ONCE)]  # It may have been a slip, which any retry would have got past.
     for key in keys:
         known[key] = (_read(host, key) | {remedy}, time.monotonic())
