@@ -1,6 +1,7 @@
 import pytest
 
 from dsh_core import Message, Route, ToolSchema
+from dsh_core.engine import Run
 from dsh_core.testing import call, reply_chunks
 from dsh_reasoning_summary import texts
 
@@ -99,9 +100,9 @@ def test_every_switch_needs_a_warm_up(begin, tool_step):
 def test_sessions_warm_up_apart(begin, tool_step):
     session = begin()
     tool_step(session)
-    other = type(session.conversation)(session.host.session("other"))
+    other = Run(session.host, session.host.session("other"))
     other.add(Message.of("user", "Go."))
-    assert len(other.request(session.route).messages) == 1
+    assert len(other.step(session.route, [ToolSchema("read")]).request.messages) == 1
 
 
 @pytest.mark.parametrize(
