@@ -138,14 +138,22 @@ def test_unknown_prices_give_tokens_and_no_money(bill, shortener):
     assert "prices are not known" in " ".join(made.caveats("en"))
 
 
-@pytest.mark.parametrize(("name", "count"), [("round_total", 1), ("round_other", 0)])
-def test_a_name_that_only_shortened_text_holds_costs_a_read_back(bill, shortener, name, count):
+@pytest.mark.parametrize(
+    ("arguments", "count"),
+    [
+        ({"for": "round_total"}, 1),
+        ({"old_string": "    return the sum of all"}, 1),
+        ({"new_string": "    return the sum of all"}, 0),
+        ({"for": "round_other"}, 0),
+    ],
+)
+def test_copying_from_shortened_text_costs_a_read_back(bill, shortener, arguments, count):
     messages = chat(4)
-    messages[2]["content"] = f"def round_total {RESULT}"
+    messages[2]["content"] = f"1→def round_total\n2→    return the sum of all\n{RESULT}"
     for at in (3, 5):
-        function = {"name": "grep", "arguments": json.dumps({"for": name})}
+        function = {"name": "grep", "arguments": json.dumps(arguments)}
         messages[at]["tool_calls"] = [{"id": f"c{at}", "function": function}]
         messages[at + 1]["tool_call_id"] = f"c{at}"
     made = bill(messages, shortener(3))
     assert made.assumed_read_backs == made.extra_requests == count
-    assert made.added_tokens == pytest.approx(2000 * count, abs=20)
+    assert made.added_tokens == pytest.approx(2000 * count, abs=40)

@@ -49,8 +49,8 @@ _PROMPT_MISSING = Words(
     "记录中既没有系统提示词，也没有可据以推算的用量，因此实际比例更小。",
 )
 _READ_BACKS_ASSUMED = Words(
-    "Read-backs assumed, where the recorded model used a name from shortened text: {count}.",
-    "在被记录的模型用到已缩短文本中的名称之处，假定回读 {count} 次。",
+    "Read-backs assumed, where the recorded model copied from shortened text: {count}.",
+    "在被记录的模型照抄已缩短文本之处，假定回读 {count} 次。",
 )
 
 

@@ -1,20 +1,17 @@
 """Guesses where a live model would have had to read shortened text back.
 
-The recorded model saw everything. Where it used an exact name that only shortened text holds, a
+The recorded model saw everything. Where it used a name or a line that only shortened text holds, a
 replay that charged nothing would promise too large a saving.
 """
 
-import re
 from collections import Counter
 
 from dsh_core.engine import Session
+from dsh_core.frontends.replay.exact_text import copied_by, offered_by, plain_text
 from dsh_core.model.messages import Message
 from dsh_core.model.meter import shared_prefix
 
 _PAGE_CHARS = 12_000
-_WORD = re.compile(r"\w{6,}", re.ASCII)
-_LOOKS_LIKE_CODE = re.compile(r"[a-z][A-Z]|[A-Za-z\d]_[A-Za-z]|[a-f]\d+[a-f]")
-_ESCAPE = re.compile(r"\\[nrt]|(?:\x1b|\\u001b)\[[\d;]*m")
 
 
 class ReadBacks:
@@ -22,9 +19,9 @@ class ReadBacks:
         self._session = session
         self._messages: tuple[Message, ...] = ()
         self._shown: Counter[str] = Counter()
-        """In how many messages of the last request each word stands."""
+        """In how many messages of the last request each name or line stands."""
         self._hidden: dict[str, Message] = {}
-        """For each word of a shortened message, the newest such message that holds it."""
+        """For each name or line of a shortened message, the newest such message that holds it."""
         self._noted: set[str] = set()
         self._read: set[str] = set()
         self._compactions = 0
@@ -34,15 +31,14 @@ class ReadBacks:
         if not self._session.history.shortened or not reply.tool_calls:
             return
         self._note_shortened()
-        used = {word for call in reply.tool_calls for word in _words(call.arguments)}
-        wanted = sorted(filter(_LOOKS_LIKE_CODE.search, (used & self._hidden.keys()) - self._read))
+        wanted = sorted((copied_by(reply) & self._hidden.keys()) - self._read)
         if wanted:
             self._note_sent(sent)
         chars = 0
         for name in wanted:
             if not self._shown[name] and name not in self._read:
-                page = _page_with(name, self._hidden[name].all_text)
-                self._read |= _words(page) | {name}
+                page = _page_with(name, plain_text(self._hidden[name]))
+                self._read |= offered_by(page) | {name}
                 chars += len(page)
         if chars:
             self._session.request_sizes.assume_read_back(chars)
@@ -67,23 +63,23 @@ class ReadBacks:
             if len(found) == missing:
                 break
         for message in reversed(found):
-            self._hidden |= dict.fromkeys(_words(message.all_text), message)
+            self._hidden |= dict.fromkeys(_offered(message), message)
 
     def _note_sent(self, sent: tuple[Message, ...]) -> None:
         shared = shared_prefix(self._messages, sent)
         gone = {id(message): message for message in self._messages[shared:]}
         for message in sent[shared:]:
             if gone.pop(id(message), None) is None:
-                self._shown.update(_words(message.all_text))
+                self._shown.update(_offered(message))
         for message in gone.values():
-            self._shown.subtract(_words(message.all_text))
+            self._shown.subtract(_offered(message))
         self._messages = sent
 
 
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(_ESCAPE.sub(" ", text)))
+def _offered(message: Message) -> set[str]:
+    return offered_by(plain_text(message))
 
 
-def _page_with(name: str, text: str) -> str:
-    start = max(text.find(name), 0) // _PAGE_CHARS * _PAGE_CHARS
+def _page_with(wanted: str, text: str) -> str:
+    start = max(text.find(wanted) - _PAGE_CHARS // 2, 0)
     return text[start : start + _PAGE_CHARS]
