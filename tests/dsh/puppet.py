@@ -64,6 +64,8 @@ def llm_request(ctx, request):
     if wants(ctx, "shorten"):
         *older, last = request.messages
         shorter = [m.with_text("[short]") if m.role == "tool" else m for m in older]
+        if wants(ctx, "keep"):
+            ctx.keep_edits(message.id for message in shorter)
         return core.replace(request, messages=(*shorter, last))
     if wants(ctx, "unsource"):
         bare = tuple(core.replace(message, source=None) for message in request.messages)

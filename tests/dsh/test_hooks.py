@@ -31,6 +31,8 @@ WRONG_STAGES = [
 def dsh(rig):
     with rig(compacts=True) as dsh:
         (dsh.cwd / "a.txt").write_text("the text of a")
+        lines = (f"line {number} of a log that is read again and again" for number in range(130))
+        (dsh.cwd / "log.txt").write_text("\n".join(lines))
         (dsh.cwd / "msgspec.py").write_text("raise SystemExit('the project was imported')")
         yield dsh
         dsh.assert_loadable()
@@ -187,6 +189,15 @@ def test_a_compaction_is_rewritten_not_streamed_and_answered_in_the_same_step(ds
     assert from_plugin(turn)[0].endswith(": About a cat.")
     assert from_plugin(turn)[0] in following
     assert "Step 0." not in following
+
+
+@pytest.mark.parametrize(("session", "compacts"), [("shorten+keep", False), ("shorten+log", True)])
+def test_only_edits_that_are_kept_put_off_a_compaction(dsh, session, compacts):
+    turn = dsh.play(session, *[call("read", file_path="log.txt")] * 16, "Done.")
+    assert turn.text == "Done."
+    assert bool(turn.data("compaction/summary")) == compacts
+    assert ("[short]" in results(turn)) != compacts
+    assert sum("line 99 of" in text for text in results(turn)) == 16
 
 
 def test_shown_text_ends_the_reply(dsh):

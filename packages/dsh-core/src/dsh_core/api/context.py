@@ -1,6 +1,6 @@
 """What a hook may read and keep."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -102,6 +102,14 @@ class Context(Protocol[SettingsT, StateT]):
         """Write the session's events to the store now, or raise `OSError`.
 
         Call it before you shorten a message. In a session that is not stored it does nothing.
+        """
+
+    def keep_edits(self, message_ids: Iterable[str]) -> None:
+        """In `llm_request`: these tool results are shortened for good, as this request has them.
+
+        DSH compacts by the size of its own log, so there they replace the logged ones from the
+        next step on, also once the plugin is removed. `session.original` still gives the full
+        message. Elsewhere it does nothing.
         """
 
     def report(self, kind: str, text: str, /, **data: Any) -> None:

@@ -70,7 +70,8 @@ class ServedSession:
         if session.inbox.stop:
             return self._stop(given.purpose)
         hooks = [hook for hook in ("tool_call", "tool_result") if session.has_hook(hook)]
-        return self._requests.describe(request) | {"hooks": hooks}
+        kept = sorted(session.take_kept_edits())
+        return self._requests.describe(request) | {"hooks": hooks, "kept": kept}
 
     def chunks(self, params: Json) -> Json:
         pipeline = self._pipeline

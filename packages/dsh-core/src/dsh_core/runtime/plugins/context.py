@@ -1,7 +1,7 @@
 """The `ctx` of one hook call, or of one plugin's part in a reply: a small transaction."""
 
 import errno
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,8 @@ class SessionData:
     requests: RequestLog = field(default_factory=RequestLog)
     requests_left_alone: bool = False
     """Only required plugins may inject messages or edit requests."""
+    kept_edits: set[str] = field(default_factory=set)
+    """What `keep_edits` was given, until the frontend takes it."""
 
     def bills(self) -> dict[str, Bill]:
         """By route. Most sessions never ask, so they load neither this code nor the prices."""
@@ -123,6 +125,10 @@ class HookContext:
         # One that was left behind in its thread must not touch the session.
         if self.failed or not self.data.save():
             raise OSError(errno.EIO, "the store cannot be written")
+
+    def keep_edits(self, message_ids: Iterable[str]) -> None:
+        if not self.failed:
+            self.data.kept_edits.update(message_ids)
 
     def report(self, kind: str, text: str, /, **data: Any) -> None:
         # Encoding now puts the blame for a value that is not JSON where it belongs.

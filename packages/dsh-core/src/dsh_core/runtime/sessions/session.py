@@ -201,6 +201,12 @@ class Session:
         """The agent's own figure for `ctx.model.window`. Only a setting outranks it."""
         self.data.windows[route] = tokens
 
+    def take_kept_edits(self) -> set[str]:
+        """The ids that plugins have passed to `ctx.keep_edits` since the last call."""
+        kept = self.data.kept_edits
+        self.data.kept_edits = set()
+        return kept
+
     @property
     def has_required_plugin(self) -> bool:
         """Whether any enabled plugin is required."""

@@ -2,6 +2,7 @@
 // Whatever goes wrong on the Python side, each hook ends as if the bridge were absent,
 // unless a plugin is required: then nothing more goes through in that turn.
 
+import { prune } from './pruning.mjs'
 import { Sessions } from './sessions.mjs'
 import { Status } from './status.mjs'
 import { serveStreams } from './streams.mjs'
@@ -23,7 +24,7 @@ export async function apply(ctx, config) {
   bridge.start().catch(ignore)
 
   followEvents(ctx, sessions)
-  serveSteps(ctx, sessions, new Tools(ctx, bridge, sessions))
+  serveSteps(ctx, sessions, new Tools(ctx, bridge, sessions), bridge.status)
   serveStreams(ctx, sessions, bridge.status)
   checkTools(ctx, sessions)
   try {
@@ -41,7 +42,7 @@ function followEvents(ctx, sessions) {
   ctx.on('session/flush', (session) => sessions.of(session).ending)
 }
 
-function serveSteps(ctx, sessions, tools) {
+function serveSteps(ctx, sessions, tools, status) {
   const outermost = { prepend: true }
 
   ctx.on('agent/created', async ({ agent, signal }) => {
@@ -71,11 +72,18 @@ function serveSteps(ctx, sessions, tools) {
   }, outermost)
 
   ctx.on('agent/pre-step', async ({ agent, messages, step, signal }, next) => {
+    const client = sessions.of(agent.session)
+    try {
+      // DSH decides whether to compact inside `next`.
+      prune(agent.session, client.shortened, ctx.get('tokenMeter'))
+    } catch (error) {
+      status.problem(`DSH's log did not take a shortened result: ${error.message}`)
+    }
+    client.shortened.clear()
     const decision = await next()
     if (decision.kind !== 'enter' || signal.aborted) return decision
     // DSH is about to end the turn, and a message from us would start a step nobody asked for.
     if (!decision.messages.length && (step === 1 || messages.length)) return decision
-    const client = sessions.of(agent.session)
     await unless(signal, client.beginStep(decision.messages))
     if (signal.aborted) return decision
     const before = client.notices.splice(0)

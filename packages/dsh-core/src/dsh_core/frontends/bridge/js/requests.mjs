@@ -15,7 +15,7 @@ export class Requests {
     if (event.surfaceOp && message) this.#seqs.set(message, event.seq)
   }
 
-  /** The child's answer, with `changes`: the options that plugins changed, if there are any. */
+  /** The child's answer, with any `changes` to the options, and what is `shortened` for good. */
   async rewrite(options, ask) {
     const given = this.#messagesOf(options)
     const tools = options.tools ?? []
@@ -41,7 +41,9 @@ export class Requests {
     const same = edited.length === given.length && edited.every((one, at) => one === given[at])
     if (same && !answer.tools) return answer
     const changes = { ...messageOptions(edited, options), ...toolOptions(answer.tools, tools) }
-    return { ...answer, changes }
+    const ids = new Set(answer.kept)
+    const shortened = ids.size ? edited.filter(({ id }) => ids.has(id)) : []
+    return { ...answer, changes, shortened }
   }
 
   /** An older DSH keeps the system prompt apart. Plugins always find it among the messages. */

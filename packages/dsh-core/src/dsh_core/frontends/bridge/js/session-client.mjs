@@ -32,6 +32,8 @@ export class SessionClient {
   /** Messages that the child has handed over and DSH has not taken yet. */
   injected = []
   notices = []
+  /** By id, the results that plugins have shortened for good and DSH's log still has whole. */
+  shortened = new Map()
   /** Settles once the last turn's notices are in the log. */
   ending
   #session
@@ -117,7 +119,8 @@ export class SessionClient {
     this.#catchUp(link)
     const { pluginTools } = this
     const ask = (params) => this.#send(link, 'request', { ...params, pluginTools })
-    const { stop, changes, hooks } = await link.requests.rewrite(options, ask)
+    const { stop, changes, hooks, shortened = [] } = await link.requests.rewrite(options, ask)
+    for (const message of shortened) this.shortened.set(message.id, message)
     this.hooks = hooks ?? this.hooks
     return { stop, changes, feed: (batch) => this.#feed(link, batch) }
   }
