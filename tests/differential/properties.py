@@ -43,7 +43,7 @@ def cache_holds(direct, ours):
 def storage_is_linear(direct, ours):
     written = conversation_bytes(ours)
     # A branch shares its past messages, but gets its own copy of the plugins' records.
-    branches = sum(event in ("rewind", "regenerate") for event in ours.events)
+    branches = sum(event in ("rewind", "regenerate", "edit") for event in ours.events)
     if ours.home_bytes > EMPTY_HOME_BYTES + (ours.home_ratio + branches) * written:
         yield f"the home has {ours.home_bytes:,} bytes, for conversations of {written:,}"
 

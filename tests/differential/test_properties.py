@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +13,7 @@ from dsh_core.testing import provider
 
 from .plans import Plan
 
+LONG_RUN_ONLY = pytest.mark.skipif("TEST_SEEDS" not in os.environ, reason="DSH is slow to start")
 PLAN = Plan("openai", parts=12, second_user="key")
 
 
@@ -93,7 +95,7 @@ def test_a_copy_of_every_request_is_not_linear(compare, tmp_path):
         ("gateway-anthropic", "claude"),
         ("chat", "openai"),
         ("pydantic-ai", "openai"),
-        ("dsh", "deepseek-anthropic"),
+        pytest.param("dsh", "deepseek-anthropic", marks=LONG_RUN_ONLY),
     ],
 )
 def test_the_plugins_are_at_work_in_a_run(compare, name, route):

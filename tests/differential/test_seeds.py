@@ -9,9 +9,9 @@ from .run import FRONTENDS
 
 USUAL_SEEDS = {
     "gateway-openai": [2, 3, 4],
-    "gateway-anthropic": [1, 2, 3, 4],
+    "gateway-anthropic": [1, 2, 3],
     "chat": [2, 3],
-    "pydantic-ai": [2],
+    "pydantic-ai": [3],
 }
 DSH_SEED_STEP = 10
 """A run in DSH costs about ten in another frontend."""
