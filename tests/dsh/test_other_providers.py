@@ -46,7 +46,7 @@ def test_repairs_stubs_and_pass_back(tmp_path, dsh_home, api):
         patches = [{"id": "llm-pi-ai", "config": {"providers": {"acme": route}}}]
         with StockDsh(tmp_path, model, settings=EAGER, patches=patches, provider="acme") as dsh:
             for n in range(4):
-                (dsh.cwd / f"{n}.log").write_text("ok\n" * 200 + f"fault {n}\n")
+                (dsh.cwd / f"{n}.log").write_text(f"ok {n}\n" * 200 + f"fault {n}\n")
             assert dsh.run("Read the logs.").text == "Done."
             sent = json.dumps(model.steps[-1].body["messages"])
             assert "fault 1" in model.steps[2].raw.decode()

@@ -10,7 +10,12 @@ from dsh_core.testing.provider import Answer, ScriptedProvider
 
 THOUGHT = " ".join(f"Check {n} finds nothing." for n in range(150)) + " The disk is full."
 SETTINGS = {
-    "longtask-guard": {"externalizeAtChars": 0, "keepRecentMessages": 4, "cooldownMessages": 0}
+    "longtask-guard": {
+        "externalizeAtChars": 0,
+        "keepRecentMessages": 4,
+        "cooldownMessages": 0,
+        "trimResults": False,
+    }
 }
 
 
@@ -43,4 +48,32 @@ def test_stubs_survive_a_restart_and_empty_turns_are_rescued(tmp_path, dsh_home)
         assert "The reply failed" in json.dumps(model.steps[-1].body["messages"][len(after) - 1 :])
         assert len(list(dsh.home.glob("files/*/turn-*.md"))) == 2
         assert not (dsh.cwd / ".dsh-task").exists()
+        dsh.assert_loadable()
+
+
+def test_a_bound_history_is_shortened_between_turns_without_its_thinking(tmp_path, dsh_home):
+    def signed(text):
+        return Reasoning(text, replay={"signature": text})
+
+    reads = [[signed(f"Log {n}."), call("read", file_path=f"{n}.log")] for n in range(4)]
+    settings = SETTINGS | {
+        "core": {"models": [{"provider": "*", "model": "*", "bindsHistory": True}]}
+    }
+    replies = [*reads, [signed("That is all."), "Done."], [signed("Again."), "Yes."], "Bye."]
+    with (
+        ScriptedProvider(replies, binds_history=True) as model,
+        StockDsh(tmp_path, model, settings=settings, only=["longtask-guard"]) as dsh,
+    ):
+        for n in range(4):
+            (dsh.cwd / f"{n}.log").write_text("ok\n" * 200 + f"fault {n}\n")
+        assert dsh.run("Read the logs.").text == "Done."
+        before = json.dumps(model.steps[-1].body["messages"])
+        assert before.count('"signature"') == 4
+        assert "ctx-externalized" not in before
+        assert dsh.run("Sure?").text == "Yes."
+        after = json.dumps(model.steps[-1].body["messages"])
+        assert '"signature"' not in after
+        assert "ctx-externalized" in after
+        assert dsh.run("Thanks.").text == "Bye."
+        assert len(model.steps) == 7
         dsh.assert_loadable()

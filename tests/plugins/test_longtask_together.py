@@ -11,7 +11,13 @@ DSML = (
     '<｜DSML｜parameter name="path" string="true">a.log</｜DSML｜parameter>\n'
     "</｜DSML｜invoke>\n</｜DSML｜tool_calls>"
 )
-EAGER = {"externalizeAtChars": 0, "keepRecentMessages": 2, "cooldownMessages": 0}
+EAGER = {
+    "externalizeAtChars": 0,
+    "keepRecentMessages": 2,
+    "cooldownMessages": 0,
+    "trimResults": False,
+    "workingFileSteps": 0,
+}
 SUMMARIES = {"models": [{"provider": "*", "model": "*"}], "warmup": False}
 
 

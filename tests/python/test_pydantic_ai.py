@@ -164,7 +164,7 @@ def test_a_stored_history_carries_on_in_a_new_process(agents, provider, open_hos
     _, history = agents.run("Read them.")
     before = provider.steps[-1].body["messages"]
     assert "[ctx-externalized]" in sent(provider)
-    assert "batch_a.json" not in sent(provider)
+    assert "cannot open /srv/cache/batch_a" not in sent(provider)
     assert "batch_a.json" in repr(history)
     host.close()
     provider.add(call("longtask_read", query="batch_a"), "Found.")

@@ -108,7 +108,8 @@ def test_a_summary_is_relayed_and_a_reasoning_only_reply_is_continued(start):
 
 def test_bulk_moves_out_and_can_be_read_back(start):
     files, reads = logs(28)
-    agent = start([*reads, "Read."], files)
+    settings = {"longtask-guard": {"externalizeAtChars": 50_000}}
+    agent = start([*reads, "Read."], files, settings)
     assert agent.ask("Read them.") == "Read."
     last = agent.sent()[-1]
     assert "SHOP-7000" not in last

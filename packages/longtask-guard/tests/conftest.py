@@ -5,7 +5,12 @@ import pytest
 from dsh_core.testing import call
 from dsh_longtask_guard import plugin
 
-EAGER = {"externalizeAtChars": 0, "keepRecentMessages": 2, "cooldownMessages": 0}
+EAGER = {
+    "externalizeAtChars": 0,
+    "keepRecentMessages": 2,
+    "cooldownMessages": 0,
+    "trimResults": False,
+}
 FOLDERS = {"archiveDir": ".dsh-task/archive", "reasoningDir": ".dsh-task/reasoning"}
 
 
@@ -25,6 +30,21 @@ class Task:
             self.logs.append(text or lines[:size])
             self.requests.append(self.run.step(*before, call("read", n=n), cut=None).request)
             self.run.results(self.logs[-1])
+
+    def use(self, tool, result, /, **arguments):
+        """One step with one call. Returns the result as the model is first sent it."""
+        self.requests.append(self.run.step(call(tool, **arguments), cut=None).request)
+        self.run.results(result)
+        return self.sent()[-1].text
+
+    def answer(self, *blocks):
+        """End the turn, and begin the next."""
+        self.requests.append(self.run.step(*blocks, cut=None).request)
+        self.run.user("Go on.")
+
+    def model(self, **facts):
+        entry = {"provider": "*", "model": "*", **facts}
+        self.run.host.settings.save("global", "core", {"models": [entry]})
 
     def sent(self):
         self.requests.append(self.run.request())

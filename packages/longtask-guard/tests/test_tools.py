@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from dsh_core import InputError, Reasoning
+from dsh_core import InputError, Reasoning, Route
 from dsh_longtask_guard.original import ORIGINAL
 from dsh_longtask_guard.settings import GuardSettings
 
@@ -35,18 +35,32 @@ def test_search_is_literal_blind_to_case_and_says_where(eager, query):
     t, (_, stub_id) = archived(eager, "filler " * 500, "x" * 900 + fact + "y" * 900)
     row = t.run.tool("longtask_read", query=query)
     assert "SHOP-7001 缓存" in row
-    offset = int(re.match(rf"id={stub_id} offset=(\d+): ", row)[1])
+    offset = int(re.match(rf"id={stub_id} offset=(\d+):\n", row)[1])
     assert fact in t.run.tool("longtask_read", id=stub_id, offset=offset, limit=300)
 
 
 def test_many_matches_are_bounded_and_all_reachable(eager):
     t, (old, new) = archived(eager, "hit " + "." * 500, "hit 1\n" * 70)
-    rows = t.run.tool("longtask_read", query="hit").splitlines()
+    rows = re.findall(r"^id=.*", t.run.tool("longtask_read", query="hit"), re.MULTILINE)
     assert [row[3:11] for row in rows] == [new] * 4 + [old]
     assert "more matches" in rows[3]
     pages = [t.run.tool("longtask_read", query="hit", id=new, offset=n) for n in (0, 30, 60, 90)]
     assert [page.count("id=") for page in pages] == [30, 30, 10, 0]
     assert pages[0].endswith("offset=30]")
+
+
+def test_a_match_comes_as_whole_lines_that_an_edit_can_use(eager):
+    lines = [f"\t  if x == {n}:  " for n in range(100)]
+    t, _ = archived(eager, "\n".join(lines))
+    found = t.run.tool("longtask_read", query="x == 50").split("\n")[1:]
+    start = lines.index(found[0])
+    assert found == lines[start : start + len(found)]
+    assert lines[50] in found
+
+
+def test_a_word_is_found_through_its_colours(eager):
+    t, (stub_id,) = archived(eager, "load_\x1b[31mrows\x1b[0m_now\n" + "." * 500)
+    assert stub_id in t.run.tool("longtask_read", query="load_rows_now")
 
 
 def test_no_arguments_list_the_archive(eager):
@@ -135,6 +149,7 @@ def test_a_manual_batch_ignores_the_threshold_and_force_the_cooldown(task):
 
 def test_a_manual_batch_respects_signatures(task):
     t = task()
+    t.run.route = Route("anthropic", "claude-opus-5-5")
     t.read(13, before=[Reasoning("hm", replay={"signature": "s"})])
     t.run.tool("longtask_externalize", force=True)
     assert not t.stubs()

@@ -58,11 +58,11 @@ def test_history_shrinks_and_a_plugin_tool_reads_it_back_after_a_restart(
     host = open_host(shrinks=True)
     chat = loop.open(host, cwd=tmp_path)
     loop.turn("Read them.")
-    assert "batch_a.json" not in sent(provider)
+    assert "cannot open /srv/cache/batch_a" not in sent(provider)
     assert "batch_a.json" in json.dumps(chat.messages)
     stub = provider.steps[-1].body["messages"][2]["content"]
     assert stub.startswith("[ctx-externalized]")
-    assert "batch_a.json" not in json.dumps(loop.wait(chat.summary_request("Sum up.")))
+    assert "cache/batch_a" not in json.dumps(loop.wait(chat.summary_request("Sum up.")))
     host.close()
     provider.add([call("longtask_read", query="batch_a"), call("read", path="e")], "Found.")
     loop.open(open_host(shrinks=True), id=chat.id, cwd=tmp_path)

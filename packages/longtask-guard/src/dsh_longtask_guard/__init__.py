@@ -1,3 +1,3 @@
-"""Moves bulk to files and rescues empty turns."""
+"""Keeps long sessions small and rescues empty turns."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -1,8 +1,21 @@
 """Hook wiring."""
 
-from dsh_core import PluginSpec, Reply, Request, Show, hookimpl
-from dsh_longtask_guard import reading, status, texts, tools
-from dsh_longtask_guard.externalize import externalize
+from dsh_core import (
+    Deny,
+    PluginSpec,
+    ProviderError,
+    Reply,
+    Request,
+    Retry,
+    Show,
+    Stop,
+    ToolCall,
+    hookimpl,
+)
+from dsh_longtask_guard import handoff, status, texts
+from dsh_longtask_guard.context_size import early_batch, imitations, reading, stubs, window
+from dsh_longtask_guard.context_size.refusals import answer_refusal
+from dsh_longtask_guard.context_size.shorten import shorten
 from dsh_longtask_guard.original import ORIGINAL
 from dsh_longtask_guard.rescue import rescue
 from dsh_longtask_guard.settings import GuardSettings
@@ -18,7 +31,10 @@ def plugin_spec() -> PluginSpec:
         order=900,
         settings=GuardSettings,
         state=GuardState,
-        tools=(*reading.TOOLS, *tools.TOOLS, status.TOOL),
+        tools=(*reading.TOOLS, early_batch.TOOL, handoff.TOOL, status.TOOL),
+        format_version=stubs.FORMAT_VERSION,
+        upgrade=stubs.upgrade,
+        max_call_chars=imitations.LONGEST_CALL,
         review=status.review,
         original=ORIGINAL,
     )
@@ -26,9 +42,25 @@ def plugin_spec() -> PluginSpec:
 
 @hookimpl
 def llm_request(ctx: GuardContext, request: Request) -> Request | None:
-    return externalize(ctx, request)
+    return shorten(ctx, request)
+
+
+@hookimpl
+def llm_error(ctx: GuardContext, request: Request, error: ProviderError) -> Retry | None:
+    return answer_refusal(ctx, request, error)
+
+
+@hookimpl
+def tool_call(ctx: GuardContext, call: ToolCall) -> Deny | Stop | None:
+    return imitations.deny_imitation(ctx, call)
+
+
+@hookimpl
+def compaction_summary(ctx: GuardContext) -> None:
+    window.note_compaction(ctx)
 
 
 @hookimpl
 def llm_reply(ctx: GuardContext, reply: Reply) -> list[Show]:
+    window.note_reply(ctx, reply)
     return rescue(ctx, reply)

@@ -15,17 +15,28 @@ _FOLDER_HELP = Words(
 
 
 class GuardSettings(Settings):
-    externalize_at_chars: Annotated[
-        _Count,
+    trim_results: Annotated[
+        bool,
         About(
-            Words("Start at (characters)", "起始阈值（字符）"),
+            Words("Trim new results", "精简新结果"),
             Words(
-                "A smaller history is left whole. Once twice this much can be moved out, a batch "
-                "no longer waits until it pays.",
-                "历史小于此值时保持原样。可移出的内容达到此值的两倍后，不再等到划算才外化。",
+                "Before a result is first sent, leave out terminal noise and long runs of lines "
+                "that the request already shows.",
+                "工具结果首次发送前，去掉终端噪声以及请求中已有的大段重复行。",
             ),
         ),
-    ] = 100_000
+    ] = True
+    externalize_at_chars: Annotated[
+        _Count | None,
+        About(
+            Words("Batch at (characters)", "批次阈值（字符）"),
+            Words(
+                "A batch starts as soon as this much can be moved, whatever the price. Unset, it "
+                "starts when it pays.",
+                "可移出的内容达到此值即外化，不论价格。不设置时，在划算时才外化。",
+            ),
+        ),
+    ] = None
     keep_recent_messages: Annotated[
         _Count,
         About(
@@ -36,11 +47,34 @@ class GuardSettings(Settings):
             ),
         ),
     ] = 20
+    working_file_steps: Annotated[
+        _Count,
+        About(
+            Words("Steps that a file stays in use", "文件视为在用的步数"),
+            Words(
+                "While the model has come back to a file within this many steps, its reads and "
+                "edits stay whole, for at most 2.5 times as many.",
+                "模型在这么多步之内再次用到某个文件时，该文件的读取和编辑保持原样，"
+                "最多保留 2.5 倍的步数。",
+            ),
+        ),
+    ] = 12
+    keep_tools: Annotated[
+        tuple[str, ...],
+        About(
+            Words("Tools kept whole", "保持原样的工具"),
+            Words(
+                "Their calls and results are instructions, and are never moved or trimmed. `*` "
+                "matches any text, in any letter case.",
+                "这些工具的调用和结果属于指令，从不移出或精简。`*` 匹配任意文字，不区分大小写。",
+            ),
+        ),
+    ] = ("*skill*", "*plan*", "*todo*", "*question*", "*ask*user*", "*user_input*")
     min_message_chars: Annotated[
         _Count,
         About(
             Words("Shortest text moved", "最短外化长度"),
-            Words("A message with less text stays whole.", "正文短于此值的消息保持原样。"),
+            Words("A shorter text or argument stays whole.", "短于此值的正文或参数保持原样。"),
         ),
     ] = 200
     cooldown_messages: Annotated[
@@ -55,25 +89,36 @@ class GuardSettings(Settings):
         ),
     ] = 20
     cached_price: Annotated[
-        float,
-        Field(ge=0, le=1),
+        Annotated[float, Field(ge=0, le=1)] | None,
         About(
             Words("Price of cached input", "缓存输入的相对价格"),
             Words(
                 "As a share of the full price; 1 if there is no cache. The lower it is, the rarer "
-                "and larger the batches.",
-                "占全价的比例，没有缓存时为 1。数值越低，批次越少、每批越大。",
+                "the batches. Unset, it comes from the model's prices.",
+                "占全价的比例，没有缓存时为 1。数值越低，批次越少。不设置时取自模型的价格。",
             ),
         ),
-    ] = 0.1
+    ] = None
+    drop_signed_thinking: Annotated[
+        bool,
+        About(
+            Words("Drop signed thinking", "丢弃已签名的思考"),
+            Words(
+                "Where thinking is tied to the history, a batch drops all earlier thinking. Off, "
+                "nothing ahead of such thinking is moved.",
+                "思考与历史绑定时，外化会丢弃此前的全部思考。关闭后，此类思考之前的内容一律不移出。",
+            ),
+        ),
+    ] = True
     unbound_models: Annotated[
         tuple[RoutePattern, ...],
         About(
             Words("Signatures that allow edits", "签名允许改动历史的模型"),
             Words(
-                "Models whose signed thinking stays valid when earlier messages change, beyond the "
-                "known families. A wrong entry makes the provider refuse the session.",
-                "除已知系列外，改动较早消息后其签名思考仍然有效的模型。填错会导致提供方拒绝该会话。",
+                "Claude models whose signed thinking stays valid when earlier messages change, "
+                "beyond the known ones. A wrong entry makes the provider refuse a request.",
+                "除已知型号外，改动较早消息后其签名思考仍然有效的 Claude 模型。"
+                "填错会导致提供方拒绝请求。",
             ),
         ),
     ] = ()

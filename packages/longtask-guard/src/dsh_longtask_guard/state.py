@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from dsh_core import Context, input_cost
+from dsh_longtask_guard.context_size.measures import Limit, Weight
 from dsh_longtask_guard.settings import GuardSettings
 
 
@@ -23,20 +24,47 @@ class Bill:
 
 
 @dataclass
+class RouteFacts:
+    """What the session has learnt about the size of requests on one route."""
+
+    limit: Limit = field(default_factory=Limit)
+    """From refusals."""
+    trial: Limit | None = None
+    """What the last refusal suggests. It becomes `limit` once a request has been taken."""
+    largest: Weight = field(default_factory=Weight)
+    """Of the requests that the provider has taken."""
+    latest_chars: int = 0
+    compacts_at: int | None = None
+    """The characters at which the client has compacted."""
+    chars_per_token: float = 3.5
+
+
+@dataclass
 class GuardState:
     actual: Bill = field(default_factory=Bill)
     plain: Bill = field(default_factory=Bill)
     """Had nothing been moved out."""
     cache_breaks: int = 0
+    read_price: float = 0.1
+    """Of cached input, as a share of plain input."""
     last_length: int = 0
     """Messages in the last step's request."""
     last_message: str = ""
     """The id of the newest of them."""
     last_size: int = 0
     last_saving: int = 0
+    last_time: float = 0
+    last_route: str = ""
+    unanswered: Weight | None = None
+    """Of the last step's request, until its reply has come."""
+    routes: dict[str, RouteFacts] = field(default_factory=dict)
+    carried: int = 0
+    """What a batch could have saved in each step since the last one, summed."""
     batches: int = 0
     last_batch_time: float = 0
     last_batch_size: int = 0
+    last_batch_start: int = 0
+    """The position of the first message that it changed."""
     cooldown_from: str | None = None
     """The id of the newest message when a batch was last tried."""
     offered: bool = False
@@ -45,6 +73,10 @@ class GuardState:
     """A tool call asked for a batch."""
     obstacle: str = ""
     """Why old text stays in the request, as a key of `texts.OBSTACLES`."""
+    denied_steps: int = 0
+    """Steps in a row in which a call imitated a stub."""
+    last_denied_step: list[int] = field(default_factory=list)
+    """The turn and the step."""
     empty_turns: int = 0
     rescues: int = 0
 

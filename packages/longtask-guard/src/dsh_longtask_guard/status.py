@@ -11,7 +11,8 @@ from dsh_longtask_guard.settings import GuardSettings
 from dsh_longtask_guard.shelf import timestamp
 from dsh_longtask_guard.state import GuardContext
 
-_LIMITS = ("externalize_at_chars", "keep_recent_messages", "min_message_chars", "cooldown_messages")
+_LONG_CHARS = 200_000
+_LIMITS = ("keep_recent_messages", "min_message_chars", "cooldown_messages")
 _WORTHWHILE_SHARE = 0.8
 """A long session that costs more than this, of sending everything, may be held back."""
 
@@ -50,10 +51,10 @@ def status(ctx: GuardContext, _: NoArguments) -> str:
 
 
 def _savings(ctx: GuardContext) -> Finding:
-    state, price = ctx.state, ctx.settings.cached_price
+    state, price = ctx.state, ctx.state.read_price
     plain, saved = state.plain.cost(price), state.plain.sent - state.actual.sent
     share = state.actual.cost(price) / plain if plain else 1.0
-    messages = len(ctx.records.read("archive"))
+    messages = len({stub["message"] for stub in ctx.records.read("archive") if stub["text"]})
     text = texts.SAVINGS.say(
         ctx.language,
         messages=messages,
@@ -79,11 +80,14 @@ def _savings(ctx: GuardContext) -> Finding:
 def _lower_limits(ctx: GuardContext, share: float) -> Json:
     """The defaults, for limits that were raised so far that a long session saved little."""
     defaults, state = GuardSettings(), ctx.state
-    long = state.last_size >= 2 * defaults.externalize_at_chars
+    long = state.last_size >= _LONG_CHARS
     if not long or state.obstacle or share <= _WORTHWHILE_SHARE:
         return {}
     raised = (name for name in _LIMITS if getattr(ctx.settings, name) > getattr(defaults, name))
-    return {to_camel(name): getattr(defaults, name) for name in raised}
+    lowered = {to_camel(name): getattr(defaults, name) for name in raised}
+    if ctx.settings.externalize_at_chars and not state.batches:
+        lowered["externalizeAtChars"] = _LONG_CHARS // 2
+    return lowered
 
 
 def _rescues(ctx: GuardContext) -> Finding:
@@ -98,7 +102,7 @@ def _rescues(ctx: GuardContext) -> Finding:
 
 TOOL = Tool(
     "longtask_status",
-    "Show how much history was archived, what that saved, and the settings and folders in use.",
+    "Show what archiving has saved, and its settings.",
     NoArguments,
     status,
     read_only=True,

@@ -8,29 +8,39 @@ REASONING_TOOL = "longtask_reasoning"
 
 ABOUT = Words(
     "Moves old bulk out of long sessions, and shows the reasoning of a turn that ends empty.",
-    "把长会话中较早的大段内容移到文件，并显示空回合的推理。",
+    "移出长会话中较早的大段内容，并显示空回合的推理。",
 )
 
 MOVED = Words(
     "messages moved to the archive: {count} ({saved:,} characters)",
     "已将 {count} 条消息移入归档（{saved:,} 字符）",
 )
+THINKING_DROPPED = Words("; earlier signed thinking dropped", "；已丢弃此前已签名的思考")
+TRIMMED = Words("trimmed by {saved:,} characters: {about}", "已精简 {saved:,} 字符：{about}")
 ARCHIVE_FAILED = Words(
-    "archive not writable, so nothing more is moved out: {folder}: {reason}",
-    "归档目录不可写，暂停外化：{folder}：{reason}",
+    "archive not writable, so nothing more is moved out: {reason}",
+    "归档不可写，暂停外化：{reason}",
+)
+IMITATES = Words(
+    "Stopped: the model keeps calling {tool} with a placeholder in place of the real text. None "
+    "of those calls ran.",
+    "已停止：模型反复用占位文字代替真实内容来调用 {tool}。这些调用均未执行。",
 )
 OBSTACLES = {
     "no-tool": Words(
         f"The model is not allowed to call {READ_TOOL}, so it could not read anything back.",
         f"模型无法调用 {READ_TOOL}，移出的内容将读不回来。",
     ),
-    "signed": Words(
-        "The model's signed thinking may cover the messages before it, so they stay whole. If its "
-        "provider accepts an edited history, list it in unboundModels.",
-        "模型的签名思考可能覆盖其之前的消息，因此这些消息保持原样。"
-        "若提供方允许改动历史，可把该模型加入 unboundModels。",
+    "mid-turn": Words(
+        "The model's signed thinking covers the messages before it, so a batch waits until the "
+        "turn has ended.",
+        "模型的签名思考覆盖其之前的消息，因此外化要等到本回合结束。",
     ),
-    "unwritable": Words("The archive folder is not writable.", "归档目录不可写。"),
+    "signed": Words(
+        "The model's signed thinking covers the messages before it, and dropSignedThinking is off.",
+        "模型的签名思考覆盖其之前的消息，且 dropSignedThinking 已关闭。",
+    ),
+    "unwritable": Words("The archive is not writable.", "归档不可写。"),
 }
 
 RESCUED = Words("reasoning rescued", "已救回推理")

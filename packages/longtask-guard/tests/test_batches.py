@@ -11,29 +11,28 @@ from dsh_core import (
     Event,
     Host,
     Message,
-    Opaque,
     Reasoning,
     Request,
     Route,
     Text,
+    ToolCall,
     hookimpl,
     replace,
 )
 from dsh_core.engine import Run
+from dsh_core.runtime.plugins.context import HookContext
 from dsh_core.testing import call
 from dsh_longtask_guard import plugin, shelf
 
 MARKER = "[ctx-externalized]"
-SIGNED = Reasoning("Next log.", replay={"signature": "abc"})
 
 
-def test_a_session_under_the_threshold_is_left_whole(task):
+def test_a_short_session_is_left_whole_and_looks_up_no_prices(task, monkeypatch):
+    monkeypatch.setattr(HookContext, "model", property(lambda _: pytest.fail("prices were read")))
     t = task()
-    t.read(95, 1000)
+    t.read(11, 800)
     assert t.sent() == tuple(t.run.session.history.messages)
     assert not (t.run.cwd / ".dsh-task").exists()
-    t.read(10, 1000)
-    assert t.stubs()
 
 
 def test_defaults_move_old_results_out_in_a_few_batches(task):
@@ -53,14 +52,14 @@ def test_cheaper_cached_input_makes_batches_rarer(task):
     counts = []
     for price in (0, 0.02, 0.1, 1):
         t = task(cachedPrice=price, cooldownMessages=0)
-        t.read(70, 3000)
+        t.read(70, 9000)
         counts.append(len(t.breaks()))
     assert counts == sorted(set(counts))
 
 
 def test_restarts_do_not_change_when_batches_happen(task):
     steady, restarted = task(), task()
-    for size in [9000, 500, 20_000, 100, 3000] * 14:
+    for size in [9000, 500, 20_000, 100, 3000] * 20:
         for t in (steady, restarted):
             t.read(1, size)
         restarted.run.restart()
@@ -68,43 +67,35 @@ def test_restarts_do_not_change_when_batches_happen(task):
     assert steady.requests == restarted.requests
 
 
-def test_a_large_backlog_does_not_wait_to_pay(task):
-    t = task(cachedPrice=0)
-    t.read(30, 9000)
+def test_the_models_own_prices_decide(task):
+    counts = []
+    for read_price in (0.04, 1):
+        t = task()
+        t.model(inputPrice=2, outputPrice=8, cacheReadPrice=read_price)
+        t.read(40, 9000)
+        counts.append(len(t.breaks()))
+    assert counts[0] == 0 < counts[1]
+
+
+def test_a_set_threshold_does_not_wait_to_pay(task):
+    t = task(cachedPrice=0, externalizeAtChars=80_000)
+    t.read(19, 9000)
     assert not t.stubs()
-    t.read(3, 9000)
-    assert len(t.stubs()) == 23
-
-
-def test_a_stub_is_one_short_line_that_says_what_and_how(eager):
-    t = eager()
-    t.read(2)
-    assert t.stubs() == [
-        f"{MARKER} read result: log 0 line 0 log 0 line 1 log 0 line 2 log 0 line 3 log 0 line 4 "
-        f"lo… (2000 chars; longtask_read id={shelf.digest_of(t.logs[0])[:8]})"
-    ]
-    t.run.step(call("x" * 500))
-    t.run.results("字\n" * 2_000_000)
-    t.read()
-    assert all(len(stub) <= 140 and "\n" not in stub for stub in t.stubs())
+    t.read(1, 9000)
+    assert len(t.stubs()) == 10
 
 
 @pytest.mark.parametrize(
-    ("start", "shown"),
-    [
-        ("# local settings\nDB_URL=hunter", ": # local settings DB_URL…"),
-        ("log in with password hunter", ": log in with…"),
-        ("cloning from https://ann:hunter@host", ": cloning from https…"),
-        ("the server said sk-Zq7xhunter", ": the server said sk-…"),
-        ("running mysql -phunter", ": running mysql…"),
-        ("TOKEN hunter", ""),
-    ],
+    ("pause", "asked", "moves"), [(299, None, False), (300, None, True), (3000, 3600, False)]
 )
-def test_a_stub_stops_before_what_may_be_a_secret(eager, start, shown):
-    t = eager()
-    t.read(2, text=start + " and so on" * 200)
-    assert t.stubs()[0].startswith(f"{MARKER} read result{shown} (")
-    assert "hunter" not in t.run.tool("longtask_read")
+def test_a_cache_that_has_expired_makes_a_batch_free(task, pause, asked, moves):
+    t = task()
+    t.run.route = Route("anthropic", "claude-opus-4-6")
+    t.read(14, 3000)
+    t.run.restart()
+    t.run.now += pause
+    request = t.run.run.step(t.run.route, t.run.tools, cache_seconds=asked).request
+    assert any(MARKER in message.text for message in request.messages) == moves
 
 
 def test_archives_are_exact_named_by_content_and_ignored_by_git(eager):
@@ -121,21 +112,18 @@ def test_archives_are_exact_named_by_content_and_ignored_by_git(eager):
     assert t.run.tool("longtask_read", id=first).endswith("]\n" + text)
 
 
-def test_only_the_text_of_replies_and_results_is_moved(eager):
-    t, long = eager(), "words " * 200
-    image = Opaque("image", extra={"data": "x" * 5000})
+def test_what_people_wrote_and_the_reasoning_stay(eager):
+    t = eager()
+    long = "words " * 200
     for role in ("system", "developer", "user"):
         t.run.conversation.add(Message.of(role, long))
-    reply = t.run.step(Reasoning(long), long, call("write", text=long), cut=None).reply
-    result = (Text("one " * 99), image, Text("two"))
-    t.run.conversation.add(Message(result, role="tool", tool_call_id=reply.tool_calls[0].id))
+    t.run.step(Reasoning(long), long, call("read"), cut=None)
+    t.run.results("ok")
     t.read()
-    *whole, answer, shown = t.sent()[1:6]
+    *whole, reply = t.sent()[1:5]
     assert [m.text for m in whole] == [long] * 3
-    assert (answer.reasoning, answer.tool_calls) == (long, reply.tool_calls)
-    assert answer.text.startswith(f"{MARKER} your text: words")
-    assert shown.content[1:] == (image,)
-    assert {f.read_text() for f in t.files("archive")} == {long, "one " * 99 + "\ntwo"}
+    assert reply.reasoning == long
+    assert reply.text.startswith(f"{MARKER} your text: words")
 
 
 def test_reasoning_inside_the_text_stays(eager):
@@ -160,15 +148,17 @@ def test_results_that_the_model_has_not_seen_stay(eager):
     assert len(t.stubs()) == 30
 
 
-def test_a_read_back_is_not_moved_out_again(eager):
+def test_a_read_back_stays_until_it_is_stale(eager):
     t = eager()
     t.read(2)
     (stub_id,) = t.ids()
     t.run.step(call("longtask_read", id=stub_id))
     page = t.run.tool("longtask_read", id=stub_id)
-    t.read(5)
+    t.read(30, 10)
     t.run.restart()
     assert page in [m.text for m in t.sent()]
+    t.read(1, 10)
+    assert page not in [m.text for m in t.sent()]
 
 
 def test_batches_keep_their_distance_and_sessions_their_own_cooldown(eager):
@@ -211,9 +201,7 @@ def test_a_copy_that_dsh_pruned_keeps_the_stub_of_the_whole(eager):
     seq, pruned = history.surface[2], history.messages[2].with_text("log 0 [pruned] " * 40)
     t.run.session.record(Event(history.next_seq, 0, "tool/result", {}, pruned, (seq, seq), (seq,)))
     assert history.messages[2] is pruned
-    net_cost = t.finding().data["netCost"]
     assert t.sent() == before
-    assert t.finding().data["netCost"] < 0.75 * net_cost  # Without the stub, the cache breaks.
     t.run.restart()
     assert t.sent() == before
 
@@ -221,7 +209,9 @@ def test_a_copy_that_dsh_pruned_keeps_the_stub_of_the_whole(eager):
 def test_another_text_under_a_used_id_gets_its_own_stub(eager):
     t = eager()
     for text in ("first " * 200, "other " * 100):
-        t.run.conversation.add(Message((Text(text),), role="assistant", id="same"))
+        made = ToolCall(text[:5], "read", "{}")
+        t.run.conversation.add(Message((Text(text), made), role="assistant", id="same"))
+        t.run.conversation.add(Message.of("tool", "ok", tool_call_id=made.id))
         t.read(2, 10)
     first, other = t.stubs()
     assert "first" in first
@@ -265,59 +255,6 @@ def test_a_narrow_tool_choice_keeps_the_stubs_and_adds_none(eager, allowed, grow
     t.read(3)
     request = t.run.run.step(t.run.route, t.run.tools, allowed_tools=frozenset(allowed)).request
     assert sum(MARKER in m.text for m in request.messages) == 1 + grows
-
-
-@pytest.mark.parametrize(
-    ("model", "moved"),
-    [
-        ("claude-opus-5-5", 0),
-        ("my-alias", 0),
-        ("deepseek-flash", 2),
-        ("Pro/DeepSeek-V4", 2),
-        ("google/gemini-3-pro", 2),
-    ],
-)
-def test_signed_thinking_protects_what_it_may_cover(eager, model, moved):
-    t = eager()
-    t.run.route = Route("any", model)
-    t.read(3, before=[SIGNED])
-    assert len(t.stubs()) == moved
-    assert ("unboundModels" in t.finding().text) == (not moved)
-    t.change(unboundModels=[{"provider": "*", "model": model}])
-    assert len(t.stubs()) == 2
-
-
-def test_a_signature_belongs_to_the_model_that_made_it(eager):
-    t = eager()
-    t.run.route = Route("anthropic", "claude-opus-5-5")
-    t.read(3, before=[SIGNED])
-    t.run.route = Route("deepseek-official", "deepseek-flash")
-    t.read(2, before=[SIGNED])
-    results = [m.text for m in t.sent() if m.role == "tool"]
-    assert [MARKER in text for text in results] == [False, False, True, True, False]
-
-
-def test_stubs_that_a_signature_covers_stay_too(eager):
-    t = eager()
-    t.read(3)
-    t.read(4, before=[SIGNED])
-    assert t.breaks() == [2, 3]
-
-
-@pytest.mark.parametrize(
-    "signed",
-    [
-        Message((Opaque("redacted_thinking"),), role="assistant"),
-        Message((), role="assistant", extra={"reasoning_details": [{"signature": "s"}]}),
-        Message((), role="assistant", extra={"thinking_blocks": [None, {"data": "d"}]}),
-    ],
-)
-def test_other_forms_of_signed_thinking(eager, signed):
-    t = eager()
-    t.read()
-    t.run.conversation.add(signed)
-    t.read(2)
-    assert ["log 1" in stub for stub in t.stubs()] == [True]
 
 
 def test_a_failed_write_shrinks_nothing_warns_once_and_recovers(eager):
@@ -371,7 +308,7 @@ def test_without_a_project_the_archive_is_in_the_home(dsh_home, tmp_path, monkey
     with Host({"longtask-guard": plugin}, settings=eager, strict=True) as host:
         session = host.session(cwd=profile if in_profile else None)
         conversation = Conversation(session)
-        for text in ("long " * 200, "Done."):
+        for text in ("long " * 200, "Done.", "Yes."):
             conversation.add(Message.of("assistant", text))
         Run(host, session).step(Route("p", "m"), session.tools())
     assert [f.read_text() for f in dsh_home.glob("**/archive/*.txt")] == ["long " * 200]

@@ -1,0 +1,65 @@
+"""Tells a file's lines from the numbers that a tool has put before them."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+_NUMBER = re.compile(r" *(?:[\w./@-]{1,200}?[:-])??(?:Line |L)?(\d{1,7})(→|\t|\| ?|[:-])")
+_MATCH_IN_FILE = re.compile(r"([\w./@-]{1,300}?\.[A-Za-z]\w{0,9})(?:(:\d+:|-\d+-)|:)")
+_FEWEST_MATCHES = 2
+_NUMBER_PADDING = re.compile(r"^(?=[ \d]{6}[→\t]) +(?=\d+[→\t])|^(?=\d{5}\| )0+(?=\d)")
+"""Only the widths that listing tools use, since a table in a file may have padded numbers too."""
+
+
+class NumberedLines(NamedTuple):
+    bodies: list[str]
+    """Each line without its number, and with all of its own white space."""
+    numbers: list[int | None]
+
+
+def split_numbers(lines: Sequence[str]) -> NumberedLines:
+    """A number counts only beside the one before or after it. Otherwise it is content."""
+    # A terminal ends lines with a carriage return that the file does not have.
+    lines = [line.removesuffix("\r") for line in lines]
+    matches = list(map(_NUMBER.match, lines))
+    found = [None, *(int(match[1]) if match else None for match in matches), None]
+    # Some tools put a space after the colon, and grep does not.
+    after_colons = (m.string[m.end() : m.end() + 1] for m in matches if m and m[2] == ":")
+    is_spaced = not any(first.strip(" ") for first in after_colons)
+    split = NumberedLines(list(lines), [None] * len(lines))
+    for index, match in enumerate(matches):
+        before, number, after = found[index : index + 3]
+        if match and number is not None and (before == number - 1 or after == number + 1):
+            space = 1 if is_spaced and match[2] == ":" else 0
+            split.bodies[index] = lines[index][match.end() + space :]
+            split.numbers[index] = number
+    return split
+
+
+def under_headings(lines: Sequence[str]) -> list[str]:
+    """A search's lines, with a path said once above the matches that share it."""
+    grouped = []
+    for path, same in groupby(lines, key=_path_of):
+        matches = list(same)
+        if path and len(matches) >= _FEWEST_MATCHES:
+            matches = [path, *(line[len(path) + 1 :] for line in matches)]
+        grouped += matches
+    return grouped
+
+
+def _path_of(line: str) -> str:
+    match = _MATCH_IN_FILE.match(line)
+    # Without a line number or a folder it may be code, such as `self.size: int`.
+    return match[1] if match and (match[2] or "/" in match[1]) else ""
+
+
+def has_padded_number(line: str) -> bool:
+    return bool(_NUMBER_PADDING.match(line))
+
+
+def without_number_padding(lines: Sequence[str], numbers: Sequence[int | None]) -> list[str]:
+    return [
+        line if number is None else _NUMBER_PADDING.sub("", line)
+        for line, number in zip(lines, numbers, strict=True)
+    ]

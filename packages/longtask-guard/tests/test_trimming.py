@@ -1,0 +1,160 @@
+"""Results are shortened before their first send, and nothing that an edit needs is lost."""
+
+import re
+
+import pytest
+
+from dsh_core import Request
+from dsh_core.testing import call
+
+MARKER = "[ctx-externalized]"
+LINES = [f"\tvalue_{n} = compute({n})  # step {n}" for n in range(40)]
+FILE = "\n".join(LINES)
+NOISY = "".join(f"\x1b[32mPASS\x1b[0m test_{n}{' ' * 30}\r\n" for n in range(20))
+
+
+def numbered(lines, first=1):
+    return "\n".join(f"{n:6}→{line}" for n, line in enumerate(lines, first))
+
+
+def shows_all(messages, lines):
+    text = "\n".join(message.text for message in messages)
+    return all(line in text for line in lines)
+
+
+def test_terminal_noise_goes_and_can_be_read_back(task):
+    t = task()
+    progress = "".join(f"Fetching {n}%\r" for n in range(100))
+    output = f"{NOISY}{progress}error: no route\r\n" + "retrying the mirror\n" * 50
+    shown = t.use("sh", output, command="make test | tail -99")
+    assert "PASS test_19\nFetching 99%\nerror: no route\nretrying the mirror\n" in shown
+    assert "49 more of the line above" in shown
+    assert t.run.tool("longtask_read", id=re.search(r"id=(\w+)", shown)[1]).endswith(output)
+
+
+@pytest.mark.parametrize("arguments", [{"path": "a.txt"}, {"command": "cd x && cat a.txt"}])
+def test_what_looks_like_noise_in_a_file_is_its_content(task, arguments):
+    content = NOISY + "the same line again\r\n" * 50
+    assert task().use("any", content, **arguments) == content
+
+
+@pytest.mark.parametrize(
+    ("command", "content"),
+    [
+        ("cat a.tsv", "id\tname\r\n" + "".join(f"{n:04}\tx\r\n" for n in range(40))),
+        ("grep size a.py", "self.size: int = 1\n" * 3 + FILE),
+    ],
+)
+def test_content_is_not_taken_for_line_numbers_or_paths(task, command, content):
+    assert task().use("sh", content, command=command) == content
+
+
+def test_a_listing_keeps_the_files_own_line_ends(task):
+    lines = [f"{line} \r" for line in LINES]
+    shown = task().use("read", f"File a.py:\n{numbered(lines)}", path="a.py")
+    assert shown.split("\n")[1:] == [f"{n}→{line}" for n, line in enumerate(lines, 1)]
+
+
+def test_a_search_names_each_file_once(task):
+    matches = "".join(f"src/deep/module.py:{n * 7}:x = {n}\n" for n in range(3))
+    shown = task().use("find", f"{matches}b.py:4:y", pattern="=")
+    assert shown == "src/deep/module.py\n0:x = 0\n7:x = 1\n14:x = 2\nb.py:4:y"
+
+
+def test_a_second_read_shows_what_changed_even_if_it_is_one_space(task):
+    t = task()
+    t.use("read", numbered(LINES), path="a.py")
+    changed = [*LINES[:20], f" {LINES[20]}", *LINES[21:]]
+    whole = numbered(changed, first=3)
+    shown = t.use("read", whole, path="a.py").split("\n")
+    assert [line.partition("→")[0] for line in shown if "→" in line] == [
+        "3",
+        "22",
+        "23",
+        "24",
+        "42",
+    ]
+    assert f"23→ {LINES[20]}" in shown
+    entry_id, offset = re.search(
+        r"18 lines as in read a.py .*id=(\w+) offset=(\d+)", shown[1]
+    ).groups()
+    page = t.run.tool("longtask_read", id=entry_id, offset=int(offset))
+    assert page.split("\n")[1] == whole.split("\n")[1]
+    t.run.restart()
+    t.read(3)
+    assert not t.breaks()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"path": "a.py", "content": FILE},
+        {"input": "*** Begin Patch\n*** Add File: a.py\n+" + "\n+".join(LINES)},
+    ],
+)
+def test_a_read_may_refer_to_what_the_model_wrote(task, arguments):
+    t = task()
+    t.use("put", "ok", **arguments)
+    assert "38 lines as in put a.py" in t.use("sh", FILE, command="cat a.py")
+
+
+def test_a_model_that_asks_again_gets_the_whole_text(task):
+    t = task()
+    t.use("read", FILE, path="a.py")
+    assert MARKER in t.use("read", FILE, path="a.py")
+    assert t.use("sh", FILE, command="cat a.py") == FILE
+
+
+@pytest.mark.parametrize(("result", "whole"), [("Could not find the text.", True), ("ok", False)])
+def test_the_read_after_a_failed_edit_is_whole(task, result, whole):
+    t = task()
+    t.use("read", FILE, path="a.py")
+    t.use("edit", result, path="a.py", old="x", new="y")
+    assert (t.use("read", FILE, path="a.py") == FILE) == whole
+
+
+@pytest.mark.parametrize("how", ["batch", "compaction", "summary request"])
+def test_a_reference_never_outlives_its_target(task, how):
+    t = task(keepRecentMessages=4)
+    t.use("read", FILE, path="a.py")
+    t.read(1, 10)
+    t.use("read", FILE, path="b.py")
+    t.use("read", FILE, path="c.py")
+    if how == "batch":
+        t.run.tool("longtask_externalize")
+    elif how == "compaction":
+        t.run.compact("Summary.", keep=4)
+    sent = t.sent()
+    if how == "summary request":
+        messages = tuple(t.run.session.history.messages[-4:])
+        sent = t.run.session.rewrite(Request(t.run.route, messages, purpose="compaction")).messages
+    assert shows_all(sent[-4:], LINES)
+    assert "lines as in read b.py" in sent[-1].text
+
+
+@pytest.mark.parametrize(("limit", "whole"), [(10**6, 3), (2 * len(FILE) + 400, 2), (0, 1)])
+def test_a_summary_gets_the_originals_that_fit(task, limit, whole):
+    t = task()
+    for name in "abc":
+        t.use("read", FILE, path=name)
+    messages = tuple(t.run.session.history.messages)
+    request = Request(t.run.route, messages, purpose="compaction", size_limit=limit)
+    assert [m.text for m in t.run.session.rewrite(request).messages].count(FILE) == whole
+
+
+def test_what_was_sent_whole_is_never_trimmed_later(task):
+    t = task(trimResults=False)
+    t.use("read", FILE, path="a.py")
+    t.use("read", FILE, path="b.py")
+    t.read(1, 10)
+    t.change(trimResults=True)
+    t.run.restart()
+    assert t.sent() == tuple(t.run.session.history.messages)
+
+
+def test_a_read_back_is_never_trimmed(task):
+    t = task()
+    t.use("read", FILE, path="a.py")
+    entry_id = re.search(r"id=(\w+)", t.use("read", FILE, path="b.py"))[1]
+    t.run.step(call("longtask_read", id=entry_id))
+    assert t.sent()[-1].text.endswith(FILE)
