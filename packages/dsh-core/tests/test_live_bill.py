@@ -102,3 +102,10 @@ print("genai_prices" in sys.modules, len(run.session.bills()), "genai_prices" in
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout == "False 1 True\n"
+
+
+def test_usage_that_cannot_be_true_is_estimated_instead(host):
+    run = Run(host)
+    run.add(TASK)
+    step(run, usage=TokenUsage(input=1, output=1))
+    assert bill_of(run).with_plugins.tokens == TokenUsage(input=1000)

@@ -152,4 +152,4 @@ def test_chinese(task):
     assert "没有给出正文" in heading
     assert excerpt.startswith("先排除")
     assert t.run.reported("rescue") == ["已救回推理"]
-    assert "缓存失效" in t.run.tool("longtask_status")
+    assert "插件估计" in t.run.tool("longtask_status")

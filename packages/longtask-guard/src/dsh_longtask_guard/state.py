@@ -3,24 +3,9 @@
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from dsh_core import Context, input_cost
+from dsh_core import Context
 from dsh_longtask_guard.context_size.measures import Limit, Weight
 from dsh_longtask_guard.settings import GuardSettings
-
-
-@dataclass
-class Bill:
-    """Characters of history over all steps, and those that a prompt cache would have held."""
-
-    sent: int = 0
-    cached: int = 0
-
-    def add(self, sent: int, cached: int) -> None:
-        self.sent += sent
-        self.cached += cached
-
-    def cost(self, cached_price: float) -> float:
-        return input_cost(self.sent, self.cached, cached_price)
 
 
 @dataclass
@@ -41,12 +26,6 @@ class RouteFacts:
 
 @dataclass
 class GuardState:
-    actual: Bill = field(default_factory=Bill)
-    plain: Bill = field(default_factory=Bill)
-    """Had nothing been moved out."""
-    cache_breaks: int = 0
-    read_price: float = 0.1
-    """Of cached input, as a share of plain input."""
     last_length: int = 0
     """Messages in the last step's request."""
     last_message: str = ""
@@ -63,8 +42,6 @@ class GuardState:
     batches: int = 0
     last_batch_time: float = 0
     last_batch_size: int = 0
-    last_batch_start: int = 0
-    """The position of the first message that it changed."""
     cooldown_from: str | None = None
     """The id of the newest message when a batch was last tried."""
     offered: bool = False

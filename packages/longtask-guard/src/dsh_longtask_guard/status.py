@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
-from dsh_core import Finding, Json, Tool, dump_json
+from dsh_core import Bill, Finding, Json, Tool, dump_json
 from dsh_longtask_guard import texts
 from dsh_longtask_guard.settings import GuardSettings
 from dsh_longtask_guard.shelf import timestamp
@@ -14,7 +14,7 @@ from dsh_longtask_guard.state import GuardContext
 _LONG_CHARS = 200_000
 _LIMITS = ("keep_recent_messages", "min_message_chars", "cooldown_messages")
 _WORTHWHILE_SHARE = 0.8
-"""A long session that costs more than this, of sending everything, may be held back."""
+"""A long session that costs more than this, of its bill without plugins, may be held back."""
 
 
 class NoArguments(BaseModel):
@@ -23,15 +23,19 @@ class NoArguments(BaseModel):
 
 def review(ctx: GuardContext) -> Iterator[Finding]:
     if ctx.state.last_length:
-        yield _savings(ctx)
+        yield _savings(ctx, ctx.bill)
     if ctx.state.empty_turns:
         yield _rescues(ctx)
 
 
 def status(ctx: GuardContext, _: NoArguments) -> str:
-    settings, state, language = ctx.settings, ctx.state, ctx.language
+    settings = ctx.settings
+    state = ctx.state
+    language = ctx.language
+    bill = ctx.bill
     switch = texts.SWITCH[settings.enabled].say(language)
-    lines = [texts.STATUS.say(language, switch=switch, size=state.last_size), _savings(ctx).text]
+    lines = [texts.STATUS.say(language, switch=switch, size=state.last_size)]
+    lines += [bill.verdict(language), *bill.caveats(language), _savings(ctx, bill).text]
     if state.batches:
         time = timestamp(state.last_batch_time)
         lines.append(texts.LAST_BATCH.say(language, count=state.last_batch_size, time=time))
@@ -50,36 +54,30 @@ def status(ctx: GuardContext, _: NoArguments) -> str:
     return "\n".join(lines)
 
 
-def _savings(ctx: GuardContext) -> Finding:
-    state, price = ctx.state, ctx.state.read_price
-    plain, saved = state.plain.cost(price), state.plain.sent - state.actual.sent
-    share = state.actual.cost(price) / plain if plain else 1.0
+def _savings(ctx: GuardContext, bill: Bill) -> Finding:
+    """The cost is left out of the text: a replay and the panel show the whole bill beside it."""
+    state = ctx.state
     messages = len({stub["message"] for stub in ctx.records.read("archive") if stub["text"]})
     text = texts.SAVINGS.say(
-        ctx.language,
-        messages=messages,
-        batches=state.batches,
-        breaks=state.cache_breaks,
-        now=state.last_saving,
-        saved=saved,
-        share=share,
-        price=price,
+        ctx.language, messages=messages, batches=state.batches, now=state.last_saving
     )
     if state.obstacle:
         text += f" {texts.OBSTACLES[state.obstacle].say(ctx.language)}"
     data = {
         "messages": messages,
         "batches": state.batches,
-        "savedChars": saved,
-        "cacheBreaks": state.cache_breaks,
-        "netCost": share,
+        "savedTokens": bill.removed_tokens,
+        "cacheBreaks": bill.cache_breaks,
+        "netCost": bill.share,
     }
-    return Finding(texts.SAVINGS_TITLE.say(ctx.language), text, data, _lower_limits(ctx, share))
+    suggested = _lower_limits(ctx, bill.share)
+    return Finding(texts.SAVINGS_TITLE.say(ctx.language), text, data, suggested)
 
 
 def _lower_limits(ctx: GuardContext, share: float) -> Json:
     """The defaults, for limits that were raised so far that a long session saved little."""
-    defaults, state = GuardSettings(), ctx.state
+    defaults = GuardSettings()
+    state = ctx.state
     long = state.last_size >= _LONG_CHARS
     if not long or state.obstacle or share <= _WORTHWHILE_SHARE:
         return {}

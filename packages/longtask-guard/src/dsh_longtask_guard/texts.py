@@ -66,12 +66,9 @@ HANDOFF = Words("handoff saved: {path}", "交接文件已保存：{path}")
 
 SAVINGS_TITLE = Words("Externalization", "上下文外化")
 SAVINGS = Words(
-    "Messages moved out: {messages}; batches: {batches}; cache breaks caused: {breaks}. Characters "
-    "saved: {now:,} in the last request, {saved:,} over all. Net cost of the history: {share:.0%} "
-    "of sending everything, with cached input at {price:g} of the price.",
-    "分 {batches} 批移出 {messages} 条消息，造成 {breaks} 次缓存失效。最近一次请求节省 {now:,} "
-    "字符，累计节省 {saved:,} 字符。按缓存输入为全价的 {price:g} 计，历史的净成本为全量发送的 "
-    "{share:.0%}。",
+    "Messages moved out: {messages}; batches: {batches}; characters saved in the last request: "
+    "{now:,}.",
+    "分 {batches} 批移出 {messages} 条消息，最近一次请求节省 {now:,} 字符。",
 )
 RESCUES_TITLE = Words("Turns without an answer", "没有正文的回合")
 RESCUES = Words(

@@ -52,8 +52,7 @@ def carry_out(ctx: GuardContext, cache: RequestCache, batch: Batch, bound_until:
     for position, key in (*batch.images, *((at, THINKING) for at in thoughts)):
         cache.stubs.leave_out(ctx, cache.messages[position], key)
     before = cache.weight
-    state.last_batch_start = min([*positions, *thoughts])
-    cache.refresh(state.last_batch_start)
+    cache.refresh(min([*positions, *thoughts]))
     saved = before.chars - cache.weight.chars
     state.obstacle = ""
     state.carried = 0

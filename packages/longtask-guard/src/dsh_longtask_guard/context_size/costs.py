@@ -41,7 +41,6 @@ def cache_rules(ctx: GuardContext, request: Request) -> CacheRules:
         write = _LONG_CACHE_WRITE_PRICE
     if ctx.settings.cached_price is not None:
         read = ctx.settings.cached_price
-    ctx.state.read_price = read
     seconds = request.cache_seconds or seconds
     return CacheRules(read, write, _UNSTATED_SECONDS if seconds is None else seconds)
 

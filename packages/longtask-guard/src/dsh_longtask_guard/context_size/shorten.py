@@ -22,7 +22,6 @@ def shorten(ctx: GuardContext, request: Request) -> Request | None:
     offered = request.offers(READ_TOOL)
     may_read = offered and (request.allowed_tools is None or READ_TOOL in request.allowed_tools)
     cache.set_tools(request.tools)
-    batches = state.batches
     if may_read and ctx.settings.trim_results:
         follow_and_trim(ctx, cache, request.messages)
     else:
@@ -33,7 +32,6 @@ def shorten(ctx: GuardContext, request: Request) -> Request | None:
     if may_read and not made_room:
         _batch_if_due(ctx, cache, request)
     messages = tuple(cache.shown) if offered else request.messages
-    _add_to_bills(ctx, cache, request, broke=state.batches > batches)
     _note_sent(ctx, cache, request, messages)
     return None if messages == request.messages else replace(request, messages=messages)
 
@@ -53,18 +51,6 @@ def _still_cached(ctx: GuardContext, cache: RequestCache, request: Request) -> i
         return shared_prefix(ctx.cache["sent"], tuple(cache.shown))
     ended_in = request.messages[state.last_length - 1 : state.last_length]
     return state.last_length if ended_in and ended_in[0].id == state.last_message else 0
-
-
-def _add_to_bills(ctx: GuardContext, cache: RequestCache, request: Request, broke: bool) -> None:
-    state = ctx.state
-    cached = _still_cached(ctx, cache, request)
-    plain_cached = min(state.last_length, len(cache.rows)) if broke else cached
-    if broke and "sent" not in ctx.cache:
-        cached = min(cached, state.last_batch_start)
-    totals = cache.totals(len(cache.rows))
-    state.cache_breaks += cached < plain_cached
-    state.plain.add(totals.plain_chars, cache.totals(plain_cached).plain_chars)
-    state.actual.add(totals.shown_chars, cache.totals(cached).shown_chars)
 
 
 def _note_sent(

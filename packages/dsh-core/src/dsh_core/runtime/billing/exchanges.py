@@ -13,6 +13,9 @@ from dsh_core.model.history import History
 from dsh_core.model.model_info import TokenUsage
 from dsh_core.runtime.steps.request_sizes import Sizes
 
+_IMPLAUSIBLE_CHARS = 20
+"""No tokenizer gets this many characters into its average token."""
+
 
 class Exchange(NamedTuple):
     """A request that is paid for, and its answer."""
@@ -43,7 +46,8 @@ def exchanges(requests: Sequence[Activity], history: History) -> Iterator[Exchan
         reply = replies[at] if at < len(replies) and replies[at].seq <= end else None
         retried = following and (following.turn, following.step) == (request.turn, request.step)
         refused = sizes if retried and not reply else None
-        exchange = Exchange(request.text, request.time / 1000, sizes, _size(reply), _usage(reply))
+        usage = _usage(reply, sizes)
+        exchange = Exchange(request.text, request.time / 1000, sizes, _size(reply), usage)
         if not refused:
             last = exchange
             yield exchange
@@ -95,7 +99,8 @@ def _summarizing(compaction: Compaction, step: Exchange) -> Exchange:
         sizes = replace(sizes, sent=last.plain + last.added, cached=head, broke="old")
     event = compaction.event
     output = len(compaction.summary)
-    return Exchange(step.route, event.time / 1000, sizes, output, _usage(event), is_step=False)
+    usage = _usage(event, sizes)
+    return Exchange(step.route, event.time / 1000, sizes, output, usage, is_step=False)
 
 
 def _seq_of(compaction: Compaction) -> int:
@@ -106,7 +111,8 @@ def _size(reply: Event | None) -> int:
     return reply.message.size if reply and reply.message else 0
 
 
-def _usage(event: Event | None) -> TokenUsage | None:
+def _usage(event: Event | None, sizes: Sizes) -> TokenUsage | None:
+    """None also where a server that does not count has filled in a zero or a one."""
     raw = event.data.get("usage") if event else None
     usage = usage_from_json(raw) if isinstance(raw, dict) else None
-    return usage if usage and usage.total_input > 0 else None
+    return usage if usage and usage.total_input * _IMPLAUSIBLE_CHARS > sizes.reported else None

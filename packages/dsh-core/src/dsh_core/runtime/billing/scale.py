@@ -25,7 +25,7 @@ class Scale(NamedTuple):
 
 def scale_of(exchanges: Sequence[Exchange]) -> Scale:
     reported = [
-        (_recorded_chars(exchange), exchange.usage.total_input)
+        (exchange.sizes.reported, exchange.usage.total_input)
         for exchange in exchanges
         if exchange.usage and exchange.is_step
     ]
@@ -41,7 +41,3 @@ def scale_of(exchanges: Sequence[Exchange]) -> Scale:
         return scale
     first_chars, first_tokens = reported[0]
     return scale._replace(omitted=max(first_tokens - scale.tokens(first_chars), 0))
-
-
-def _recorded_chars(exchange: Exchange) -> int:
-    return exchange.sizes.plain if exchange.sizes.recorded_plain else exchange.sizes.sent

@@ -50,6 +50,11 @@ class Sizes(Struct, frozen=True, omit_defaults=True, rename="camel"):
     recorded_plain: bool = False
     """The usage in its reply is from a recording that was made without the plugins."""
 
+    @property
+    def reported(self) -> int:
+        """The size of the request that the reply's usage is for."""
+        return self.plain if self.recorded_plain else self.sent
+
 
 class RequestSizes:
     """Measures each request against the one before, at a cost that follows what changed."""
