@@ -157,3 +157,10 @@ def test_copying_from_shortened_text_costs_a_read_back(bill, shortener, argument
     made = bill(messages, shortener(3))
     assert made.assumed_read_backs == made.extra_requests == count
     assert made.added_tokens == pytest.approx(2000 * count, abs=40)
+
+
+def test_a_resumed_sessions_unrecorded_past_is_no_system_prompt(bill):
+    messages = with_usage(chat(3), prompt=90_000)
+    messages[5]["usage"] = {"write": 5000 + (350 + 70) // 2}
+    made = bill(messages, compactions=[{"at": 5, "kept_from": 5, "summary": "s" * 70}])
+    assert made.omitted_tokens == 4 * 5000

@@ -39,5 +39,7 @@ def scale_of(exchanges: Sequence[Exchange]) -> Scale:
     scale = Scale(min(max(ratio, _FEWEST_CHARS_PER_TOKEN), _MOST_CHARS_PER_TOKEN), 0)
     if not reported or not exchanges[0].sizes.recorded_plain:
         return scale
-    first_chars, first_tokens = reported[0]
-    return scale._replace(omitted=max(first_tokens - scale.tokens(first_chars), 0))
+    # The record of a resumed session also omits its past, but only until a compaction.
+    after_shrinking = (now for before, now in pairwise(reported) if now[0] < before[0])
+    omitted = min(tokens - scale.tokens(chars) for chars, tokens in (reported[0], *after_shrinking))
+    return scale._replace(omitted=max(omitted, 0))
