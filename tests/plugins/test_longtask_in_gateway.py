@@ -56,3 +56,24 @@ def test_only_a_signature_that_binds_keeps_the_history_whole(dsh_home, model, si
             messages.append({"role": "user", "content": "And the first?"})
             assert ask().text == "Found."
             assert "fault 0" in json.dumps(provider.steps[-1].body["messages"][-1])
+
+
+@pytest.mark.parametrize("model", ["claude-opus-5-5", "claude-opus-4-6"])
+def test_a_task_outgrows_the_window_and_goes_on(dsh_home, model):
+    messages = [{"role": "user", "content": "Read the logs."}]
+    binds = model.endswith("5-5")
+    with (
+        ScriptedProvider(binds_history=binds, window=12_000) as provider,
+        Host(strict=True) as host,
+        in_background(Gateway(host, Options(provider.url))) as url,
+        anthropic.Anthropic(base_url=url, api_key="key", max_retries=0) as client,
+    ):
+        for n in range(25):
+            provider.add([Reasoning("Next.", replay={"signature": f"s{n}"}), call("read", n=n)])
+            reply = client.messages.create(
+                model=model, max_tokens=1000, messages=messages, tools=[READ]
+            )
+            result = {"type": "tool_result", "tool_use_id": reply.content[-1].id}
+            messages.append({"role": "assistant", "content": reply.content})
+            messages.append({"role": "user", "content": [result | {"content": f"ok {n} " * 800}]})
+        assert len(provider.requests) == 26

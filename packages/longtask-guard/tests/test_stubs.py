@@ -79,7 +79,7 @@ def test_a_caption_stays_between_its_images(eager):
 )
 def test_instructions_stay(eager, tool, arguments, start):
     t = eager(trimResults=True)
-    t.use("read", CODE, path="other.py")
+    t.use("read", CODE.upper(), path="other.py")
     t.use(tool, f"{start}Never touch migrations/.\n{CODE}", **arguments)
     t.read(40, 10)
     assert t.sent()[3:5] == tuple(t.run.session.history.messages[3:5])

@@ -3,6 +3,8 @@
 import re
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from dsh_core import Request
 from dsh_core.testing import call
@@ -158,3 +160,35 @@ def test_a_read_back_is_never_trimmed(task):
     entry_id = re.search(r"id=(\w+)", t.use("read", FILE, path="b.py"))[1]
     t.run.step(call("longtask_read", id=entry_id))
     assert t.sent()[-1].text.endswith(FILE)
+
+
+def test_a_plan_that_is_read_again_refers_to_a_copy_that_stays(task):
+    t = task(externalizeAtChars=0, keepRecentMessages=2)
+    t.use("read", FILE, path="plan.md")
+    assert "38 lines as in read plan.md" in t.use("read", FILE, path="plan.md")
+    t.read(40)
+    assert t.sent()[2].text == FILE
+
+
+READS = st.tuples(st.integers(0, 20), st.integers(21, 40))
+
+
+@settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(READS | st.sampled_from(["restart", "compact", "batch"]), min_size=6, max_size=16))
+def test_every_line_of_a_result_without_a_stub_is_in_sight(task, actions):
+    t = task(keepRecentMessages=3, cooldownMessages=0)
+    for number, action in enumerate(actions):
+        before = t.sent()
+        if action == "restart":
+            t.run.restart()
+            assert t.sent() == before
+        elif action == "compact":
+            t.run.compact("Summary.", keep=min(4, len(before) - 1))
+        elif action == "batch":
+            t.run.tool("longtask_externalize")
+        else:
+            t.use("read", "\n".join(LINES[slice(*action)]), path=f"{number}.py")
+        sent = t.sent()
+        for at, original in enumerate(t.run.session.history.messages):
+            if not sent[at].text.startswith(MARKER):
+                assert shows_all(sent[: at + 1], original.text.split("\n"))

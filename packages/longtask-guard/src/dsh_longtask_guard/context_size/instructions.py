@@ -34,11 +34,15 @@ _CARRIES_INSTRUCTIONS = re.compile(
 """How clients pass on the user's words, a skill or a folder's rules inside any tool's result."""
 
 
+def is_kept_tool(tool: str, keep_tools: Sequence[str]) -> bool:
+    return any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in keep_tools)
+
+
 def is_instruction(part: Part, keep_tools: Sequence[str]) -> bool:
     call = part.call
     if call is None:
         return False
-    if any(fnmatchcase(call.tool.lower(), pattern.lower()) for pattern in keep_tools):
+    if is_kept_tool(call.tool, keep_tools):
         return True
     if len(part.text) > _LONGEST:
         return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dsh_core import Message
 from dsh_longtask_guard import texts
 from dsh_longtask_guard.context_size.archive_faults import note_unwritable
-from dsh_longtask_guard.context_size.instructions import is_instruction
+from dsh_longtask_guard.context_size.instructions import is_kept_tool
 from dsh_longtask_guard.context_size.request_cache import RequestCache
 from dsh_longtask_guard.context_size.rows import Row
 from dsh_longtask_guard.context_size.stub_text import describe
@@ -28,7 +28,7 @@ def follow_and_trim(ctx: GuardContext, cache: RequestCache, messages: Sequence[M
     cache.follow(messages[:seen])
     for message in messages[seen:]:
         row = cache.new_row(message)
-        if row.answers and not row.is_read_back and not _is_wanted_whole(cache, row):
+        if _may_trim(ctx, row) and not _is_wanted_whole(cache, row):
             try:
                 _trim(ctx, cache, row)
             except OSError as error:
@@ -36,10 +36,17 @@ def follow_and_trim(ctx: GuardContext, cache: RequestCache, messages: Sequence[M
         cache.append(message)
 
 
+def _may_trim(ctx: GuardContext, row: Row) -> bool:
+    """A file of rules may be trimmed when it is read again, since all its lines stay in sight."""
+    if row.answers is None or row.is_read_back:
+        return False
+    return not is_kept_tool(row.answers.tool, ctx.settings.keep_tools)
+
+
 def _trim(ctx: GuardContext, cache: RequestCache, row: Row) -> None:
     message = row.message
     for part in cache.parts_in(row):
-        if cache.stubs.find(message, part) or is_instruction(part, ctx.settings.keep_tools):
+        if cache.stubs.find(message, part):
             continue
         trimmed = trim(part, cache.lines, "0" * ID_CHARS)
         gain = len(part.text) - len(trimmed.text)
