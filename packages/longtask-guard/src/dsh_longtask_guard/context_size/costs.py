@@ -9,9 +9,9 @@ _USUAL_READ_PRICE = 0.1
 _UNSTATED_SECONDS = 3600.0
 """Providers that state no lifetime keep their cache for a long time."""
 _LONG_CACHE_WRITE_PRICE = 2.0
-CAUTION = 1.6
+_CAUTION = 1.6
 """Sessions end and compact, so not every batch has the time to pay for itself."""
-READ_BACK_CHARS = 30_000
+_READ_BACK_CHARS = 30_000
 """What a batch is likely to cost in text that the model has to read again."""
 LEAST_FREE_SAVING = 5000
 
@@ -51,5 +51,5 @@ def pays(rules: CacheRules, carried: float, resent: int) -> bool:
     Nobody knows how long the session will go on. Waiting until the old text has cost as much as
     the break will is the best interval for steady growth, and bounds the loss otherwise.
     """
-    cost = max(rules.write - rules.read, 0) * resent + READ_BACK_CHARS
-    return carried * rules.read >= CAUTION * cost
+    cost = max(rules.write - rules.read, 0) * resent + _READ_BACK_CHARS
+    return carried * rules.read >= _CAUTION * cost

@@ -8,8 +8,8 @@ from dsh_longtask_guard.context_size.parts import Part
 from dsh_longtask_guard.texts import MARKER, READ_TOOL
 
 IMAGE_NOTE = f"{MARKER} An image was here. It was left out so that the request fits."
-NAMES_SHARE = 0.06
-NAMES_CHARS = 40
+_NAMES_SHARE = 0.06
+_NAMES_CHARS = 40
 _FRAME_CHARS = 110
 """About what a stub takes without its names."""
 _TOOL_CHARS = 32
@@ -18,7 +18,7 @@ _PREVIEW_CHARS = 40
 
 
 def room_for_names(size: int) -> int:
-    return NAMES_CHARS + int(size * NAMES_SHARE)
+    return _NAMES_CHARS + int(size * _NAMES_SHARE)
 
 
 def likely_stub_size(size: int) -> int:

@@ -9,7 +9,7 @@ from dsh_longtask_guard.context_size.old_text import OldText
 from dsh_longtask_guard.context_size.request_cache import RequestCache
 from dsh_longtask_guard.state import GuardContext
 
-STEPS_TO_NEXT_TURN = 30
+_STEPS_TO_NEXT_TURN = 30
 """Where a batch must wait for a turn's end, it counts this many steps of waiting in advance."""
 
 
@@ -69,5 +69,5 @@ def _is_worth_it(
     if drops_thinking:
         thinking = cache.totals(cached).thinking_chars
         resent -= thinking
-        carried += STEPS_TO_NEXT_TURN * (old.saving + thinking)
+        carried += _STEPS_TO_NEXT_TURN * (old.saving + thinking)
     return costs.pays(rules, carried, max(resent, 0))

@@ -8,7 +8,7 @@ _CHARS_PER_TOKEN = (1.0, 4.0)
 """The least and the most that are believed. Clients that estimate for themselves count four."""
 _BEFORE_COMPACTION = 0.72
 """Clients compact at about four fifths of the window, and a step must still fit below that."""
-COMPACTED_SHARE = 0.8
+_COMPACTED_SHARE = 0.8
 _NEARLY_LARGEST = 0.8
 _SMALLEST_COMPACTION = 40_000
 """No client compacts a smaller request by itself, so the user asked for it."""
@@ -26,7 +26,7 @@ def listed_ceiling(ctx: GuardContext, facts: RouteFacts) -> Limit:
 
 def compaction_ceiling(facts: RouteFacts) -> Limit:
     """The size at which to act, for a client that has compacted."""
-    return Limit(int(facts.compacts_at * COMPACTED_SHARE) if facts.compacts_at else None)
+    return Limit(int(facts.compacts_at * _COMPACTED_SHARE) if facts.compacts_at else None)
 
 
 def note_compaction(ctx: GuardContext) -> None:
@@ -61,7 +61,7 @@ def note_reply(ctx: GuardContext, reply: Reply) -> None:
     facts.largest = Weight(
         max(facts.largest.chars, sent.chars), max(facts.largest.bytes, sent.bytes)
     )
-    if facts.compacts_at and sent.chars * COMPACTED_SHARE > facts.compacts_at:
+    if facts.compacts_at and sent.chars * _COMPACTED_SHARE > facts.compacts_at:
         facts.compacts_at = None  # The client takes much more than that.
     # In a replay the usage is that of the whole history, so it is trusted only for one.
     is_nearly_whole = state.last_saving < state.last_size / 5
