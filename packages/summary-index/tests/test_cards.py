@@ -75,6 +75,15 @@ def test_what_the_model_still_sees_is_skipped(agent, filler):
     assert card.split("\n")[1:] == ["only_here"]
 
 
+def test_a_recent_result_that_was_trimmed_still_shows_its_names(agent, filler):
+    a = agent()
+    a.sees(f"in_tail only_here{filler}")
+    a.sees("in_tail")
+    a.history.shortened.add(a.history.messages[-1].id)
+    (card,) = a.compact(keep=2)
+    assert card.split("\n")[1:] == ["only_here"]
+
+
 def test_a_file_is_listed_once_and_exactly(agent, filler):
     a = agent()
     a.sees("--- a/src/x_y.py\n+++ b/src/x_y.py\nx_y.py", path=str(a.run.cwd / "src/x_y.py"))

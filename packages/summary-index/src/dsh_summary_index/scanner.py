@@ -12,6 +12,8 @@ from dsh_summary_index.texts import TOOL_PREFIX, argument_values, readable_text
 _COMMAND_KEYS = ("command", "cmd")
 _COMMAND = re.compile(r"[\w./-]++(?: [\w./&|>*+,-]++){1,12}", re.ASCII)
 _COMMAND_CHARS = 80
+_RECENT_MESSAGES = 20
+"""If one of these was shortened, it most likely lost only noise and repeats, and no name."""
 _MAY_TAKE_PASSWORD = re.compile(r" -[apPuw]|login|auth|pass")
 _MAY_NAME_SECRET = re.compile(r"token|secret|key|pass|pw|auth|cookie|credential", re.IGNORECASE)
 _PARTS = re.compile(r"\w+"), re.compile(r"[^\s/\\?&=:@]+")
@@ -52,11 +54,12 @@ class Scanner:
     def visible(self, history: History) -> set[str]:
         """The literals that the model can still read."""
         found: set[str] = set()
+        recent = set(history.surface[-_RECENT_MESSAGES:])
         for seq, message in zip(history.surface, history.messages, strict=True):
             if event := history.event(seq):
                 scan = self.scan(event)
                 found.update(scan.calls, scan.commands)
-                if message.id not in history.shortened:
+                if seq in recent or message.id not in history.shortened:
                     found.update(scan.text)
         return found
 
