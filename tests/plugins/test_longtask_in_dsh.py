@@ -5,7 +5,7 @@ import re
 
 from dsh_core import Reasoning
 from dsh_core.testing import call
-from dsh_core.testing.dsh import StockDsh
+from dsh_core.testing.dsh import MODEL, StockDsh
 from dsh_core.testing.provider import Answer, ScriptedProvider
 
 THOUGHT = " ".join(f"Check {n} finds nothing." for n in range(150)) + " The disk is full."
@@ -46,7 +46,7 @@ def test_stubs_survive_a_restart_and_empty_turns_are_rescued(tmp_path, dsh_home)
         model.add("Yes.")
         assert dsh.run("Still there?").text == "Yes."
         assert "The reply failed" in json.dumps(model.steps[-1].body["messages"][len(after) - 1 :])
-        assert len(list(dsh.home.glob("files/*/turn-*.md"))) == 2
+        assert len(list(dsh.home.glob("files/*/reasoning/turn-*.md"))) == 2
         assert not (dsh.cwd / ".dsh-task").exists()
         dsh.assert_loadable()
 
@@ -76,4 +76,32 @@ def test_a_bound_history_is_shortened_between_turns_without_its_thinking(tmp_pat
         assert "ctx-externalized" in after
         assert dsh.run("Thanks.").text == "Bye."
         assert len(model.steps) == 7
+        dsh.assert_loadable()
+
+
+def test_stubs_in_the_log_put_off_compaction_and_can_still_be_read_back(tmp_path, dsh_home):
+    models = [{"id": MODEL, "contextWindow": 40_000}]
+    patches = [
+        {"id": "llm-deepseek", "config": {"maxTokens": 2000, "models": models}},
+        {"id": "compaction-basic", "config": {"headroomTokens": 2000}},
+    ]
+    reads = [call("read", file_path=f"{n}.log") for n in range(30)]
+    with (
+        ScriptedProvider([*reads, "Done."]) as model,
+        StockDsh(tmp_path, model, only=["longtask-guard"], patches=patches) as dsh,
+    ):
+        for n in range(30):
+            lines = (f"worker {n} handled request {i} in {i % 97} ms" for i in range(120))
+            (dsh.cwd / f"{n}.log").write_text("\n".join(lines))
+        turn = dsh.run("Read the logs.")
+        assert turn.data("compaction/prune")
+        assert not turn.data("compaction/summary")
+        before = model.steps[-1].body["messages"]
+
+        dsh.stop()
+        first = re.search(r"longtask_read id=(\w+)", json.dumps(before))[1]
+        model.add(call("longtask_read", id=first), "Yes.")
+        assert dsh.run("And the first?").text == "Yes."
+        assert model.steps[-2].body["messages"][: len(before)] == before
+        assert "worker 0 handled request 60 in" in json.dumps(model.steps[-1].body["messages"][-1])
         dsh.assert_loadable()

@@ -58,7 +58,8 @@ def _unanswered_reasoning(history: History, reply: Reply) -> str:
 
 
 def _save(ctx: GuardContext, reasoning: str) -> Path | None:
-    folder, turn = ctx.settings.reasoning_dir, ctx.session.turn
+    folder = ctx.settings.reasoning_dir or str(ctx.files.folder(None) / "reasoning")
+    turn = ctx.session.turn
     try:
         entry = write_entry(ctx, folder, f"turn-{turn}-{{}}.md", reasoning, f"turn {turn}")
     except OSError as error:

@@ -67,7 +67,7 @@ class Archive:
         _sync_folder(path.parent)
 
     def _make_folder(self, folder: Path) -> None:
-        workspace = None if folder == self.private else self.workspace
+        workspace = None if folder.is_relative_to(self.private) else self.workspace
         if workspace is not None and folder.is_relative_to(workspace):
             if not workspace.is_dir():
                 raise FileNotFoundError(errno.ENOENT, "the project folder is gone", str(workspace))

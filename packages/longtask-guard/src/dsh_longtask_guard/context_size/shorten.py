@@ -3,6 +3,7 @@
 from dsh_core import Message, Request, replace, shared_prefix
 from dsh_longtask_guard.context_size.batch import Batch, carry_out
 from dsh_longtask_guard.context_size.binding import bound_until
+from dsh_longtask_guard.context_size.client_log import keep_stubs_if_due
 from dsh_longtask_guard.context_size.making_room import make_room
 from dsh_longtask_guard.context_size.new_results import follow_and_trim
 from dsh_longtask_guard.context_size.request_cache import RequestCache, request_cache
@@ -31,6 +32,8 @@ def shorten(ctx: GuardContext, request: Request) -> Request | None:
     made_room = offered and make_room(ctx, cache, request)
     if may_read and not made_room:
         _batch_if_due(ctx, cache, request)
+    if may_read:
+        keep_stubs_if_due(ctx, cache, request.route)
     messages = tuple(cache.shown) if offered else request.messages
     _note_sent(ctx, cache, request, messages)
     return None if messages == request.messages else replace(request, messages=messages)
