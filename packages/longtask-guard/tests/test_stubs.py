@@ -140,6 +140,8 @@ def test_a_file_written_from_a_trimmed_read_is_denied(task):
     [
         call("sh", command=f"grep -rnF '{STUB}' src"),
         call("grep", pattern=STUB),
+        call("edit", path="a.md", old_string=STUB, new_string=STUB.replace("a.py", "b.py")),
+        call("patch", input=f"*** Begin Patch\n*** Update File: a.md\n {STUB}\n-a\n+b"),
         call("edit", path="a.py", old_string=STUB, new_string="pass"),
         call("write", path="notes.md", content=f"A stub looks like this:\n\n{STUB}\n\n{CODE}"),
         call("write", path="a.py", content=f'MARKER = "{MARKER}"'),
@@ -147,3 +149,20 @@ def test_a_file_written_from_a_trimmed_read_is_denied(task):
 )
 def test_a_call_that_only_mentions_a_stub_runs(task, made):
     assert isinstance(task().run.step(made).outcome, ClientCalls)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"command": "cat .cursorrules"},
+        {"command": "/bin/cat AGENTS.md"},
+        {"path": "CONVENTIONS.md"},
+        {"path": ".clinerules/style.md"},
+        {"path": ".claude/commands/ship.md"},
+    ],
+)
+def test_other_agents_rule_files_stay(eager, arguments):
+    t = eager()
+    t.use("any", CODE, **arguments)
+    t.read(40, 10)
+    assert not t.stubs()

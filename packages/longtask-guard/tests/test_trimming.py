@@ -192,3 +192,55 @@ def test_every_line_of_a_result_without_a_stub_is_in_sight(task, actions):
         for at, original in enumerate(t.run.session.history.messages):
             if not sent[at].text.startswith(MARKER):
                 assert shows_all(sent[: at + 1], original.text.split("\n"))
+
+
+def test_a_second_read_shows_a_changed_line_end(task):
+    t = task()
+    t.use("read", FILE, path="a.py")
+    changed = FILE.replace(LINES[20], f"{LINES[20]}\r")
+    assert f"{LINES[20]}\r\n" in t.use("read", changed, path="a.py")
+
+
+@pytest.mark.parametrize("between", [FILE.replace("compute(20)", "broken()"), "No such file."])
+def test_a_reference_says_when_its_target_is_not_the_latest_of_that_name(task, between):
+    t = task()
+    t.use("read", FILE, path="a.py")
+    t.use("read", between, path="a.py")
+    t.read(2, 10)
+    assert "as in read a.py above, 1 before the latest" in t.use("read", FILE, path="a.py")
+    t.run.restart()
+    t.read(1, 10)
+    assert not t.breaks()
+
+
+def test_a_diff_from_any_command_keeps_its_line_ends(task):
+    diff = "@@ -1,30 +1,30 @@\n" + "".join(f"-line {n}\r\n+line {n}\n" for n in range(30))
+    assert task().use("sh", diff, command="git log -p -1") == diff
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "/bin/cat a.rst",
+        "docker exec web cat a.rst",
+        "LC_ALL=C sed -n 1,9p a.rst",
+        "jq -r .body a.json",
+        "python -c \"print(open('a.rst').read())\"",
+    ],
+)
+def test_a_file_is_whole_however_it_is_printed(task, command):
+    content = f"Title\n{'=' * 60}\n" * 4
+    assert task().use("sh", content, command=command) == content
+
+
+def test_lines_that_differ_in_a_word_are_not_redraws(task):
+    names = ["alpha", "beta", "gamma", "delta", "epsilon"]
+    output = "".join(f"error: {name} is missing from the archive\r" for name in names)
+    shown = task().use("sh", output, command="./check")
+    assert all(name in shown for name in names)
+
+
+def test_a_match_without_a_path_is_set_off_from_the_file_above(task):
+    matches = "".join(f"src/deep/module.py:{n * 7}:x\n" for n in range(3))
+    shown = task().use("sh", f"{matches}40:x", command="grep -rn x src; grep -n x setup.py")
+    assert shown.endswith("14:x\n\n40:x")

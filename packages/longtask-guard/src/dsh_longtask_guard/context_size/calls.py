@@ -19,13 +19,18 @@ _NEW_TEXT_FIELD = re.compile(r"(?i)new|content|file_?text|patch|diff|replacement
 _OLD_TEXT_FIELD = re.compile(r"(?i)old|search|find")
 _SHELL_TOOL = re.compile(r"(?i)bash|shell|exec|terminal|command|stdin|pwsh")
 _PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File:|\+\+\+) +(.+)", re.MULTILINE)
-_FILE_IN_COMMAND = re.compile(r"(?<![\w./@~-])[\w./@~-]{1,300}\.[A-Za-z]\w{0,9}\b")
+_FILE_IN_COMMAND = re.compile(
+    r"(?<![\w./@~-])(?:[\w./@~-]{1,300}\.[A-Za-z]\w{0,9}|[\w./@~-]{0,300}\.\w{1,20}rules)\b"
+)
 _SHOWS_FILES = re.compile(
     r"""
     (?: ^ | [;&(\n'"] | \|\| | \s(?:do|then|xargs|sudo|-exec|-l?c|-Command) \s ) \s*
-    (?: cat | bat | nl | sed | awk | head | tail | less | more | type | Get-Content
+    (?: \w+=\S*+ \s+ )*+ (?: (?:/usr)? /bin/ )?
+    (?: jq | yq | cat | bat | nl | sed | awk | head | tail | less | more | type | Get-Content
       | diff | git \s+ (?:\S+\s+){0,3}? (?:diff|show|blame)
       | (?P<search> e?grep | rg | git \s+ grep ) ) \b
+    # In a container, on another machine, or from a script.
+    | [^|\s] [ ] cat [ ] | print\( [^\n]{0,200}? \.read(?:_text)?\(\)
     """,
     re.VERBOSE,
 )

@@ -3,7 +3,12 @@
 import re
 
 from dsh_core import Deny, Stop, ToolCall
-from dsh_longtask_guard.context_size.calls import arguments_of, is_old_text_field, strings_in
+from dsh_longtask_guard.context_size.calls import (
+    arguments_of,
+    is_old_text_field,
+    patched_files,
+    strings_in,
+)
 from dsh_longtask_guard.state import GuardContext
 from dsh_longtask_guard.texts import IMITATES, MARKER, READ_TOOL
 
@@ -43,20 +48,33 @@ def deny_imitation(ctx: GuardContext, call: ToolCall) -> Deny | Stop | None:
 def _imitating_field(ctx: GuardContext, call: ToolCall) -> str | None:
     if MARKER not in call.arguments or call.name.startswith(_OUR_TOOLS):
         return None
-    for field, text in strings_in(arguments_of(call)):
+    values = list(strings_in(arguments_of(call)))
+    edits_stubs = any(_STUB_LINE.search(_old_text(field, text)) for field, text in values)
+    for field, text in values:
         # To look for a stub, or to take one out of a file, is healthy.
         is_sought = is_old_text_field(field) or _SEARCH_FIELD.search(field)
-        if not is_sought and _stands_for_text(ctx, text):
+        if not is_sought and _stands_for_text(ctx, text, edits_stubs):
             return field
     return None
 
 
-def _stands_for_text(ctx: GuardContext, text: str) -> bool:
-    """A document may quote a stub. It is not mostly stubs, and quotes none of this session's."""
+def _old_text(field: str, text: str) -> str:
+    """What an argument says that the file holds already."""
+    if is_old_text_field(field):
+        return text
+    lines = text.split("\n") if patched_files(text) else []
+    return "\n".join(line[1:] for line in lines if line.startswith((" ", "-")))
+
+
+def _stands_for_text(ctx: GuardContext, text: str, edits_stubs: bool) -> bool:
+    """A document may quote a stub, but none of this session's.
+
+    Only an edit of such a quotation is mostly stubs.
+    """
     lines = [match[0] for match in _STUB_LINE.finditer(text)]
     if not lines:
         return False
-    if 2 * sum(map(len, lines)) > len(text):
+    if not edits_stubs and 2 * sum(map(len, lines)) > len(text):
         return True
     quoted = {entry_id for line in lines for entry_id in _ID.findall(line)}
     return any(stub["id"] in quoted for stub in ctx.records.read("archive"))

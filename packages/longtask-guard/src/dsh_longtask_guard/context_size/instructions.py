@@ -11,10 +11,10 @@ _LONGEST = 60_000
 _INSTRUCTION_FILE = re.compile(
     r"""
     (?:^|/)
-    (?: (?:skill|agents|claude|gemini|qwen|contributing) (?:\.\w+)? \.md
+    (?: (?:skill|agents|claude|gemini|qwen|contributing|conventions) (?:\.\w+)? \.md
       | (?:[^/]*[-_.])? (?:plan|todo|rule|instruction)s? (?:[-_.][^/]*)? \.(?:md|txt)
       | \.\w+rules
-      | (?:skills|plans|rules)/.+\.mdc?
+      | (?:skills|plans|rules|\.\w+rules|\.\w+/(?:commands|agents|prompts))/.+\.mdc?
     )$
     """,
     re.VERBOSE | re.IGNORECASE,

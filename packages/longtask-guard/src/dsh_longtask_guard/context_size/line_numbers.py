@@ -20,13 +20,11 @@ class NumberedLines(NamedTuple):
 
 def split_numbers(lines: Sequence[str]) -> NumberedLines:
     """A number counts only beside the one before or after it. Otherwise it is content."""
-    # A terminal ends lines with a carriage return that the file does not have.
-    lines = [line.removesuffix("\r") for line in lines]
     matches = list(map(_NUMBER.match, lines))
     found = [None, *(int(match[1]) if match else None for match in matches), None]
     # Some tools put a space after the colon, and grep does not.
     after_colons = (m.string[m.end() : m.end() + 1] for m in matches if m and m[2] == ":")
-    is_spaced = not any(first.strip(" ") for first in after_colons)
+    is_spaced = not any(first.strip(" \r") for first in after_colons)
     split = NumberedLines(list(lines), [None] * len(lines))
     for index, match in enumerate(matches):
         before, number, after = found[index : index + 3]
@@ -39,10 +37,14 @@ def split_numbers(lines: Sequence[str]) -> NumberedLines:
 
 def under_headings(lines: Sequence[str]) -> list[str]:
     """A search's lines, with a path said once above the matches that share it."""
-    grouped = []
+    grouped: list[str] = []
+    is_under_heading = False
     for path, same in groupby(lines, key=_path_of):
         matches = list(same)
-        if path and len(matches) >= _FEWEST_MATCHES:
+        if is_under_heading and not path and matches[0].strip() not in ("", "--"):
+            grouped.append("")  # Or these lines would seem to be in the file above.
+        is_under_heading = bool(path) and len(matches) >= _FEWEST_MATCHES
+        if is_under_heading:
             matches = [path, *(line[len(path) + 1 :] for line in matches)]
         grouped += matches
     return grouped

@@ -28,12 +28,11 @@ def without_noise(line: str) -> str:
 def _last_redraw(line: str) -> str:
     """Only a redraw that differs from the next in its numbers and its bar is progress."""
     draws = [draw for draw in line.split("\r") if draw.strip()]
-    return "\n".join([*alike][-1] for _, alike in groupby(draws, key=_first_word))
+    return "\n".join([*alike][-1] for _, alike in groupby(draws, key=_words))
 
 
-def _first_word(draw: str) -> str:
-    word = re.search(r"[^\W\d_]{3,}", draw)
-    return word[0] if word else ""
+def _words(draw: str) -> list[str]:
+    return re.findall(r"[^\W\d_]{3,}", draw)
 
 
 def copies_in(lines: Sequence[str]) -> Iterator[range]:

@@ -1,5 +1,6 @@
 """Finds runs of lines that an earlier message of the request already shows."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ class Target(NamedTuple):
 
     position: int
     label: str
+    field: str | None
+    """The argument's name, for a part of a call."""
     lines: Sequence[str]
 
 
@@ -29,18 +32,32 @@ class ShownLines:
     def __init__(self) -> None:
         self._targets: list[Target] = []
         self._places: dict[int, list[tuple[Target, int]]] = {}
+        self._namesakes: dict[tuple[str, str | None], list[int]] = {}
+        """By label and field, the positions of the targets."""
 
     def add(self, target: Target) -> None:
         self._targets.append(target)
+        positions = self._namesakes.setdefault((target.label, target.field), [])
+        if target.position not in positions[-1:]:
+            positions.append(target.position)
         for key, start in _first_runs(target.lines).items():
             self._places.setdefault(key, []).append((target, start))
 
     def remove_from(self, position: int) -> None:
         while self._targets and self._targets[-1].position >= position:
-            for key in _first_runs(self._targets.pop().lines):
+            target = self._targets.pop()
+            positions = self._namesakes[target.label, target.field]
+            del positions[bisect_left(positions, position) :]
+            for key in _first_runs(target.lines):
                 self._places[key].pop()
                 if not self._places[key]:
                     del self._places[key]
+
+    def place_of(self, target: Target) -> str:
+        """A reader takes a label for the latest text that has it, which may say something else."""
+        positions = self._namesakes[target.label, target.field]
+        newer = len(positions) - bisect_right(positions, target.position)
+        return f"{target.label} above" + (f", {newer} before the latest" if newer else "")
 
     def repeats_in(self, text: NumberedLines) -> Iterator[Repeat]:
         """The runs that match to the last space, in order, each as long as it can be."""

@@ -4,6 +4,7 @@ The form depends only on the text and on what the request shows before it. So it
 every request, and when a target goes, the lines that referred to it come back.
 """
 
+import re
 from collections import Counter
 from itertools import accumulate
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from dsh_longtask_guard.texts import MARKER, READ_TOOL
 
 _LEAST_GAIN = 40
 """A note must save this many characters more than it takes."""
+_DIFF_HUNK = re.compile(r"^@@ -\d[\d,]* \+\d[\d,]* @@", re.MULTILINE)
 
 
 class Trimmed(NamedTuple):
@@ -36,12 +38,13 @@ class Trimmed(NamedTuple):
 def trim(part: Part, shown: ShownLines, entry_id: str) -> Trimmed:
     original = part.text.split("\n")
     offsets = [0, *accumulate(len(line) + 1 for line in original)]
-    is_terminal = part.call is not None and part.call.kind == "command"
+    is_terminal = _is_terminal_output(part)
     lines = _cleaned(original, entry_id) if is_terminal else original
     has_notes = lines is not original
     numbered = split_numbers(lines)
-    if _has_terminal_line_ends(part, lines, numbered.numbers):
+    if is_terminal or _has_terminal_line_ends(lines, numbered.numbers):
         lines = [line.removesuffix("\r") for line in lines]
+        numbered = numbered._replace(bodies=[body.removesuffix("\r") for body in numbered.bodies])
     kept: list[str | None] = [*without_number_padding(lines, numbered.numbers)]
 
     def leave_out(span: range, what: str) -> int:
@@ -59,7 +62,7 @@ def trim(part: Part, shown: ShownLines, entry_id: str) -> Trimmed:
     borrowed: Counter[int] = Counter()
     for repeat in shown.repeats_in(numbered):
         span = _between_anchors(repeat.lines, numbered.bodies)
-        what = f"{len(span)} lines as in {repeat.target.label} above"
+        what = f"{len(span)} lines as in {shown.place_of(repeat.target)}"
         borrowed[repeat.target.position] += leave_out(span, what)
     for span in copies_in(lines) if is_terminal else ():
         if kept[span.start - 1] == lines[span.start - 1]:
@@ -70,6 +73,12 @@ def trim(part: Part, shown: ShownLines, entry_id: str) -> Trimmed:
     return Trimmed("\n".join(lines), has_notes, borrowed)
 
 
+def _is_terminal_output(part: Part) -> bool:
+    """A diff holds the lines of files, whichever program printed it."""
+    is_command = part.call is not None and part.call.kind == "command"
+    return is_command and not _DIFF_HUNK.search(part.text)
+
+
 def _cleaned(lines: list[str], entry_id: str) -> list[str]:
     """Without noise and with a note of that at the end, or `lines` itself if there is little."""
     cleaned = [*map(without_noise, lines)]
@@ -78,10 +87,8 @@ def _cleaned(lines: list[str], entry_id: str) -> list[str]:
     return cleaned if gain >= _LEAST_GAIN else lines
 
 
-def _has_terminal_line_ends(part: Part, lines: list[str], numbers: list[int | None]) -> bool:
+def _has_terminal_line_ends(lines: list[str], numbers: list[int | None]) -> bool:
     """A file's own carriage returns must stay. They are not on the lines around its listing."""
-    if part.call is not None and part.call.kind == "command":
-        return True
     first = next((index for index, number in enumerate(numbers) if number is not None), 0)
     return first > 0 and has_padded_number(lines[first]) and lines[first - 1].endswith("\r")
 
@@ -93,14 +100,16 @@ def _between_anchors(run: range, bodies: list[str]) -> range:
 
 
 def as_target(part: Part, shown_text: str, position: int) -> Target | None:
-    """The lines that later results may refer to, if `shown_text` has enough of them."""
-    if part.call is None or shown_text.count("\n") < RUN_LINES - 1:
+    """The lines that later results may refer to. A short text has none, but its label counts."""
+    if part.call is None:
         return None
     if part.field is not None and is_old_text_field(part.field):
         return None
-    lines = shown_text.replace("\r\n", "\n").split("\n")
-    if part.field is None:
+    lines = shown_text.split("\n")
+    if len(lines) < RUN_LINES:
+        lines = []
+    elif part.field is None:
         lines = split_numbers(lines).bodies
     elif patched_files(shown_text):
         lines = [line[1:] if line.startswith(("+", " ")) else f"\n{line}" for line in lines]
-    return Target(position, label_of(part.call), lines)
+    return Target(position, label_of(part.call), part.field, lines)
