@@ -131,3 +131,15 @@ def test_of_too_many_images_the_oldest_go(task):
         show(t, 2000 + number)
     assert refuse(t, ProviderError("size", "too many images"))
     assert images(t) == [*range(2004, 2011)]
+
+
+def test_a_refusal_for_pixels_takes_only_the_new_image_and_teaches_no_limit(task):
+    t = task()
+    error = ProviderError("size", "image dimensions exceed max allowed size: 8000 pixels")
+    show(t, 90_000)
+    t.run.conversation.add(Message((Opaque("image", extra={"data": "x" * 5000}),), role="user"))
+    assert refuse(t, error)
+    assert not refuse(t, error)
+    t.read(1, 10)
+    show(t, 95_000)
+    assert images(t) == [90_000, 95_000]

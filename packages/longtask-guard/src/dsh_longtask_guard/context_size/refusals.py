@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 
 from dsh_core import ProviderError, Request, Retry
+from dsh_longtask_guard.context_size.batch import Batch, carry_out
+from dsh_longtask_guard.context_size.binding import bound_until
 from dsh_longtask_guard.context_size.making_room import make_room
 from dsh_longtask_guard.context_size.measures import Limit, Weight
 from dsh_longtask_guard.context_size.parts import images_in
@@ -19,7 +21,8 @@ _LARGEST_ESTIMATE = 0.85
 """A refused request must shrink, even if its estimated tokens are within the stated limit."""
 _PAYLOAD_TOO_LARGE = 413
 _ABOUT_IMAGES = re.compile(r"(?i)image|media")
-_ABOUT_COUNT = re.compile(r"(?i)too (?:many|much)|number of|\d+ images")
+_ABOUT_COUNT = re.compile(r"(?i)too (?:many|much)|number of|\d+ images|many-image")
+_ABOUT_PIXELS = re.compile(r"(?i)\bimage.{0,200}(?:dimension|pixel|resolution)")
 _ABOUT_BYTES = re.compile(r"(?i)byte|payload|entity|body|message size")
 _MEGABYTES = re.compile(r"(?i)(\d{1,4}) ?Mi?B")
 _SMALLEST_IMAGE_DATA = 1000
@@ -29,6 +32,8 @@ _SMALLEST_IMAGE_DATA = 1000
 def answer_refusal(ctx: GuardContext, request: Request, error: ProviderError) -> Retry | None:
     if error.kind != "size" or request.purpose != "step":
         return None
+    if _ABOUT_PIXELS.search(error.message) and not _ABOUT_COUNT.search(error.message):
+        return _retry_without_new_images(ctx, request)
     facts = facts_for(ctx, request.route)
     facts.trial = _limit_after(error, request, facts)
     if not request.offers(READ_TOOL):
@@ -40,6 +45,18 @@ def answer_refusal(ctx: GuardContext, request: Request, error: ProviderError) ->
         return Retry()
     facts.trial = None
     return None
+
+
+def _retry_without_new_images(ctx: GuardContext, request: Request) -> Retry | None:
+    """Bytes say nothing of pixels, so no limit is learnt. The older images have been taken."""
+    if not request.offers(READ_TOOL):
+        return None
+    cache = request_cache(ctx)
+    unseen = range(cache.first_unseen, len(cache.rows))
+    images = [(at, key) for at in unseen if cache.messages[at].id for key in cache.rows[at].images]
+    batch = Batch(images=images, forced=True)
+    is_done = carry_out(ctx, cache, batch, bound_until(ctx, cache, request.route))
+    return Retry() if is_done else None
 
 
 def _limit_after(error: ProviderError, request: Request, facts: RouteFacts) -> Limit:
