@@ -235,3 +235,45 @@ def test_the_passing_note_that_a_compaction_swallowed_is_left_out(agent):
 @pytest.mark.parametrize("settings", [{"userWordsMaxChars": 0}, {"inject": False}])
 def test_it_can_be_turned_off(agent, settings):
     assert note_after(agent(**settings)) == ""
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "Never do any of these:\n- push to main\n- drop a table",
+        "Rules:\n\n1. tabs\n2. British spelling",
+        "In the legacy folder:\n- never reformat",
+        "Never push to main unless\nthe release manager agrees.",
+    ],
+)
+def test_a_rule_of_several_lines_comes_back_whole(agent, rule):
+    a = agent()
+    turn(a, "Some background. " * 600 + f"\n{rule}\n\nMore of it.")
+    turn(a, LATEST)
+    assert quotes(note_after(a))[1] == f"[…]\n{rule} […]"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cancel that",
+        "Revert it.",
+        "yes, in staging, not prod",
+        "Sure, after the tests pass",
+        "y axis should be log scale",
+    ],
+)
+def test_what_takes_back_or_limits_a_request_is_not_an_approval(agent, text):
+    a = agent()
+    turn(a, LATEST)
+    turn(a, text)
+    assert f'already answered">\n{text}' in note_after(a)
+
+
+def test_a_lasting_message_that_opens_like_a_dropped_one_is_kept(agent):
+    a = agent()
+    rule = "Can you please make sure you never push to main."
+    turn(a, rule)
+    turn(a, LATEST)
+    a.run.conversation.drop([turn(a, "Can you please make it blue?")])
+    assert quotes(note_after(a))[1:] == [rule, LATEST]

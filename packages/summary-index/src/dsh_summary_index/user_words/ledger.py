@@ -8,6 +8,7 @@ from dsh_summary_index.user_words.typed import expands, is_from_user, typed_text
 from dsh_summary_index.user_words.wording import is_bare_approval, rule_sentences
 
 _DROP = "history/drop"
+_SUMMARY = "compaction/summary"
 _OPENING_CHARS = 16
 _RULE_SCAN_CHARS = 20_000
 """At each end of a message. The middle of a longer one was pasted."""
@@ -36,6 +37,8 @@ class Ledger:
         self._replies = [-1, -1]
         """The seqs of the last two."""
         self._note_openings: set[str] = set()
+        self._short_lived: set[int] = set()
+        """The seqs of those that may have lasted for only one request."""
         self._template_follows = False
 
     def messages(self, history: History) -> list[Said]:
@@ -45,10 +48,15 @@ class Ledger:
                 self._read_message(event, event.message)
             elif event.type == _DROP and not event.data.get("withdrawn"):
                 self._read_drop(event.data["seqs"])
+            elif event.type == _SUMMARY:
+                self._short_lived.update(seq for seq in self._said if seq > self._replies[0])
         self._seen = len(history.events)
         standing = (said for said in self._said.values() if said.seq not in history.withdrawn)
-        own = (said for said in standing if _opening(said.text) not in self._note_openings)
+        own = (said for said in standing if not self._is_passing_note(said))
         return sorted(own, key=lambda said: said.place)
+
+    def _is_passing_note(self, said: Said) -> bool:
+        return said.seq in self._short_lived and _opening(said.text) in self._note_openings
 
     def _read_message(self, event: Event, message: Message) -> None:
         if event.before is not None:
@@ -73,6 +81,7 @@ class Ledger:
         """
         for seq in seqs:
             if seq in self._said and seq > self._replies[0]:
+                self._short_lived.add(seq)
                 self._note_openings.add(_opening(self._said[seq].text))
 
 

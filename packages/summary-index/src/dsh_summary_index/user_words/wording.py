@@ -40,17 +40,31 @@ _RULE = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\d\.)(?<!\be\.g\.)(?<!\bi\.e\.)\s+|(?<=[。！？])")
 _LONGEST_RULE = 400
+_LONGEST_LIST = 1200
+_LIST = re.compile(
+    r"(^.*[:：][ \t*]*\n\n?(?:[ \t]*(?:[-*•]|\d+[.)]) .*\n(?:[ \t]+\S.*\n)*+)++)", re.MULTILINE
+)
+"""A list with the line that leads into it."""
+_UNWRAPPED_LINE_END = re.compile(r"\n(?![ \t]*[a-z])")
 
 _YES = re.compile(
     r"""
-    (?: y | yes | yep | yeah | yup | sure | approved | confirmed | go[ ]ahead(?:[ ]and)? ) \b
+    (?: y(?![ -]\w) | yes | yep | yeah | yup | sure | approved | confirmed
+      | go[ ]ahead(?:[ ]and)? ) \b
     | 是的 | 对的 | 同意 | 确认(?=[，,。]) | 可以(?=[，,。])
     """,
     re.VERBOSE,
 )
 _SAYS_MORE = re.compile(
-    r"\b(?:and|but|also|then|now|next|except|only)\b | [.!。][ ]*\w | [?？但再并]", re.VERBOSE
+    r"""
+      \b(?: and | but | also | then | now | next | except | only
+          | not | if | unless | after | before | once | until | instead )\b
+    | [.!。][ ]*\w | [?？但再并]
+    """,
+    re.VERBOSE,
 )
+_TAKES_BACK = re.compile(r"(?i)\b(?:cancel|abort|stop|undo|revert|skip|forget|leave)\b")
+"""Without such a message, the request before it would come back as the latest."""
 _LONGEST_APPROVAL = 60
 _FILLER = re.compile(
     r"""
@@ -71,7 +85,7 @@ _FILLER = re.compile(
 
 def is_bare_approval(text: str) -> bool:
     """Whether it only answers a question. Repeated, it would approve whatever is asked next."""
-    if len(text) > _LONGEST_APPROVAL or _RULE.search(text):
+    if len(text) > _LONGEST_APPROVAL or _RULE.search(text) or _TAKES_BACK.search(text):
         return False
     lower = text.lower()
     yes = _YES.match(lower)
@@ -82,9 +96,35 @@ def is_bare_approval(text: str) -> bool:
 
 def rule_sentences(text: str) -> list[str]:
     """The sentences that read as holding beyond one request."""
-    sentences = (part.strip() for line in _own_lines(text) for part in _SENTENCE_END.split(line))
-    short = (sentence for sentence in sentences if len(sentence) <= _LONGEST_RULE)
-    return list(dict.fromkeys(sentence for sentence in short if _RULE.search(sentence)))
+    rules = []
+    own_text = "".join(f"{line}\n" for line in _own_lines(text))
+    for block in _LIST.split(own_text):
+        if _is_list_of_rules(block):
+            rules.append(block.strip())
+        else:
+            rules += filter(_has_rule, _sentences(block))
+    return list(dict.fromkeys(rules))
+
+
+def _is_list_of_rules(block: str) -> bool:
+    """It is quoted whole: "push to main" means the opposite without the "Never:" above it."""
+    if len(block) > _LONGEST_LIST or not _LIST.fullmatch(block):
+        return False
+    lead_in = block.partition("\n")[0]
+    return _has_rule(block if len(block) <= _LONGEST_RULE else lead_in)
+
+
+def _sentences(text: str) -> Iterator[str]:
+    """A wrapped sentence stays in one piece, since its second line may hold an exception."""
+    for paragraph in _UNWRAPPED_LINE_END.split(text):
+        for sentence in _SENTENCE_END.split(paragraph):
+            pieces = [sentence] if len(sentence) <= _LONGEST_RULE else sentence.split("\n")
+            yield from (piece.strip() for piece in pieces if len(piece) <= _LONGEST_RULE)
+
+
+def _has_rule(text: str) -> bool:
+    lines = (part.strip() for line in text.split("\n") for part in _SENTENCE_END.split(line))
+    return any(map(_RULE.search, lines))
 
 
 def _own_lines(text: str) -> Iterator[str]:
@@ -95,3 +135,5 @@ def _own_lines(text: str) -> Iterator[str]:
             in_code = not in_code
         elif not in_code and not line.lstrip().startswith((">", "//")):
             yield line
+            continue
+        yield ""  # What stands on either side is not one sentence.
