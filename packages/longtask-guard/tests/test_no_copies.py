@@ -23,7 +23,7 @@ def test_stubs_need_no_file_and_rescued_reasoning_goes_to_the_home(unset):
     t.run.restart()
     assert t.run.tool("longtask_read", id=first).endswith(t.logs[0])
     assert not list(t.run.cwd.iterdir())
-    (file,) = (t.run.home / "files").glob("*/*")
+    (file,) = (t.run.home / "files").glob("*/reasoning/*")
     assert file.read_text() == "The lock is stale. " * 100
     with closing(sqlite3.connect(t.run.home / "store.sqlite3")) as store:
         assert not store.execute("SELECT 1 FROM records WHERE instr(body, 'line 50')").fetchall()
