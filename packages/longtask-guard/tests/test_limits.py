@@ -54,6 +54,27 @@ def test_the_size_at_which_the_client_compacted_is_not_reached_again(task, steps
     assert (max(size(request.messages) for request in t.requests) < 110_000) == learns
 
 
+@pytest.mark.parametrize(("error", "lasts"), [(TOO_LONG, True), (ProviderError("size"), False)])
+def test_a_limit_that_was_only_guessed_does_not_last(task, error, lasts):
+    t = task(cachedPrice=0)
+    t.read(3, 6000)
+    assert refuse(t, error)
+    t.read(30, 100)
+    t.read(1, 30_000)
+    assert (t.sent()[-1].text != t.logs[-1]) == lasts
+
+
+def test_a_new_result_is_not_cut_on_a_guess_until_it_has_been_refused(task):
+    t = task(cachedPrice=0)
+    t.read(3, 6000)
+    assert refuse(t, ProviderError("size"))
+    t.read(1, 100)
+    t.read(1, 30_000)
+    assert t.sent()[-1].text == t.logs[-1]
+    assert refuse(t, ProviderError("size"))
+    assert len(t.sent()[-1].text) < 30_000
+
+
 @pytest.mark.parametrize(
     "error", [TOO_LONG, ProviderError("size"), ProviderError("size", status=413)]
 )

@@ -16,6 +16,10 @@ class RouteFacts:
     """From refusals."""
     trial: Limit | None = None
     """What the last refusal suggests. It becomes `limit` once a request has been taken."""
+    guessed_for: int | None = None
+    """While the limit rests on refusals without figures: the steps until it is put to the test."""
+    refusals: int = 0
+    """How many of those there have been."""
     largest: Weight = field(default_factory=Weight)
     """Of the requests that the provider has taken."""
     latest_chars: int = 0

@@ -38,7 +38,10 @@ def _forced_batch(ctx: GuardContext, cache: RequestCache, request: Request) -> B
     if limit.share_taken_by(weight) > _NEARLY_FULL or _has_oversized_image(
         cache, limit, facts.trial
     ):
-        return _to_be_accepted(cache, limit, _first_changeable(ctx, cache, request))
+        batch = _to_be_accepted(cache, limit, _first_changeable(ctx, cache, request))
+        # Before a new result is cut on a guess, the provider gets the chance to take it whole.
+        is_guess = facts.trial is None and facts.guessed_for is not None
+        return None if batch and batch.cut and is_guess else batch
     if cache.totals(cache.first_unseen).saving < _SMALLEST_HISTORY:
         return None
     return _for_the_window(ctx, cache, request) or _for_the_client(ctx, cache, request)

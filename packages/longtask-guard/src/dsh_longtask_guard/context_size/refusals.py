@@ -19,6 +19,8 @@ _BLIND_SHARE = 0.6
 """What is tried of a refused size, when nothing says by how much it was too large."""
 _LARGEST_ESTIMATE = 0.85
 """A refused request must shrink, even if its estimated tokens are within the stated limit."""
+_STEPS_OF_A_GUESS = 24
+"""Such a guess may be far too low, so it expires. Each further refusal doubles its life."""
 _PAYLOAD_TOO_LARGE = 413
 _ABOUT_IMAGES = re.compile(r"(?i)image|media")
 _ABOUT_COUNT = re.compile(r"(?i)too (?:many|much)|number of|\d+ images|many-image")
@@ -36,6 +38,11 @@ def answer_refusal(ctx: GuardContext, request: Request, error: ProviderError) ->
         return _retry_without_new_images(ctx, request)
     facts = facts_for(ctx, request.route)
     facts.trial = _limit_after(error, request, facts)
+    if error.limit or _ABOUT_IMAGES.search(error.message):
+        facts.guessed_for = None
+    else:
+        facts.guessed_for = _STEPS_OF_A_GUESS << facts.refusals
+        facts.refusals += 1
     if not request.offers(READ_TOOL):
         return None  # The host may now hand the request to plugins, and then the limit applies.
     cache = request_cache(ctx)

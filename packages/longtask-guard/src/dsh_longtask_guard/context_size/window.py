@@ -1,5 +1,7 @@
 """Learns how large a request may grow before the client compacts or the provider refuses."""
 
+from dataclasses import replace
+
 from dsh_core import Reply, Route
 from dsh_longtask_guard.context_size.measures import Limit, Weight
 from dsh_longtask_guard.state import GuardContext, RouteFacts
@@ -57,6 +59,9 @@ def note_reply(ctx: GuardContext, reply: Reply) -> None:
     facts.trial = None
     if facts.limit.share_taken_by(sent) > 1:
         facts.limit = Limit()
+    if facts.guessed_for == 0:
+        facts.limit = replace(facts.limit, chars=None, bytes=None)
+    facts.guessed_for = facts.guessed_for - 1 if facts.guessed_for else None
     facts.latest_chars = sent.chars
     facts.largest = Weight(
         max(facts.largest.chars, sent.chars), max(facts.largest.bytes, sent.bytes)

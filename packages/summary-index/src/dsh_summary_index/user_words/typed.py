@@ -18,8 +18,12 @@ _CLIENT_ELEMENT = re.compile(
     re.VERBOSE,
 )
 _USER_ELEMENT = re.compile(r"<(user_(?:query|message|request)|task)>(.*)</\1>", re.DOTALL)
-# People write <task> or <rules>; a name of several words around a whole block is a program's.
-_OTHER_ELEMENT = re.compile(r"<([a-z]++[-_][\w-]++)[ >].*</\1>", re.DOTALL)
+# People write <task> or <coding_rules>. Any other name of several words is a program's.
+_OTHER_ELEMENT = re.compile(
+    r"<(?![\w-]{0,40}(?:rules|guidelines|requirements|constraints)>)"
+    r"([a-z]++[-_][\w-]++)[ >].*</\1>",
+    re.DOTALL,
+)
 _CLIENT_OPENING = re.compile(
     r"""
     # Instructions that the client loaded.
