@@ -109,6 +109,7 @@ def test_the_words_survive_a_summary_that_quoted_them_and_later_ones(agent):
         "Ask me before you delete a file.",
         "From now on the tests go in tests/unit.",
         "Use pnpm, not npm.",
+        "<coding_rules>Never push to main.</coding_rules>",
         "Yes, but never force-push.",
         "不要修改迁移文件。",
     ],
