@@ -24,12 +24,12 @@ def names_in(text: str) -> Counter[str]:
     """File names, identifiers of several words and short hashes, and how often each occurs."""
     names: Counter[str] = Counter()
     for word, count in Counter(_WORD.findall(_ESCAPE.sub(" ", text))).items():
-        if _FILE.fullmatch(word) and len(word) <= _LONGEST:
-            names[word] += count
-            continue
-        for piece in re.split(r"[.-]", word):
-            if _SHORTEST <= len(piece) <= _LONGEST and _is_name(piece):
-                names[piece] += count
+        if len(word) <= _LONGEST and "." in word and _FILE.fullmatch(word):
+            names[word] = names.get(word, 0) + count
+        elif len(word) >= _SHORTEST and not (word.isalpha() and word.islower()):
+            for piece in word.replace("-", ".").split("."):
+                if _SHORTEST <= len(piece) <= _LONGEST and _is_name(piece):
+                    names[piece] = names.get(piece, 0) + count
     return names
 
 

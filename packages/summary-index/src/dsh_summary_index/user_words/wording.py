@@ -6,7 +6,7 @@ from collections.abc import Iterator
 _RULE = re.compile(
     r"""
     # An order, at the start of a clause. "I don't see it" and "it always fails" are reports.
-      (?: ^ | [,;:(—] | [ ]-[ ] | \b(?:and|but|so|then|please|pls|also|just|oh|btw|ok|okay)\b )
+      (?: ^ | [,;:(—>] | [ ]-[ ] | \b(?:and|but|so|then|please|pls|also|just|oh|btw|ok|okay)\b )
       [\s*_#>\d.)•-]{0,12}+
       (?: never (?![ ]?mind) | always | avoid | prefer | only[ ](?:ever|use|edit|change|touch)
         | (?:do[ ]not|don['’]?t) (?![ ](?:know|think|see|understand|worry))
