@@ -194,9 +194,7 @@ class Planner:
     def _remedy(self, asked: Asked, plan: Plan, error: ProviderError) -> bool:
         """Take up the next remedy that would change the request. False if there is none."""
         remedies = self._remedies(asked)
-        candidates = [name for name in way_back.remedies_for(error) if name not in remedies]
-        if self.retries == MAX_RETRIES - 1 and "own-request" in candidates:
-            candidates.insert(0, "own-request")  # The last try is for the surest one.
+        candidates = way_back.remedies_for(error, remedies, self.retries)
         for remedy in candidates if "own-request" not in self._trying else ():
             trial = remedies | {remedy: self._session.history.next_seq}
             if self._would_help(remedy, asked, plan, error, trial):

@@ -60,10 +60,7 @@ class RawPlanner:
         remedies = self._remedies()
         if self._retries >= MAX_RETRIES or "own-request" in self._trying:
             return False
-        candidates = [name for name in way_back.remedies_for(error) if name not in remedies]
-        if self._retries == MAX_RETRIES - 1 and "own-request" in candidates:
-            candidates.insert(0, "own-request")  # The last try is for the surest one.
-        for remedy in candidates:
+        for remedy in way_back.remedies_for(error, remedies, self._retries):
             if self._would_help(remedy, error):
                 self._trying.append(remedy)
                 self._cause = error.kind

@@ -1,11 +1,12 @@
 """What to try after a refusal: the remedy for that error, and then the client's own request."""
 
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable
 from typing import Literal, TypeAlias
 from weakref import WeakKeyDictionary
 
 from dsh_core.api.words import Words
+from dsh_core.engine.policies import MAX_RETRIES
 from dsh_core.model.provider_error import ErrorKind, ProviderError
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.sessions.session import Session
@@ -77,13 +78,17 @@ _by_host: WeakKeyDictionary[Host, dict[Hashable, tuple[frozenset[Remedy], float]
 _by_host = WeakKeyDictionary()
 
 
-def remedies_for(error: ProviderError) -> Iterator[Remedy]:
+def remedies_for(error: ProviderError, in_use: Container[Remedy], retries: int) -> list[Remedy]:
     """In the order to try them. There are none where our changes cannot be the cause."""
+    remedies: list[Remedy] = []
     if error.kind == "invalid" and "reasoning" in error.message:
-        yield "no-reasoning"
+        remedies.append("no-reasoning")
     if error.kind in _REMEDIES:
-        yield from _REMEDIES[error.kind]
-        yield "own-request"
+        remedies += [*_REMEDIES[error.kind], "own-request"]
+    untried = [remedy for remedy in remedies if remedy not in in_use]
+    if retries == MAX_RETRIES - 1 and "own-request" in untried:
+        untried.insert(0, "own-request")  # The last try is for the surest one.
+    return untried
 
 
 def remembered(host: Host, setup: Hashable, session: Session) -> frozenset[Remedy]:

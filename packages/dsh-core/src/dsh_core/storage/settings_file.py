@@ -1,29 +1,13 @@
 """Reads the YAML that people write."""
 
-from pathlib import Path
 from typing import Any
 
 from dsh_core.model.errors import InputError
 
 SETTINGS_NAME = "settings.yaml"
-MAX_SETTINGS_BYTES = 1 << 20
 MAX_YAML_NODES = 100_000
 COMPUTED = object()
 """With `dsh_tags`, stands for a value such as `!!js …`, which only DSH can evaluate."""
-
-
-def read_settings_bytes(path: Path) -> bytes:
-    """The file's content; a missing file is an empty one."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_SETTINGS_BYTES + 1)
-    except (FileNotFoundError, NotADirectoryError):
-        return b""
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if len(data) > MAX_SETTINGS_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_SETTINGS_BYTES >> 20} MiB")
-    return data
 
 
 def parse_yaml(data: bytes | str, place: str, *, dsh_tags: bool = False) -> Any:

@@ -11,8 +11,8 @@ from typing import Any
 import yaml
 
 from dsh_core.model.errors import InputError
+from dsh_core.model.settings_bytes import read_settings_bytes
 
-_MAX_BYTES = 1 << 20
 _MAX_NODES = 100_000
 PATCH_NAME = "cordis.patch.yml"
 _BOM = "\ufeff"
@@ -24,7 +24,7 @@ class PatchFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            text = _read(path).decode()
+            text = read_settings_bytes(path).decode()
         except UnicodeDecodeError as error:
             raise InputError(f"{path}: byte {error.start} is not UTF-8; save as UTF-8") from None
         self._bom = _BOM if text.startswith(_BOM) else ""
@@ -187,17 +187,3 @@ def _end(node: Any) -> int:
         last = node.value[-1]
         return _end(last[1] if isinstance(node, yaml.MappingNode) else last)
     return int(node.end_mark.index)
-
-
-def _read(path: Path) -> bytes:
-    """A missing file is an empty one."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-    except (FileNotFoundError, NotADirectoryError):
-        return b""
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if len(data) > _MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {_MAX_BYTES >> 20} MiB")
-    return data

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from dsh_core.api.words import Language
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
+from dsh_core.model.settings_bytes import read_settings_bytes
 from dsh_core.runtime.plugins.discovery import CORE, PLUGIN_ERRORS, describe
 from dsh_core.runtime.settings.values import (
     checked_value,
@@ -25,7 +26,7 @@ from dsh_core.runtime.settings.values import (
 )
 from dsh_core.storage.database import StoreError
 from dsh_core.storage.overrides import GLOBAL, scope_of
-from dsh_core.storage.settings_file import SETTINGS_NAME, parse_yaml, read_settings_bytes
+from dsh_core.storage.settings_file import SETTINGS_NAME, parse_yaml
 from dsh_core.storage.store import Store
 
 MAX_PARENTS = 8
