@@ -16,8 +16,8 @@ from dsh_longtask_guard import handoff, status, texts
 from dsh_longtask_guard.context_size import early_batch, imitations, reading, stubs, window
 from dsh_longtask_guard.context_size.refusals import answer_refusal
 from dsh_longtask_guard.context_size.shorten import shorten
+from dsh_longtask_guard.keep_going.rescue import rescue
 from dsh_longtask_guard.original import ORIGINAL
-from dsh_longtask_guard.rescue import rescue
 from dsh_longtask_guard.settings import GuardSettings
 from dsh_longtask_guard.state import GuardContext, GuardState
 

@@ -134,6 +134,16 @@ class GuardSettings(Settings):
             ),
         ),
     ] = None
+    mend_history: Annotated[
+        bool,
+        About(
+            Words("Mend broken histories", "修复损坏的历史"),
+            Words(
+                "Mend a history that the provider would refuse.",
+                "修复会被提供方拒绝的历史。",
+            ),
+        ),
+    ] = True
     capture_reasoning: Annotated[
         bool,
         About(
