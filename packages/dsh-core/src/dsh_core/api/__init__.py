@@ -34,6 +34,7 @@ from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.messages import Block, Message, Opaque, Reasoning, Text, ToolCall
 from dsh_core.model.meter import RequestMeter, input_cost, shared_prefix
 from dsh_core.model.model_info import ModelInfo, Prices, TokenUsage
+from dsh_core.model.phrase import Phrase
 from dsh_core.model.provider_error import ProviderError
 from dsh_core.model.requests import Reply, Request, Route, ToolSchema
 from dsh_core.model.text import clip, join_text
@@ -71,6 +72,7 @@ __all__ = [
     "Opaque",
     "Original",
     "Output",
+    "Phrase",
     "Place",
     "PluginSpec",
     "Prices",

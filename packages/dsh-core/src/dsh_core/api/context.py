@@ -8,6 +8,7 @@ from dsh_core.api.bill import Bill
 from dsh_core.api.words import Language
 from dsh_core.model.history import History
 from dsh_core.model.model_info import ModelInfo
+from dsh_core.model.phrase import Phrase
 from dsh_core.model.requests import Route
 
 SettingsT = TypeVar("SettingsT", covariant=True)
@@ -112,10 +113,10 @@ class Context(Protocol[SettingsT, StateT]):
         message. Elsewhere it does nothing.
         """
 
-    def report(self, kind: str, text: str, /, **data: Any) -> None:
+    def report(self, kind: str, text: str | Phrase, /, **data: Any) -> None:
         """Tell people what happened, in the session's page and in `replay`.
 
         Use `repair` for a changed reply, `warning` for what needs attention, or a word of your
         own. `brief=True` also puts a few words under the turn in DSH; repairs and warnings always
-        show there.
+        show there. Pass `Words.fill(...)` as `text`, and the line follows its reader's language.
         """

@@ -94,7 +94,7 @@ class Planner:
         if not self._trying and "own-request" not in remedies:
             store_terms(session, terms)
             if terms.left_alone and asked.options.purpose == "step":
-                session.warn(_LEFT_ALONE.say(session.settings.language, route=asked.route))
+                session.warn(_LEFT_ALONE.fill(route=asked.route))
 
     def plan(self, asked: Asked, last_round: bool) -> Plan:
         session = self._session
@@ -150,7 +150,7 @@ class Planner:
                 way_back.forget_slip(self._host, self._setup(asked))
             return
         last = list(self._trying)[-1]
-        session.warn(way_back.TOLD[last].say(session.settings.language, route=asked.route))
+        session.warn(way_back.TOLD[last].fill(route=asked.route))
         # What was tried before the last remedy did not help.
         way_back.remember(self._host, self._setup(asked), session, last, self._cause, self.retries)
         terms = plan.terms
@@ -181,7 +181,7 @@ class Planner:
             return rows
         clipped = fitting.clipped_to(rows, limit)
         if clipped != rows:
-            self._session.warn(_CLIPPED.say(self._session.settings.language, route=route))
+            self._session.warn(_CLIPPED.fill(route=route))
         return clipped
 
     def _shrink(self, asked: Asked, plan: Plan, error: ProviderError) -> bool:

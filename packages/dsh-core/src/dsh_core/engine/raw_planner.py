@@ -75,7 +75,7 @@ class RawPlanner:
             way_back.forget_slip(self._host, self._setup())
             return
         last = self._trying[-1]
-        session.warn(way_back.TOLD[last].say(session.settings.language, route=self._given.route))
+        session.warn(way_back.TOLD[last].fill(route=self._given.route))
         # What was tried before the last remedy did not help.
         way_back.remember(self._host, self._setup(), session, last, self._cause, self._retries)
         if "no-thinking" in self._trying:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message
+from dsh_core.model.phrase import Phrase
 
 
 class Header(Struct, frozen=True):
@@ -72,7 +73,7 @@ class Compaction(Struct, frozen=True):
     """The message that took their place."""
 
 
-class Activity(Struct, frozen=True, gc=False):
+class Activity(Struct, frozen=True, gc=False, omit_defaults=True):
     """Something that a plugin or the host did, for people to read. The model never sees it."""
 
     plugin: str
@@ -85,6 +86,12 @@ class Activity(Struct, frozen=True, gc=False):
     """The newest event when it happened."""
     turn: int
     step: int
+    phrase: Phrase | None = None
+    """`text` as data, if it was reported so."""
+
+    def say(self, language: str) -> str:
+        """`text` in the reader's language, or as it was reported if that is all there is."""
+        return self.phrase.say(language) if self.phrase else self.text
 
     @property
     def is_request(self) -> bool:

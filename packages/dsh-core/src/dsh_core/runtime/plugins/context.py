@@ -4,7 +4,7 @@ import errno
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -14,6 +14,7 @@ from dsh_core.api.words import Language
 from dsh_core.model.history import History
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.model_info import ModelInfo
+from dsh_core.model.phrase import Phrase
 from dsh_core.model.requests import Route
 from dsh_core.runtime.billing.request_log import RequestLog
 from dsh_core.runtime.plugins.discovery import CORE, Plugin
@@ -65,7 +66,7 @@ class HookContext:
         self.settings = data.settings.values[plugin.name]
         self.session = data.history
         self.effects: list[Effect] = []
-        self.reports: list[tuple[str, str, Json]] = []
+        self.reports: list[tuple[str, str | Phrase, Json]] = []
         self.appended: list[Stored] = []
         self.written: set[Path] = set()
         self.answer: Any = None
@@ -130,9 +131,15 @@ class HookContext:
         if not self.failed:
             self.data.kept_edits.update(message_ids)
 
-    def report(self, kind: str, text: str, /, **data: Any) -> None:
-        # Encoding now puts the blame for a value that is not JSON where it belongs.
-        self.reports.append((str(kind), str(text), load_json(dump_json(data))))
+    def report(self, kind: str, text: str | Phrase, /, **data: Any) -> None:
+        # Wording and encoding it now puts the blame for a wrong field or value where it belongs.
+        if isinstance(text, Phrase):
+            text = msgspec.convert(load_json(dump_json(text)), Phrase)
+            for language in get_args(Language):
+                text.say(language)
+        else:
+            text = str(text)
+        self.reports.append((str(kind), text, load_json(dump_json(data))))
 
     def take_effect(self, effect: object, answers: tuple[type, ...] = ()) -> None:
         """`answers` are the other types that the hook may return, for the error's words."""

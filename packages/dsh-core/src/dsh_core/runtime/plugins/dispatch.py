@@ -10,6 +10,7 @@ from dsh_core.api.effects import Deny, Stop
 from dsh_core.api.words import Words
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import Json
+from dsh_core.model.phrase import Phrase
 from dsh_core.model.requests import Request
 from dsh_core.runtime.plugins.context import HookContext, SessionData
 from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS, Plugin, describe
@@ -20,6 +21,11 @@ from dsh_core.runtime.plugins.threads import in_thread
 MAX_FAULTS = 3
 log = logging.getLogger("dsh_core")
 _T = TypeVar("_T")
+_FAILED = Words("failed in {where}: {reason}", "在 {where} 中出错：{reason}")
+_SWITCHED_OFF = Words(
+    "{fault}; after {count} faults it is off for this session",
+    "{fault}；已出错 {count} 次，本会话中不再运行",
+)
 _REQUIRED_FAILED = Words(
     "The turn was stopped, because the required plugin {plugin} failed in {where} ({error}).",
     "必需插件 {plugin} 在 {where} 中出错（{error}），本轮已停止。",
@@ -154,31 +160,41 @@ class Dispatcher:
         context.failed = True
         self.data.caches.pop(name, None)
         self._faults[name] += 1
-        text = f"failed in {where}: {describe(error)}"
+        # The report is stored, and a result that a required plugin did not check must not be.
+        is_secret = context.plugin.spec.required and where == "tool_result"
+        reason = type(error).__name__ if is_secret else describe(error)
+        report = _FAILED.fill(where=where, reason=reason)
         if context.plugin.spec.required:
-            if where == "tool_result":  # The report is stored, and the result must not be.
-                text = f"failed in {where}: {type(error).__name__}"
             # The model reads this too, and the error's own words may quote what it must not see.
             told = _REQUIRED_FAILED.say(
                 context.language, plugin=name, where=where, error=type(error).__name__
             )
             self.inbox.stop_turn(name, Stop(told), failed=True)
         elif self._faults[name] >= MAX_FAULTS:
-            text += f"; after {MAX_FAULTS} faults it is off for this session"
-            self.switched_off[name] = text
-        log.debug("%s %s", name, text, exc_info=error)
-        self.report(name, "fault", text)
+            report = _SWITCHED_OFF.fill(fault=report, count=MAX_FAULTS)
+            self.switched_off[name] = report.say("en")
+        log.debug("%s %s", name, report.say("en"), exc_info=error)
+        self.report(name, "fault", report)
 
-    def warn_once(self, plugin: str, text: str) -> None:
-        if (plugin, text) not in self._warned:
-            self._warned.add((plugin, text))
+    def warn_once(self, plugin: str, text: str | Phrase) -> None:
+        key = (plugin, text if isinstance(text, str) else text.say("en"))
+        if key not in self._warned:
+            self._warned.add(key)
             self.report(plugin, "warning", text)
 
-    def report(self, plugin: str, kind: str, text: str, data: Json | None = None) -> None:
+    def report(self, plugin: str, kind: str, words: str | Phrase, data: Json | None = None) -> None:
         history = self.data.history
-        now = int(self.data.frontend.clock() * 1000)
+        text = words if isinstance(words, str) else words.say(self.data.settings.language)
         activity = Activity(
-            plugin, kind, text, data or {}, now, history.next_seq - 1, history.turn, history.step
+            plugin,
+            kind,
+            text,
+            data or {},
+            time=int(self.data.frontend.clock() * 1000),
+            seq=history.next_seq - 1,
+            turn=history.turn,
+            step=history.step,
+            phrase=None if isinstance(words, str) else words,
         )
         if activity.is_request:
             self.data.requests.add(activity)

@@ -10,10 +10,12 @@ from dsh_core.api.bill import Bill
 from dsh_core.api.effects import Retry
 from dsh_core.api.hookspecs import StepInfo
 from dsh_core.api.spec import Finding
+from dsh_core.api.words import Words
 from dsh_core.model.events import Activity, Event
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.messages import Message, ToolCall
 from dsh_core.model.model_info import ModelInfo
+from dsh_core.model.phrase import Phrase
 from dsh_core.model.provider_error import ProviderError
 from dsh_core.model.requests import Request, Route, ToolSchema
 from dsh_core.runtime.plugins.context import HookContext, SessionData
@@ -38,6 +40,15 @@ from dsh_core.storage.database import StoreError
 from dsh_core.storage.sessions import Base, SessionInfo, Stored
 
 _TITLE_CHARS = 80
+_UNREADABLE = Words(
+    "what another process saved cannot be read: {error}", "无法读取另一个进程保存的内容：{error}"
+)
+_NOT_SAVED = Words("{error}; the session goes on in memory", "{error}；会话继续在内存中进行")
+_OFF = Words("off for this session: {reason}", "本会话中不运行：{reason}")
+_NEWER_FORMAT = Words(
+    "a newer release stored this session's data (format {format}); upgrade it",
+    "本会话的数据由更新的版本保存（格式 {format}），请升级",
+)
 
 
 class Session:
@@ -100,7 +111,7 @@ class Session:
             listener(self._dispatcher.unheard.popleft())
         return lambda: self._dispatcher.listeners.remove(listener)
 
-    def warn(self, text: str, plugin: str = CORE) -> None:
+    def warn(self, text: str | Phrase, plugin: str = CORE) -> None:
         """Tell the user, once per session."""
         self._dispatcher.warn_once(plugin, text)
 
@@ -302,14 +313,14 @@ class Session:
             if self.saver.is_behind():
                 self._reload()
         except ValueError as error:
-            self.warn(f"what another process saved cannot be read: {error}")
+            self.warn(_UNREADABLE.fill(error=error))
 
     def save(self) -> bool:
         """Write what is unsaved. On failure the user is told, and the next save tries again."""
         try:
             self.saver.save()
         except StoreError as error:
-            self.warn(f"{error}; the session goes on in memory")
+            self.warn(_NOT_SAVED.fill(error=error))
             return False
         return True
 
@@ -331,6 +342,6 @@ class Session:
             self.history.shortened.update(load_json(row.body))
         for plugin in self._plugins:
             if (stored := memory.newest_format(plugin.name)) > plugin.spec.format_version:
-                reason = f"a newer release stored this session's data (format {stored}); upgrade it"
-                self._dispatcher.switched_off[plugin.name] = reason
-                self.warn(f"off for this session: {reason}", plugin.name)
+                reason = _NEWER_FORMAT.fill(format=stored)
+                self._dispatcher.switched_off[plugin.name] = reason.say("en")
+                self.warn(_OFF.fill(reason=reason), plugin.name)

@@ -38,7 +38,7 @@ def settle_reply(
 
     for context in contexts:
         if context in changers and not context.reports:
-            context.report("repair", _CHANGED.say(context.language))
+            context.report("repair", _CHANGED.fill())
         commit(context)
     for plugin in dispatcher.plugins_for_reply("llm_reply", reply.request):
         current = replace(reply, continuing=dispatcher.inbox.wants_step and not reply.finish.failed)
