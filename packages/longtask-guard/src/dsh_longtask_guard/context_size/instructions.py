@@ -21,7 +21,7 @@ _INSTRUCTION_FILE = re.compile(
 )
 _CARRIES_INSTRUCTIONS = re.compile(
     r"""
-    ^(?: The\ user\ (?:doesn't\ want|rejected|denied|said|sent|provided)
+    \n(?: The\ user\ (?:doesn't\ want|rejected|denied|said|sent|provided)
        | User\ (?:has\ (?:answered|approved)|rejected|denied)
        | Instructions\ from:
        | Base\ directory\ for\ this\ skill:
@@ -29,7 +29,7 @@ _CARRIES_INSTRUCTIONS = re.compile(
        | Contents\ of\ \S+/(?:CLAUDE|AGENTS)\.md
     )
     """,
-    re.VERBOSE | re.MULTILINE,
+    re.VERBOSE,
 )
 """How clients pass on the user's words, a skill or a folder's rules inside any tool's result."""
 
@@ -48,4 +48,4 @@ def is_instruction(part: Part, keep_tools: Sequence[str]) -> bool:
         return False
     if any(_INSTRUCTION_FILE.search(path.replace("\\", "/")) for path in call.paths):
         return True
-    return part.field is None and bool(_CARRIES_INSTRUCTIONS.search(part.text))
+    return part.field is None and bool(_CARRIES_INSTRUCTIONS.search(f"\n{part.text}"))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -13,26 +14,28 @@ _NUMBER_PADDING = re.compile(r"^(?=[ \d]{6}[→\t]) +(?=\d+[→\t])|^(?=\d{5}\| 
 
 
 class NumberedLines(NamedTuple):
-    bodies: list[str]
+    bodies: Sequence[str]
     """Each line without its number, and with all of its own white space."""
-    numbers: list[int | None]
+    numbers: Sequence[int | None]
 
 
-def split_numbers(lines: Sequence[str]) -> NumberedLines:
+@lru_cache(maxsize=2)  # A new result is tried, trimmed and indexed in a row.
+def split_numbers(lines: tuple[str, ...]) -> NumberedLines:
     """A number counts only beside the one before or after it. Otherwise it is content."""
-    matches = list(map(_NUMBER.match, lines))
-    found = [None, *(int(match[1]) if match else None for match in matches), None]
+    matches = {at: match for at, match in enumerate(map(_NUMBER.match, lines)) if match}
+    found = {at: int(match[1]) for at, match in matches.items()}
     # Some tools put a space after the colon, and grep does not.
-    after_colons = (m.string[m.end() : m.end() + 1] for m in matches if m and m[2] == ":")
-    is_spaced = not any(first.strip(" \r") for first in after_colons)
-    split = NumberedLines(list(lines), [None] * len(lines))
-    for index, match in enumerate(matches):
-        before, number, after = found[index : index + 3]
-        if match and number is not None and (before == number - 1 or after == number + 1):
+    after_colons = {m.string[m.end() : m.end() + 1] for m in matches.values() if m[2] == ":"}
+    is_spaced = after_colons <= {"", " ", "\r"}
+    bodies = list(lines)
+    numbers: list[int | None] = [None] * len(lines)
+    for at, number in found.items():
+        if found.get(at - 1) == number - 1 or found.get(at + 1) == number + 1:
+            match = matches[at]
             space = 1 if is_spaced and match[2] == ":" else 0
-            split.bodies[index] = lines[index][match.end() + space :]
-            split.numbers[index] = number
-    return split
+            bodies[at] = lines[at][match.end() + space :]
+            numbers[at] = number
+    return NumberedLines(bodies, numbers)
 
 
 def under_headings(lines: Sequence[str]) -> list[str]:
@@ -62,6 +65,6 @@ def has_padded_number(line: str) -> bool:
 
 def without_number_padding(lines: Sequence[str], numbers: Sequence[int | None]) -> list[str]:
     return [
-        line if number is None else _NUMBER_PADDING.sub("", line)
+        _NUMBER_PADDING.sub("", line) if number is not None and line[0] in " 0" else line
         for line, number in zip(lines, numbers, strict=True)
     ]

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
+from string import ascii_letters, digits
 
 from dsh_core import mask_secrets
 
@@ -16,20 +18,30 @@ _SHORT_HASH = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f]{7,12}")
 _RANDOM = re.compile(r"(?:\d+[A-Za-z]+){3}")
 """Digits and letters in turn, as in a key that has no label to be masked by."""
 _ESCAPE = re.compile(r"\\[nrt]|\x1b\[[0-9;]*m")
+_IN_A_TOKEN = f"{ascii_letters}{digits}_-.".encode()
+_TO_SPACES = bytes(c if c in _IN_A_TOKEN else ord(" ") for c in range(256))
 _SHORTEST = 6
 _LONGEST = 60
 
 
-def names_in(text: str) -> Counter[str]:
-    """File names, identifiers of several words and short hashes, and how often each occurs."""
-    names: Counter[str] = Counter()
-    for word, count in Counter(_WORD.findall(_ESCAPE.sub(" ", text))).items():
+def _tokens(text: str) -> list[bytes]:
+    """Splitting is many times quicker than a pattern, which then sees each token only once."""
+    if "\\" in text or "\x1b" in text:
+        text = _ESCAPE.sub(" ", text)
+    return text.encode("ascii", "replace").translate(_TO_SPACES).split()
+
+
+def _names_in(token: bytes) -> list[str]:
+    """File names, identifiers of several words and short hashes."""
+    if token.isdigit() or (token.isalpha() and token[1:].islower()):
+        return []
+    names = []
+    for word in _WORD.findall(token.decode()):
         if len(word) <= _LONGEST and "." in word and _FILE.fullmatch(word):
-            names[word] = names.get(word, 0) + count
-        elif len(word) >= _SHORTEST and not (word.isalpha() and word.islower()):
-            for piece in word.replace("-", ".").split("."):
-                if _SHORTEST <= len(piece) <= _LONGEST and _is_name(piece):
-                    names[piece] = names.get(piece, 0) + count
+            names.append(word)
+        else:
+            pieces = word.replace("-", ".").split(".")
+            names += [p for p in pieces if _SHORTEST <= len(p) <= _LONGEST and _is_name(p)]
     return names
 
 
@@ -44,8 +56,15 @@ def share_out(texts: Sequence[str], rooms: Sequence[int], shown: Iterable[str]) 
 
     A name that several texts hold is the likeliest to be needed again, so it goes first.
     """
-    taken = set(names_in("\n".join(shown)))
-    found = [names_in(mask_secrets(text)) for text in texts]
+    names_in = cache(_names_in)  # The texts of a batch share most of their tokens.
+    taken = {name for token in set(_tokens("\n".join(shown))) for name in names_in(token)}
+    found: list[dict[str, int]] = []
+    for text in texts:
+        counts: dict[str, int] = {}
+        for token, count in Counter(_tokens(mask_secrets(text))).items():
+            for name in names_in(token):
+                counts[name] = counts.get(name, 0) + count
+        found.append(counts)
     holders = Counter(name for names in found for name in names)
     chosen: list[list[str]] = []
     for names, room in zip(found, rooms, strict=True):

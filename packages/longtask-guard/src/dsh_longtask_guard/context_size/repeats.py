@@ -40,7 +40,7 @@ class ShownLines:
         positions = self._namesakes.setdefault((target.label, target.field), [])
         if target.position not in positions[-1:]:
             positions.append(target.position)
-        for key, start in _first_runs(target.lines).items():
+        for key, start in _first_runs(target.lines).items() if target.lines else ():
             self._places.setdefault(key, []).append((target, start))
 
     def remove_from(self, position: int) -> None:
@@ -48,7 +48,7 @@ class ShownLines:
             target = self._targets.pop()
             positions = self._namesakes[target.label, target.field]
             del positions[bisect_left(positions, position) :]
-            for key in _first_runs(target.lines):
+            for key in set(_run_keys(target.lines)) if target.lines else ():
                 self._places[key].pop()
                 if not self._places[key]:
                     del self._places[key]
@@ -87,12 +87,10 @@ def _run(text: NumberedLines, start: int, target: Target, target_start: int) -> 
 
 
 def _run_keys(lines: Sequence[str]) -> Iterator[int]:
-    return map(hash, zip(*(lines[skip:] for skip in range(RUN_LINES)), strict=False))
+    return map(hash, zip(*[lines[skip:] for skip in range(RUN_LINES)], strict=False))
 
 
 def _first_runs(lines: Sequence[str]) -> dict[int, int]:
     """By key, where each run first starts."""
-    starts: dict[int, int] = {}
-    for start, key in enumerate(_run_keys(lines)):
-        starts.setdefault(key, start)
-    return starts
+    keys = list(_run_keys(lines))
+    return dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))

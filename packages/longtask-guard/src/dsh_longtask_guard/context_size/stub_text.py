@@ -1,6 +1,7 @@
 """The words of a stub: whose text it was, and what a reader would miss most."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from dsh_core import Message, clip, mask_secrets
 from dsh_longtask_guard.context_size.calls import CallFacts, file_name, is_command_field
@@ -57,6 +58,7 @@ def with_ends(line: str, text: str, chars: int) -> str:
     return f"{head}\n{line}\n{tail}"
 
 
+@lru_cache(maxsize=256)  # Each part of a call and its result ask, and again after a batch.
 def _subject(call: CallFacts) -> str:
     is_paths = call.paths and call.subject == " ".join(call.paths)
     subject = " ".join(map(file_name, call.paths)) if is_paths else call.subject

@@ -6,6 +6,7 @@ every request, and when a target goes, the lines that referred to it come back.
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -37,11 +38,11 @@ class Trimmed(NamedTuple):
 
 def trim(part: Part, shown: ShownLines, entry_id: str) -> Trimmed:
     original = part.text.split("\n")
-    offsets = [0, *accumulate(len(line) + 1 for line in original)]
+    chars_before = [0, *accumulate(map(len, original))]
     is_terminal = _is_terminal_output(part)
     lines = _cleaned(original, entry_id) if is_terminal else original
     has_notes = lines is not original
-    numbered = split_numbers(lines)
+    numbered = split_numbers(tuple(lines))
     if is_terminal or _has_terminal_line_ends(lines, numbered.numbers):
         lines = [line.removesuffix("\r") for line in lines]
         numbered = numbered._replace(bodies=[body.removesuffix("\r") for body in numbered.bodies])
@@ -50,7 +51,8 @@ def trim(part: Part, shown: ShownLines, entry_id: str) -> Trimmed:
     def leave_out(span: range, what: str) -> int:
         """Returns the characters saved, or 0 if it is not worth it."""
         nonlocal has_notes
-        note = f"{MARKER} {what} ({READ_TOOL} id={entry_id} offset={offsets[span.start]})"
+        offset = chars_before[span.start] + span.start  # Each line also has its line break.
+        note = f"{MARKER} {what} ({READ_TOOL} id={entry_id} offset={offset})"
         left_out = kept[span.start : span.stop]
         gain = sum(len(line or "") + 1 for line in left_out) - len(note)
         if gain < _LEAST_GAIN or None in left_out:
@@ -87,13 +89,13 @@ def _cleaned(lines: list[str], entry_id: str) -> list[str]:
     return cleaned if gain >= _LEAST_GAIN else lines
 
 
-def _has_terminal_line_ends(lines: list[str], numbers: list[int | None]) -> bool:
+def _has_terminal_line_ends(lines: list[str], numbers: Sequence[int | None]) -> bool:
     """A file's own carriage returns must stay. They are not on the lines around its listing."""
     first = next((index for index, number in enumerate(numbers) if number is not None), 0)
     return first > 0 and has_padded_number(lines[first]) and lines[first - 1].endswith("\r")
 
 
-def _between_anchors(run: range, bodies: list[str]) -> range:
+def _between_anchors(run: range, bodies: Sequence[str]) -> range:
     """A run keeps a telling line at each end, by which the reader finds it in the target."""
     telling = [index for index in run if len(bodies[index].strip()) > 3] or run
     return range(telling[0] + 1, telling[-1])
@@ -105,11 +107,11 @@ def as_target(part: Part, shown_text: str, position: int) -> Target | None:
         return None
     if part.field is not None and is_old_text_field(part.field):
         return None
-    lines = shown_text.split("\n")
+    lines: Sequence[str] = shown_text.split("\n")
     if len(lines) < RUN_LINES:
         lines = []
     elif part.field is None:
-        lines = split_numbers(lines).bodies
+        lines = split_numbers(tuple(lines)).bodies
     elif patched_files(shown_text):
         lines = [line[1:] if line.startswith(("+", " ")) else f"\n{line}" for line in lines]
     return Target(position, label_of(part.call), part.field, lines)

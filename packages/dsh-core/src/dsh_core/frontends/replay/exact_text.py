@@ -20,6 +20,7 @@ _MARGIN = re.compile(
 )
 _PATCH_CONTEXT = re.compile(r"^[ -].*", re.MULTILINE)
 _SHORTEST_LINE = 16
+_TO_SPACES = bytes(c if c < 128 and (chr(c).isalnum() or chr(c) == "_") else 32 for c in range(256))
 
 
 def plain_text(message: Message) -> str:
@@ -31,6 +32,23 @@ def plain_text(message: Message) -> str:
 def offered_by(text: str) -> set[str]:
     """All that could be copied from a text."""
     return {*_NAME.findall(text), *_FILE_NAME.findall(text), *_lines(text)}
+
+
+def offers(text: str, wanted: str) -> bool:
+    """Whether `wanted` is in `offered_by(text)`. Only the lines that hold it are read."""
+    at = text.find(wanted)
+    while at >= 0:
+        end = text.find("\n", at)
+        end = len(text) if end < 0 else end
+        if wanted in offered_by(text[text.rfind("\n", 0, at) + 1 : end]):
+            return True
+        at = text.find(wanted, end)
+    return False
+
+
+def words_in(text: str) -> list[bytes]:
+    """A text has all the words of whatever it offers, and they are far quicker to list."""
+    return text.encode("ascii", "replace").translate(_TO_SPACES).split()
 
 
 def copied_by(reply: Message) -> set[str]:

@@ -4,10 +4,8 @@ The recorded model saw everything. Where it used a name or a line that only shor
 replay that charged nothing would promise too large a saving.
 """
 
-from collections import Counter
-
 from dsh_core.engine import Session
-from dsh_core.frontends.replay.exact_text import copied_by, offered_by, plain_text
+from dsh_core.frontends.replay.exact_text import copied_by, offered_by, offers, plain_text, words_in
 from dsh_core.model.messages import Message
 from dsh_core.model.meter import shared_prefix
 
@@ -18,10 +16,11 @@ class ReadBacks:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._messages: tuple[Message, ...] = ()
-        self._shown: Counter[str] = Counter()
-        """In how many messages of the last request each name or line stands."""
-        self._hidden: dict[str, Message] = {}
-        """For each name or line of a shortened message, the newest such message that holds it."""
+        self._shown: list[str] = []
+        """The text of each of those messages."""
+        self._hidden: list[str] = []
+        """The original text of each shortened message."""
+        self._hidden_words: set[bytes] = set()
         self._noted: set[str] = set()
         self._read: set[str] = set()
         self._compactions = 0
@@ -31,13 +30,16 @@ class ReadBacks:
         if not self._session.history.shortened or not reply.tool_calls:
             return
         self._note_shortened()
-        wanted = sorted((copied_by(reply) & self._hidden.keys()) - self._read)
+        unread = sorted(copied_by(reply) - self._read)
+        wanted = [name for name in unread if self._hidden_words.issuperset(words_in(name))]
         if wanted:
             self._note_sent(sent)
         chars = 0
         for name in wanted:
-            if not self._shown[name] and name not in self._read:
-                page = _page_with(name, plain_text(self._hidden[name]))
+            if name in self._read or _newest_with(name, self._shown):
+                continue
+            if text := _newest_with(name, self._hidden):
+                page = _page_with(name, text)
                 self._read |= offered_by(page) | {name}
                 chars += len(page)
         if chars:
@@ -48,6 +50,7 @@ class ReadBacks:
         if self._compactions != len(history.compactions):
             self._compactions = len(history.compactions)
             self._hidden.clear()
+            self._hidden_words.clear()
             self._noted.clear()
             self._read.clear()
         missing = len(history.shortened) - len(self._noted)
@@ -62,22 +65,19 @@ class ReadBacks:
                 found.append(message)
             if len(found) == missing:
                 break
-        for message in reversed(found):
-            self._hidden |= dict.fromkeys(_offered(message), message)
+        for text in map(plain_text, reversed(found)):
+            self._hidden.append(text)
+            self._hidden_words.update(words_in(text))
 
     def _note_sent(self, sent: tuple[Message, ...]) -> None:
         shared = shared_prefix(self._messages, sent)
-        gone = {id(message): message for message in self._messages[shared:]}
-        for message in sent[shared:]:
-            if gone.pop(id(message), None) is None:
-                self._shown.update(_offered(message))
-        for message in gone.values():
-            self._shown.subtract(_offered(message))
+        self._shown[shared:] = map(plain_text, sent[shared:])
         self._messages = sent
 
 
-def _offered(message: Message) -> set[str]:
-    return offered_by(plain_text(message))
+def _newest_with(wanted: str, texts: list[str]) -> str | None:
+    holders = (text for text in reversed(texts) if wanted in text)
+    return next((text for text in holders if offers(text, wanted)), None)
 
 
 def _page_with(wanted: str, text: str) -> str:

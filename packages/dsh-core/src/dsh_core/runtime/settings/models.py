@@ -1,25 +1,27 @@
 """What is known about a route's model: from its name, the price list and the `models` setting."""
 
+from typing import Any
+
 from dsh_core.model.model_info import ModelInfo, Prices
 from dsh_core.model.model_names import binds_by_name, cache_seconds_by_name, named_window
 from dsh_core.model.requests import Route
-from dsh_core.runtime.settings.core import CoreSettings, ModelEntry
+from dsh_core.runtime.settings.core import CoreSettings
 
 
 def model_info(route: Route, settings: CoreSettings, window: int | None = None) -> ModelInfo:
     """Everything known about the model. The first call loads the price list, which is slow."""
     from dsh_core.runtime.settings.price_list import listed_facts
 
-    named = ModelEntry(
-        window=window or named_window(route.model),
-        cache_seconds=cache_seconds_by_name(route.model),
-    )
-    configured = [entry for entry in settings.models if entry.matches(route)]
+    named = {
+        "window": window or named_window(route.model),
+        "cache_seconds": cache_seconds_by_name(route.model),
+    }
+    configured = [vars(entry) for entry in settings.models if entry.matches(route)]
     facts = _merge([listed_facts(route), named, *configured])
     return ModelInfo(
-        window=facts.window,
+        window=facts.get("window"),
         prices=_prices(facts),
-        cache_seconds=facts.cache_seconds,
+        cache_seconds=facts.get("cache_seconds"),
         binds_history=binds_history(route, settings),
     )
 
@@ -32,21 +34,18 @@ def binds_history(route: Route, settings: CoreSettings) -> bool:
     return binds_by_name(route.model)
 
 
-def _merge(entries: list[ModelEntry]) -> ModelEntry:
-    """Each fact from the last entry that gives it."""
-    facts = {name: value for entry in entries for name, value in entry if value is not None}
-    return ModelEntry.model_construct(**facts)
+def _merge(sources: list[dict[str, Any]]) -> dict[str, Any]:
+    """Each fact from the last source that gives it. The keys are the fields of `ModelEntry`."""
+    return {name: value for facts in sources for name, value in facts.items() if value is not None}
 
 
-def _prices(facts: ModelEntry) -> Prices | None:
-    if facts.input_price is None or facts.output_price is None:
+def _prices(facts: dict[str, Any]) -> Prices | None:
+    if "input_price" not in facts or "output_price" not in facts:
         return None
     # Where the cache has no price of its own, its tokens are billed as plain input.
-    read = facts.cache_read_price
-    write = facts.cache_write_price
     return Prices(
-        input=facts.input_price,
-        output=facts.output_price,
-        cache_read=facts.input_price if read is None else read,
-        cache_write=facts.input_price if write is None else write,
+        input=facts["input_price"],
+        output=facts["output_price"],
+        cache_read=facts.get("cache_read_price", facts["input_price"]),
+        cache_write=facts.get("cache_write_price", facts["input_price"]),
     )

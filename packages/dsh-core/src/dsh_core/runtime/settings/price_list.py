@@ -15,7 +15,6 @@ from genai_prices.data_snapshot import find_provider_by_id
 
 from dsh_core.model.model_names import plain_name, without_window
 from dsh_core.model.requests import Route
-from dsh_core.runtime.settings.core import ModelEntry
 
 _PROTOCOLS = ("openai", "anthropic")
 """Clients give these as the provider of any model that speaks the protocol."""
@@ -25,19 +24,19 @@ _LOCAL_BUILD = re.compile(r":|distill|gguf|awq|gptq|mlx|\b(?:fp|int|q)\d|\b\d+b\
 """Marks of weights that someone serves for themselves, to which the maker's list does not apply."""
 
 
-def listed_facts(route: Route) -> ModelEntry:
-    """The window and the present prices of the route's model, as far as they are listed."""
+def listed_facts(route: Route) -> dict[str, float | None]:
+    """The model's window and present prices, by the names that `ModelEntry` gives them."""
     listing, window = _look_up(route)
     if listing is None:
-        return ModelEntry()
+        return {}
     prices = listing.get_prices(datetime.now(UTC))
-    return ModelEntry(
-        window=window,
-        input_price=_base_price(prices, "input_mtok"),
-        output_price=_base_price(prices, "output_mtok"),
-        cache_read_price=_base_price(prices, "cache_read_mtok"),
-        cache_write_price=_base_price(prices, "cache_write_mtok"),
-    )
+    return {
+        "window": window,
+        "input_price": _base_price(prices, "input_mtok"),
+        "output_price": _base_price(prices, "output_mtok"),
+        "cache_read_price": _base_price(prices, "cache_read_mtok"),
+        "cache_write_price": _base_price(prices, "cache_write_mtok"),
+    }
 
 
 @lru_cache(maxsize=256)
