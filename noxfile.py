@@ -27,7 +27,7 @@ def install(session: nox.Session, packages: list[str], *groups: str, extras: str
 
 
 def install_everything(session: nox.Session, *groups: str) -> None:
-    install(session, PACKAGES, *groups, extras="[gateway,pydantic-ai]")
+    install(session, PACKAGES, *groups, extras="[gateway,langchain,pydantic-ai]")
 
 
 @nox.session(python=PYTHONS)
@@ -136,7 +136,11 @@ def lowest(session: nox.Session) -> None:
     # pydantic-ai needs a newer pydantic than we do, so the packages are first tested without it.
     rounds = [
         ("unit", "[gateway]", ["packages"]),
-        ("peers", "[gateway,pydantic-ai]", ["tests/python", "tests/gateway", "tests/scenarios"]),
+        (
+            "peers",
+            "[gateway,langchain,pydantic-ai]",
+            ["tests/python", "tests/gateway", "tests/scenarios"],
+        ),
     ]
     for group, extras, folders in rounds:
         tools = nox.project.dependency_groups(PROJECT, group)
