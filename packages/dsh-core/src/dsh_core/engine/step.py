@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from dsh_core.api.secrets import mask_secrets
 from dsh_core.api.words import Words
 from dsh_core.engine.outcomes import Again, ClientCalls, Done, Failed, Outcome
 from dsh_core.engine.planner import Asked, Plan
@@ -13,6 +14,7 @@ from dsh_core.engine.view import Outgoing
 from dsh_core.model.chunks import NEW, Chunk, Finish, TextDelta
 from dsh_core.model.events import ClientCopy
 from dsh_core.model.messages import Block, Message, Text, ToolCall
+from dsh_core.model.phrase import Phrase
 from dsh_core.model.provider_error import ProviderError
 from dsh_core.model.requests import Reply, Request
 from dsh_core.model.text import join_text
@@ -24,6 +26,12 @@ _ONLY_OUR_TOOLS = Words(
     "The model kept calling the plugins' tools, and gave no answer.",
     "模型反复调用插件的工具，没有给出回答。",
 )
+_BROKE_OFF = Words("The reply broke off before its end.", "回复在结束前中断了。")
+_FAILED = Words("The request failed. {reason}", "请求失败。{reason}")
+_FAILED_WITH_STATUS = Words(
+    "The provider answered with HTTP {status}. {reason}", "供应商返回了 HTTP {status}。{reason}"
+)
+_KEY_REFUSED = (401, 403)
 
 
 class Step:
@@ -135,6 +143,7 @@ class Step:
         reply = self._pipeline.reply
         assert reply is not None
         if reply.finish.failed:
+            self._session.report_failure(_BROKE_OFF.fill())
             return Failed([*chunks, *self._shown.end_round((), again=False)], reply.finish)
         self._response.planner.accepted(self._asked, self._plan)
         outcome = self._outcome(reply)
@@ -148,6 +157,7 @@ class Step:
     def break_off(self) -> Failed:
         """`finish`, for a reply that counts as failed whatever it was fed. It does no I/O."""
         chunks = self._shown.filter(self._pipeline.abandon())
+        self._session.report_failure(_BROKE_OFF.fill())
         return Failed([*chunks, *self._shown.end_round((), again=False)], Finish("error"))
 
     def fail(self, error: ProviderError) -> Again | Failed:
@@ -155,6 +165,7 @@ class Step:
         if self._response.planner.retry(self._asked, self._plan, error):
             self._response.retrying = True
             return Again()
+        self._session.report_failure(_failure_words(error))
         # The next step tells the person of a `Stop`.
         return Again() if self.stopped else Failed(finish=Finish("error"), error=error)
 
@@ -227,3 +238,10 @@ class Step:
         else:
             same = self.is_as_sent and join_text(shown.reasoning) == reply.reasoning
         return ClientCopy(self.reply_key, "same" if same else "reply")
+
+
+def _failure_words(error: ProviderError) -> Phrase:
+    # Providers quote a key that they refuse.
+    reason = "" if error.status in _KEY_REFUSED else mask_secrets(error.message)
+    words = _FAILED_WITH_STATUS if error.status else _FAILED
+    return words.fill(status=error.status, reason=reason)

@@ -58,4 +58,5 @@ MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] =
         "CREATE TABLE meta (key TEXT PRIMARY KEY, body BLOB NOT NULL)",
     ),
     (_name_client_copies,),  # From here on, long events are also compressed.
+    ("CREATE TABLE digests (session BLOB PRIMARY KEY, body BLOB NOT NULL)",),
 )

@@ -15,7 +15,7 @@ from dsh_core.storage.database import Database, StoreError, as_key
 
 FILE_RECORD = ".file"
 """The kind of record that holds the path of a file which a plugin wrote."""
-SESSION_TABLES = ("events", "states", "records", "activities", "links")
+SESSION_TABLES = ("events", "states", "records", "activities", "links", "digests")
 """Those whose rows belong to one session."""
 _COMPRESSED_FROM_BYTES = 512
 _T = TypeVar("_T")
@@ -41,6 +41,12 @@ class SessionInfo(Struct, frozen=True):
     base: Base | None = None
     title: str = ""
     route: Route | None = None
+    agent: str = ""
+    """The program that ran it, if that is not the frontend itself."""
+    name: str = ""
+    """What that program calls the session."""
+    source: str = ""
+    """The file that it was replayed from."""
 
 
 class Stored(NamedTuple):

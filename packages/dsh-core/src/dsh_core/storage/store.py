@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 from dsh_core.storage.database import STORE_NAME, Database
+from dsh_core.storage.digests import DigestStore
 from dsh_core.storage.overrides import OverrideStore
 from dsh_core.storage.sessions import SessionStore
 
@@ -35,6 +36,10 @@ class Store:
     @property
     def overrides(self) -> OverrideStore:
         return OverrideStore(self.database)
+
+    @property
+    def digests(self) -> DigestStore:
+        return DigestStore(self.database)
 
     def close(self) -> None:
         with self._lock:

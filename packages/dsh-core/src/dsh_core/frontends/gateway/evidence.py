@@ -9,7 +9,7 @@ A name, or a word such as "summary", proves nothing. These do:
 import hashlib
 import hmac
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
@@ -138,11 +138,14 @@ def is_random(call_id: str, tool: str) -> bool:
     return False
 
 
+def header_name(headers: Mapping[str, str]) -> str:
+    """The session's name, if a header gives one."""
+    return next(filter(None, map(headers.get, _SESSION_HEADERS)), "")
+
+
 def session_name(request: ClientRequest) -> str | None:
-    headers = request.headers
-    for header in _SESSION_HEADERS:
-        if name := headers.get(header):
-            return name + headers.get("x-claude-code-agent-id", "")
+    if name := header_name(request.headers):
+        return name + request.headers.get("x-claude-code-agent-id", "")
     # Claude Code writes `…_session_<id>` or JSON with a `session_id`. A bare user id is no session.
     metadata = request.body.get("metadata")
     user = metadata.get("user_id") if isinstance(metadata, dict) else None

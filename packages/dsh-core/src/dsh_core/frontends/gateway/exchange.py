@@ -67,6 +67,8 @@ class Exchange:
             self._notes.append(problem)
             if client.streaming and self._rounds:
                 return await self._rounds.break_off(error_body(problem), self._visit is not None)
+            if self._visit:
+                self._visit.note_unreachable(problem)
             return client.refuse(
                 504 if isinstance(error, TimeoutError) else 502, error_body(problem)
             )

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dsh_core.api.words import Words
 from dsh_core.engine import (
     Append,
     Change,
@@ -18,7 +19,7 @@ from dsh_core.engine import (
     Step,
     TurnStoppedError,
 )
-from dsh_core.frontends.gateway.evidence import CLAUDE_CODE_SESSION_HEADER, Evidence
+from dsh_core.frontends.gateway.evidence import CLAUDE_CODE_SESSION_HEADER, Evidence, header_name
 from dsh_core.frontends.gateway.filing import Filing
 from dsh_core.frontends.gateway.finder import Finder, Found, Pasted
 from dsh_core.frontends.gateway.intent import Intent
@@ -29,6 +30,8 @@ from dsh_core.model.messages import Message
 from dsh_core.model.requests import Purpose, Route
 
 _FEW_LABELS = 3
+_NAME_CHARS = 100
+_UNREACHABLE = Words("No reply came: {problem}", "没有收到回复：{problem}")
 
 
 class Visit:
@@ -103,6 +106,11 @@ class Visit:
             self.close()
         return outcome
 
+    def note_unreachable(self, problem: str) -> None:
+        """For a failure that never reached the step."""
+        if self._borrowed:
+            self._borrowed.report_failure(_UNREACHABLE.fill(problem=problem))
+
     def close(self) -> None:
         """Store what has happened, and give the session back."""
         self._stop_listening()
@@ -152,6 +160,9 @@ class Visit:
         self._borrowed = session
         self._use(session, found)
         self.session_id = session.id
+        headers = self._request.headers
+        agent = headers.get("user-agent", "").partition("/")[0].partition(" ")[0]
+        session.describe(agent=agent[:_NAME_CHARS], name=header_name(headers)[:_NAME_CHARS])
         # Some clients never give evidence, and each request would store the whole history anew.
         is_lost = self._evidence.replies and (found is None or found.summary is not None)
         if is_lost and not (found and session is found.session):

@@ -5,7 +5,7 @@ takes the same usage, changed by the estimated difference, so that an error comm
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -27,14 +27,22 @@ def bills_by_route(
     requests: Sequence[Activity], history: History, model_of: Callable[[Route], ModelInfo]
 ) -> dict[str, Bill]:
     """In the order in which the routes were first used."""
+    bills: dict[str, Bill] = defaultdict(Bill)
+    for exchange, bill in priced_exchanges(requests, history, model_of):
+        bills[exchange.route] += bill
+    return dict(bills)
+
+
+def priced_exchanges(
+    requests: Sequence[Activity], history: History, model_of: Callable[[Route], ModelInfo]
+) -> Iterator[tuple[Exchange, Bill]]:
+    """Each exchange with its own bill, route by route."""
     by_route: dict[str, list[Exchange]] = defaultdict(list)
     for exchange in exchanges(requests, history):
         by_route[exchange.route].append(exchange)
-    bills = {}
     for name, made in by_route.items():
         provider, _, model = name.partition("/")
-        bills[name] = _Account(made, model_of(Route(provider, model))).bill()
-    return bills
+        yield from _Account(made, model_of(Route(provider, model))).priced()
 
 
 class _Account:
@@ -43,14 +51,14 @@ class _Account:
         self._model = model
         self._scale = scale_of(made)
 
-    def bill(self) -> Bill:
+    def priced(self) -> Iterator[tuple[Exchange, Bill]]:
         made = self._made
-        total = Bill()
-        for before, exchange, after in zip([None, *made], made, [*made[1:], None], strict=False):
-            total += self._price(exchange, before, bool(after and after.sizes.extra))
         first = made[0].sizes
         has_prompt = first.prompt or any(exchange.usage for exchange in made)
-        return replace(total, lacks_prompt=first.recorded_plain and not has_prompt)
+        lacks_prompt = first.recorded_plain and not has_prompt
+        for before, exchange, after in zip([None, *made], made, [*made[1:], None], strict=False):
+            bill = self._price(exchange, before, bool(after and after.sizes.extra))
+            yield exchange, replace(bill, lacks_prompt=lacks_prompt)
 
     def _price(self, exchange: Exchange, before: Exchange | None, is_hidden: bool) -> Bill:
         """`is_hidden` says that the reply only led to a request of the plugins' making."""

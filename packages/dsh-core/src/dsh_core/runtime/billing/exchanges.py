@@ -21,6 +21,7 @@ class Exchange(NamedTuple):
     """A request that is paid for, and its answer."""
 
     route: str
+    seq: int
     time: float
     sizes: Sizes
     output: int
@@ -47,7 +48,8 @@ def exchanges(requests: Sequence[Activity], history: History) -> Iterator[Exchan
         retried = following and (following.turn, following.step) == (request.turn, request.step)
         refused = sizes if retried and not reply else None
         usage = _usage(reply, sizes)
-        exchange = Exchange(request.text, request.time / 1000, sizes, _size(reply), usage)
+        time = request.time / 1000
+        exchange = Exchange(request.text, request.seq, time, sizes, _size(reply), usage)
         if not refused:
             last = exchange
             yield exchange
@@ -100,7 +102,7 @@ def _summarizing(compaction: Compaction, step: Exchange) -> Exchange:
     event = compaction.event
     output = len(compaction.summary)
     usage = _usage(event, sizes)
-    return Exchange(step.route, event.time / 1000, sizes, output, usage, is_step=False)
+    return Exchange(step.route, event.seq, event.time / 1000, sizes, output, usage, is_step=False)
 
 
 def _seq_of(compaction: Compaction) -> int:

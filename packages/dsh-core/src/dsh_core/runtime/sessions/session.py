@@ -31,6 +31,7 @@ from dsh_core.runtime.sessions.save_pacer import SavePacer
 from dsh_core.runtime.sessions.saver import Saver
 from dsh_core.runtime.settings.layers import Resolved
 from dsh_core.runtime.settings.models import binds_history, model_info
+from dsh_core.runtime.settings.of_a_run import SETTINGS_RECORD, settings_to_keep
 from dsh_core.runtime.steps.call_gate import CallGate
 from dsh_core.runtime.steps.original_reply import OriginalReply
 from dsh_core.runtime.steps.pipeline import Pipeline
@@ -70,6 +71,7 @@ class Session:
         self._rewriter = Rewriter(dispatcher, plugins)
         self._pacer = SavePacer(slow_seconds=1)
         self._attempt: Pipeline | None = None
+        self._kept_settings: Resolved | None = None
         if self.frontend.sends_requests:
             self.data.save = partial(self._pacer.attempt, self.save)
         self._adopt_memory()
@@ -115,6 +117,17 @@ class Session:
         """Tell the user, once per session."""
         self._dispatcher.warn_once(plugin, text)
 
+    def report_failure(self, reason: Phrase) -> None:
+        """Note for people that a request got no whole reply."""
+        self._dispatcher.report(CORE, "failure", reason)
+
+    def describe(self, *, agent: str = "", name: str = "", source: str = "") -> None:
+        """Say which program ran the session, what that calls it, and which file recorded it."""
+        info = self.info
+        facts = (agent or info.agent, name or info.name, source or info.source)
+        if facts != (info.agent, info.name, info.source):
+            self.saver.info = replace(info, agent=facts[0], name=facts[1], source=facts[2])
+
     def record(self, event: Event, *, past: bool = False, checked: bool = False) -> None:
         """Add a committed event, unless it is known. Hooks do not fire for a `past` one.
 
@@ -157,6 +170,7 @@ class Session:
         """Sample the settings and call `agent_pre_step`. Returns the messages to inject."""
         if refresh:
             self.refresh(route)
+        self._keep_settings()
         step = StepInfo(
             route, self.history.turn, self.history.step + 1, tuple(incoming), offers_tools
         )
@@ -328,6 +342,14 @@ class Session:
         """Save, unless the frontend does that itself, or the store has just been slow to fail."""
         if self.data.frontend.autosave:
             self._pacer.attempt(self.save)
+
+    def _keep_settings(self) -> None:
+        # The same object comes back for as long as no setting changes.
+        if self.settings is not self._kept_settings:
+            self._kept_settings = self.settings
+            values = settings_to_keep(self.settings)
+            if values != next(self.kept(SETTINGS_RECORD), None):
+                self.keep(SETTINGS_RECORD, values)
 
     def _reload(self) -> None:
         if self.save():

@@ -16,6 +16,7 @@ from dsh_core.runtime.plugins.results import as_list
 from dsh_core.runtime.sessions.memory import CORE_FORMAT
 from dsh_core.runtime.steps.request_checks import check_messages, check_options, check_tools
 from dsh_core.runtime.steps.request_sizes import REQUEST, RequestSizes
+from dsh_core.runtime.steps.sent_texts import SentTextKeeper
 from dsh_core.storage.sessions import Stored
 
 SHORTENED_RECORD = ".shortened"
@@ -34,6 +35,7 @@ class Rewriter:
         self._checked: dict[str, _CheckedEdit] = {}
         plugin_tools = {tool.name for plugin in plugins for tool in plugin.spec.tools}
         self.sizes = RequestSizes(dispatcher.data.history, plugin_tools)
+        self._sent_texts = SentTextKeeper(dispatcher.data.history, dispatcher.data.memory)
 
     def rewrite(self, original: Request) -> Request:
         dispatcher = self._dispatcher
@@ -44,6 +46,7 @@ class Rewriter:
         offered = {tool.name for tool in request.tools}
         self.removed_tools = frozenset(tool.name for tool in original.tools) - offered
         if request.purpose == "step":
+            self._sent_texts.keep(original.messages, request.messages)
             notes = dispatcher.inbox.only_reported_chars
             sizes = self.sizes.measure(
                 original, request, notes, dispatcher.data.requests_left_alone
