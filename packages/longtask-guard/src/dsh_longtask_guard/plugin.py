@@ -16,6 +16,7 @@ from dsh_longtask_guard import handoff, status, texts
 from dsh_longtask_guard.context_size import early_batch, imitations, reading, stubs, window
 from dsh_longtask_guard.context_size.refusals import answer_refusal
 from dsh_longtask_guard.context_size.shorten import shorten
+from dsh_longtask_guard.keep_going.history import mend_after_refusal, mend_history
 from dsh_longtask_guard.keep_going.rescue import rescue
 from dsh_longtask_guard.original import ORIGINAL
 from dsh_longtask_guard.settings import GuardSettings
@@ -42,12 +43,13 @@ def plugin_spec() -> PluginSpec:
 
 @hookimpl
 def llm_request(ctx: GuardContext, request: Request) -> Request | None:
-    return shorten(ctx, request)
+    mended = mend_history(ctx, shorten(ctx, request) or request)
+    return None if mended is request else mended
 
 
 @hookimpl
 def llm_error(ctx: GuardContext, request: Request, error: ProviderError) -> Retry | None:
-    return answer_refusal(ctx, request, error)
+    return answer_refusal(ctx, request, error) or mend_after_refusal(ctx, request, error)
 
 
 @hookimpl

@@ -137,6 +137,9 @@ class Planner:
         wanted = session.refused(plan.request, error)
         if self.retries >= MAX_RETRIES or session.inbox.stop:
             return False
+        if wanted and error.kind in way_back.OF_THE_MESSAGES:
+            # The plugin can do nothing while requests are left alone.
+            self._take_up("take-over", asked, plan, error)
         if not (wanted or self._shrink(asked, plan, error) or self._remedy(asked, plan, error)):
             return False
         self.retries += 1
@@ -193,15 +196,18 @@ class Planner:
 
     def _remedy(self, asked: Asked, plan: Plan, error: ProviderError) -> bool:
         """Take up the next remedy that would change the request. False if there is none."""
-        remedies = self._remedies(asked)
-        candidates = way_back.remedies_for(error, remedies, self.retries)
-        for remedy in candidates if "own-request" not in self._trying else ():
-            trial = remedies | {remedy: self._session.history.next_seq}
-            if self._would_help(remedy, asked, plan, error, trial):
-                self._trying[remedy] = trial[remedy]
-                self._cause = error.kind
-                return True
-        return False
+        if "own-request" in self._trying:
+            return False
+        candidates = way_back.remedies_for(error, self._remedies(asked), self.retries)
+        return any(self._take_up(remedy, asked, plan, error) for remedy in candidates)
+
+    def _take_up(self, remedy: Remedy, asked: Asked, plan: Plan, error: ProviderError) -> bool:
+        trial = self._remedies(asked) | {remedy: self._session.history.next_seq}
+        if not self._would_help(remedy, asked, plan, error, trial):
+            return False
+        self._trying[remedy] = trial[remedy]
+        self._cause = error.kind
+        return True
 
     def _would_help(
         self,

@@ -36,6 +36,8 @@ _REMEDIES: dict[ErrorKind, tuple[Remedy, ...]] = {
     "filter": ("no-hidden",),
     "invalid": ("no-hidden", "no-tools", "merge"),
 }
+OF_THE_MESSAGES: tuple[ErrorKind, ...] = ("pairing", "roles", "invalid")
+"""Refusals that a client's own broken history may cause."""
 _OF_THE_ROUTE: frozenset[Remedy] = frozenset(
     {"no-tools", "merge", "reasoning-back", "no-reasoning", "own-request"}
 )
@@ -69,8 +71,8 @@ TOLD: dict[Remedy, Words] = {
         "{route} 拒绝了请求，因此不再发送先前对插件工具的调用。",
     ),
     "take-over": Words(
-        "The history no longer fits {route}, so plugins shorten it and its thinking is left out.",
-        "历史已超出 {route} 的容量，因此由插件缩短，并且不再发送其中的思考内容。",
+        "{route} refused the history as it was, so plugins now change it, without its thinking.",
+        "{route} 拒绝了原有的历史，因此改由插件修改，并且不再发送其中的思考内容。",
     ),
 }
 

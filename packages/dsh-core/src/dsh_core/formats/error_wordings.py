@@ -81,6 +81,8 @@ _TOOLS = (
     r"\b(tools|tool use|(tool|function) calling)\b…(not (supported|enabled)|unsupported)",
     r"tools param requires|tool choice requires",
 )
+# llama.cpp answers this with 500, which otherwise means an outage.
+_ARGUMENTS = (rf"parse {_CALL} arguments",)
 _MODEL = (
     r"\bmodel[ _](\S+ )?(does |is |was )?not[ _](exist|found)|模型不存在",
     r"(invalid|unknown|unsupported|not a valid|no such)[ _]model|model identifier is invalid",
@@ -112,6 +114,7 @@ def _kinds() -> tuple[tuple[ErrorKind, re.Pattern[str]], ...]:
         ("roles", _compile(*_ROLES)),
         ("size", _compile(*_SIZE)),
         ("tools", _compile(*_TOOLS)),
+        ("invalid", _compile(*_ARGUMENTS)),
         ("other", _compile(*_MODEL, *_PARAMETER)),
     )
 

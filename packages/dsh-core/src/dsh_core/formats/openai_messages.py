@@ -55,12 +55,12 @@ def _part_from_openai(part: Any) -> Block:
 
 def _call_from_openai(call: Any) -> ToolCall:
     function = call.get("function") if isinstance(call, dict) else None
-    if not isinstance(function, dict) or not isinstance(function.get("name"), str):
+    if not isinstance(function, dict) or not isinstance(function.get("name") or "", str):
         raise InputError('a tool call needs "function": {"name", "arguments"}')
     arguments = function.get("arguments", "{}")
     return ToolCall(
-        str(call.get("id", "")),
-        function["name"],
+        "" if call.get("id") is None else str(call["id"]),
+        function.get("name") or "",
         arguments if isinstance(arguments, str) else dump_json(arguments).decode(),
         extra=other_fields(call, "id", "type", "function"),
     )

@@ -88,7 +88,7 @@ def _entry(raw: Json) -> Entry:
 
 
 def _call(raw: Json) -> tuple[Any, Any, Any]:
-    return raw.get("id"), raw["function"]["name"], raw["function"].get("arguments")
+    return raw.get("id"), raw["function"].get("name"), raw["function"].get("arguments")
 
 
 def _read(raw: Json) -> Message:
