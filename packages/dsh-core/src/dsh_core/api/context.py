@@ -32,6 +32,10 @@ class Files(Protocol):
     def on_disk(self) -> bool:
         """False in a session that is not stored: its files last only as long as it does."""
 
+    @property
+    def is_local(self) -> bool:
+        """False where the client may be on another machine, so that a reply must name no path."""
+
     def folder(self, setting: str | None) -> Path:
         """Where a folder setting points: under the session's directory, else in the home.
 

@@ -67,3 +67,5 @@ class Reply(HasBlocks, frozen=True):
     """A plugin has already asked for another step in this turn."""
     usage: TokenUsage | None = None
     """As the provider reported it, or None if it did not."""
+    can_continue: bool = True
+    """False where a `Continue` would bring no further step, as after the turn's eighth."""

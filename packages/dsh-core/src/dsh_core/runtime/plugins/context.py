@@ -196,6 +196,10 @@ class _Files:
     def on_disk(self) -> bool:
         return not isinstance(self._archive, ScratchArchive)
 
+    @property
+    def is_local(self) -> bool:
+        return self._context.data.frontend.workspace
+
     def folder(self, setting: str | None) -> Path:
         return self._archive.folder(setting)
 

@@ -62,6 +62,13 @@ class Inbox:
     def stop(self) -> Stopped | None:
         return self._waiting.stop
 
+    def can_continue(self, plugin: str) -> bool:
+        """Whether a `Continue` from `plugin` would bring another step."""
+        waiting = self._waiting
+        if waiting.stop or not self._data.frontend.continues or self._is_muted(plugin):
+            return False
+        return waiting.wants_step or waiting.continuations < MAX_CONTINUATIONS
+
     def stop_turn(self, plugin: str, stop: Stop, failed: bool = False) -> None:
         """The first reason stands."""
         if not self._data.frontend.stops:
@@ -136,9 +143,10 @@ class Inbox:
         self.only_reported_chars = 0
 
     def _is_skipped(self, plugin: str, text: str, once: bool) -> bool:
-        if self._data.requests_left_alone and plugin not in self._data.required_plugins:
-            return True
-        return once and self._visible(plugin, text)
+        return self._is_muted(plugin) or (once and self._visible(plugin, text))
+
+    def _is_muted(self, plugin: str) -> bool:
+        return self._data.requests_left_alone and plugin not in self._data.required_plugins
 
     def _visible(self, plugin: str, text: str) -> bool:
         return self._data.history.shows(plugin, text) or (plugin, text) in self._only_reported

@@ -41,7 +41,11 @@ def settle_reply(
             context.report("repair", _CHANGED.fill())
         commit(context)
     for plugin in dispatcher.plugins_for_reply("llm_reply", reply.request):
-        current = replace(reply, continuing=dispatcher.inbox.wants_step and not reply.finish.failed)
+        current = replace(
+            reply,
+            continuing=dispatcher.inbox.wants_step and not reply.finish.failed,
+            can_continue=dispatcher.inbox.can_continue(plugin.name) and not reply.finish.failed,
+        )
         commit(dispatcher.gather(plugin, "llm_reply", reply=current))
     if reply.finish.failed:
         for name, show in shows:
