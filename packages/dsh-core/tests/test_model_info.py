@@ -168,7 +168,7 @@ def test_the_command_and_the_panel_show_entries_as_they_can_be_written(command):
     shown = json.loads(command("config", "show", "core", "--json").out)
     assert shown["core.models"]["value"] == SHOWN
     with Host() as host:
-        sections = settings_view(host, Scope(), None)["sections"]
+        sections = settings_view(host, Scope(), None, "en")["sections"]
     core = next(section for section in sections if section["name"] == "core")
     fields = {field["key"]: field for field in core["fields"]}
     assert (fields["models"]["input"], fields["models"]["value"]) == ({"kind": "json"}, SHOWN)
@@ -179,7 +179,7 @@ def test_the_command_and_the_panel_show_entries_as_they_can_be_written(command):
     ("value", "expected"),
     [
         ("[{modle: x, window: 3}]", "did you mean model?"),
-        ("[{window: big}]", "window to be a valid integer"),
+        ("[{window: big}]", "window to be a whole number"),
         ("[{window: true}]", "window to be a number"),
         ("[{inputPrice: -1}]", "inputPrice to be greater than or equal to 0"),
         ("[{cacheSeconds: .nan}]", "cacheSeconds to be a finite number"),

@@ -158,6 +158,22 @@ def test_config_set_show_and_unset(run, host):
     assert not host.settings.path.exists()
 
 
+@pytest.mark.parametrize(
+    "typed", ["200,000", " 200 000 ", "２００，０００", "200_000", "200'000", "200K", "20万"]
+)
+def test_a_number_is_read_as_people_type_it(host, typed):
+    assert host.settings.parse([f"my-toy.keepRecent={typed}"]) == {
+        "my-toy": {"keep_recent": 200_000}
+    }
+
+
+@pytest.mark.parametrize("typed", ["4o", "2,5", "0,500", "1,000 000", "20,00", "1.0005k", ""])
+def test_a_doubtful_number_is_refused_in_both_languages(host, typed):
+    with pytest.raises(InputError, match="expected a whole number") as error:
+        host.settings.parse([f"my-toy.keepRecent={typed}"])
+    assert error.value.phrase.say("zh") == f"my-toy.keepRecent 不能是 {typed!r}；应为：整数"
+
+
 def test_config_set_saves_all_or_nothing(run, host):
     result = run("set", "my-toy.mode=true", "my-toy.keepRecent=-3")
     assert (result.exit_code, "greater than" in result.stderr) == (1, True)
@@ -196,6 +212,8 @@ def test_import_reads_a_state_file(run, host, tmp_path):
 
 def test_a_key_without_its_plugin_is_pointed_to_it(run):
     assert "did you mean my-toy.keepRecent?" in run("set", "keepRecent=2").stderr
+    assert "did you mean my-toy.keepRecent?" in run("set", "keepRecnt=2").stderr
+    assert "did you mean my-toy.enabled?" in run("set", "my-toy=false").stderr
 
 
 def test_the_newest_good_file_stands_in_for_a_broken_one(host):

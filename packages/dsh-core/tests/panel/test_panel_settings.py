@@ -113,6 +113,16 @@ def test_a_wrong_change_saves_nothing(ask, run, body, query, message):
     assert run.host.store.overrides.scopes() == []
 
 
+def test_a_page_overwrites_only_what_it_has_shown(ask):
+    seen = ",".join(field["stamp"] for field in toy_fields(ask("GET", SETTINGS)).values())
+    ask("PUT", SETTINGS, {"toy": {"low": 2}})
+    refusal = ask("PUT", SETTINGS, {"toy": {"low": 3, "high": 9}}, 409, seen=seen, language="zh")
+    assert refusal == {"error": "toy.low 已在别处改为 2，因此没有保存。"}
+    ask("DELETE", SETTINGS, None, 409, seen=seen)
+    view = ask("PUT", SETTINGS, {"toy": {"low": 2, "shout": True}}, seen=seen)
+    assert [toy_fields(view)[key]["value"] for key in ("low", "high", "shout")] == [2, 10, True]
+
+
 def test_the_badge_counts_top_level_rules_of_enabled_plugins(ask):
     def badge_after(**values):
         ask("PUT", SETTINGS, {"toy": values}, session="a")
@@ -160,7 +170,17 @@ def slash(run):
 
 
 @pytest.mark.parametrize(
-    "text", [" toy.shout=true", " set shout=on", " SHOUT true", " set toy.shout yes"]
+    "text",
+    [
+        " toy.shout=true",
+        " set shout=on",
+        " SHOUT true",
+        " set toy.shout yes",
+        " toy shout=true",
+        " toy shout on",
+        " shout = 'true'",
+        " ｓｈｏｕｔ＝开",
+    ],
 )
 def test_the_command_changes_one_session(slash, run, text):
     assert slash(text) == "toy.shout = true  (session)"
@@ -182,8 +202,39 @@ def test_the_command_shows_and_resets(slash, run):
 
 
 @pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (" toy=false", {"enabled": False}),
+        (" toy off", {"enabled": False}),
+        (" toy = off low=2", {"enabled": False, "low": 2}),
+        (" toy low=2 high=２０", {"low": 2, "high": 20}),
+        (' note="my dir" low=2', {"note": "my dir", "low": 2}),
+        (" note=“a low=2”", {"note": "a low=2"}),
+        (r" note=C:\my dir\it's", {"note": r"C:\my dir\it's"}),
+        (' note="a"b', {"note": '"a"b'}),
+        (" note= low=2", {"note": "", "low": 2}),
+        (" note a=b", {"note": "a=b"}),
+    ],
+)
+def test_the_command_reads_what_people_type(slash, run, text, expected):
+    slash(text)
+    assert run.host.store.overrides.read(["session:test"]) == {"session:test": {"toy": expected}}
+    slash(" reset all")
+    assert run.host.store.overrides.scopes() == []
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
-    [(" low=11", "above high"), (" toy.shuot=1", "did you mean"), (" reset nope", "unknown key")],
+    [
+        (" low=11", "above high"),
+        (" toy.shuot=1", "did you mean shout?"),
+        (" toy shuot=1", "did you mean shout?"),
+        (" toy shuot", "did you mean shout?"),
+        (" shuot=1", "did you mean toy.shout?"),
+        (" reset nope", "unknown key"),
+        (" hlep", "/dsh-plugins help"),
+        (' low="2" stray', "not stray"),
+    ],
 )
 def test_the_command_explains_a_mistake(slash, text, message):
     assert message in slash(text, "error")
@@ -193,5 +244,8 @@ def test_words_follow_dshs_page_unless_a_language_is_set(slash, run):
     request = {"method": "GET", "path": "/api/badge", "query": {"language": "zh"}, "body": ""}
     assert handle(run.host, "panel", request)["status"] == 200
     assert slash("").startswith("本会话")
+    assert slash(" shout=flase", "error").startswith(
+        "toy.shout 不能是 'flase'；应为：true 或 false"
+    )
     slash(" language=en")
     assert slash("").startswith("Rules active")

@@ -2,12 +2,21 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from dsh_core import About, RoutePattern, Settings, Words
+from dsh_core import About, InputError, RoutePattern, Settings, Words
+
+_A_FOLDER = Words("a folder's name", "目录名")
+
+
+def _check_folder(name: str) -> str:
+    if not name.strip() or "\0" in name:
+        raise InputError(_A_FOLDER.fill())
+    return name
+
 
 _Count = Annotated[int, Field(ge=0)]
-_Folder = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+_Folder = Annotated[str, AfterValidator(_check_folder)]
 _FOLDER_HELP = Words(
     "Absolute, or relative to the session's folder. A session that has none uses the plugin home.",
     "绝对路径，或相对于会话工作目录。没有工作目录的会话使用插件主目录。",

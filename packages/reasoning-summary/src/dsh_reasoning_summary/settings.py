@@ -18,6 +18,7 @@ class SummarySettings(Settings):
                 "要处理的路由，每项含 provider 和 model，两者都须匹配；"
                 "`*` 可匹配任意文本。列表为空时插件不做任何事。",
             ),
+            selects=True,
         ),
     ] = ()
     warmup: Annotated[

@@ -22,6 +22,8 @@ class About:
     """A top-level switch, counted by the badge in DSH's composer while it is not false."""
     per_provider: bool = False
     """Also shown in each provider's card."""
+    selects: bool = False
+    """The plugin does nothing while this list is empty, or on a route that it does not match."""
 
 
 class Settings(BaseModel):

@@ -9,7 +9,8 @@ import click
 from dsh_core.model.jsonio import Json, dump_json
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.settings.importing import read_original_settings
-from dsh_core.runtime.settings.values import display_key, find_name
+from dsh_core.runtime.settings.spelling import find_name
+from dsh_core.runtime.settings.values import display_key
 from dsh_core.storage.overrides import GLOBAL, scope_of
 
 _Command = TypeVar("_Command", bound=Callable[..., None])

@@ -12,7 +12,8 @@ from dsh_core.model.jsonio import Json, load_json
 from dsh_core.model.requests import ToolSchema
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.sessions.session import Session
-from dsh_core.runtime.settings.values import find_name, suggestion
+from dsh_core.runtime.settings.spelling import find_name
+from dsh_core.runtime.settings.values import suggestion
 
 
 @click.command("tool")

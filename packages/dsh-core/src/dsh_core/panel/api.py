@@ -20,7 +20,9 @@ from dsh_core.panel.session_page import (
 )
 from dsh_core.panel.settings import (
     Scope,
-    active_rules,
+    StaleError,
+    badge,
+    only_if_seen,
     reset_settings,
     settings_view,
 )
@@ -47,6 +49,12 @@ class Call:
     query: Mapping[str, str] = field(default_factory=dict)
     body: bytes | str = b""
     live_routes: Sequence[Route] | None = None
+    next_route: Route | None = None
+    """What DSH's composer has chosen for the session that is asked about."""
+
+    @property
+    def language(self) -> str:
+        return self.query.get("language", "en")
 
     def json(self) -> Json:
         if not isinstance(value := load_json(self.body), dict):
@@ -87,7 +95,8 @@ def _need(values: Mapping[str, Any], key: str, kind: type = str) -> Any:
 
 def _scope(call: Call) -> Scope:
     # An empty id must not quietly stand for everyone.
-    scope = Scope(**{key: _need(call.query, key) for key in Scope._fields if key in call.query})
+    ids = {key: _need(call.query, key) for key in ("session", "provider") if key in call.query}
+    scope = Scope(**ids, route=call.next_route)
     if scope.session and scope.provider:
         raise InputError("give a session or a provider, not both")
     return scope
@@ -133,34 +142,36 @@ class Api:
             return failure(404, str(error))
         except StoreError as error:
             return failure(503, str(error))
+        except StaleError as error:
+            return failure(409, error.phrase.say(call.language))
         except InputError as error:
-            return failure(400, str(error))
+            return failure(400, error.phrase.say(call.language))
 
     def _settings(self, call: Call) -> Json:
-        return settings_view(self._host, _scope(call), call.live_routes)
+        return settings_view(self._host, _scope(call), call.live_routes, call.language)
 
     def _change(self, call: Call) -> Json:
         body = call.json()
         changes = {name: _need(body, name, dict) for name in body}
-        self._host.settings.save_all(_scope(call).name, changes)
+        with only_if_seen(self._host, _scope(call), call.query.get("seen")):
+            self._host.settings.save_all(_scope(call).name, changes)
         return self._settings(call)
 
     def _reset(self, call: Call) -> Json:
-        reset_settings(self._host, _scope(call), call.query.get("name"))
+        with only_if_seen(self._host, _scope(call), call.query.get("seen")):
+            reset_settings(self._host, _scope(call), call.query.get("name"))
         return self._settings(call)
 
     def _badge(self, call: Call) -> Json:
-        resolved = _scope(call).resolve(self._host)
-        broken = [f"{p.name}: {p.reason}" for p in self._host.inactive if p.broken]
-        problems = [*resolved.errors, *resolved.warnings, *broken]
-        return {"rules": active_rules(resolved), "problems": problems}
+        return badge(self._host, _scope(call), call.language)
 
     def _state(self, call: Call) -> Json:
-        return rules_state(self._host, _namespace(call), Scope(call.query.get("sessionId") or None))
+        scope = Scope(call.query.get("sessionId") or None, route=call.next_route)
+        return rules_state(self._host, _namespace(call), scope)
 
     def _put_rules(self, call: Call) -> Json:
         body, namespace = call.json(), _namespace(call)
-        scope = Scope(_need(body, "sessionId"))
+        scope = Scope(_need(body, "sessionId"), route=call.next_route)
         ignored = put_rules(self._host, namespace, scope, _need(body, "rules", dict))
         return rules_state(self._host, namespace, scope) | {"ignored": ignored}
 
@@ -178,7 +189,9 @@ class Api:
         return {"revision": store.sessions.revision(id_) if store.exists else 0}
 
     def _turns(self, call: Call) -> Json:
-        return turn_lines(self._host.activities(_need(call.query, "session")))
+        session = _need(call.query, "session")
+        core = self._host.resolve(session=session).values[CORE]
+        return turn_lines(self._host.activities(session), core.chosen_language(call.language))
 
     def _session(self, call: Call) -> Json:
         revision = self._revision(call)

@@ -11,7 +11,8 @@ from dsh_core.model.jsonio import Json
 from dsh_core.model.requests import Route
 from dsh_core.panel.api import Answer, Api, Call, rule_paths
 from dsh_core.panel.assets import script
-from dsh_core.panel.command import run_command
+from dsh_core.panel.command import refusal, run_command
+from dsh_core.panel.settings import Scope
 from dsh_core.runtime.host import Host
 
 _api = lru_cache(maxsize=1)(Api)  # A bridge has one host.
@@ -19,11 +20,13 @@ _api = lru_cache(maxsize=1)(Api)  # A bridge has one host.
 
 def handle(host: Host, method: str, params: Json) -> Json:
     """`method` is `command`, or `panel`: a request, or without a `path`, the paths to serve."""
+    route = msgspec.convert(params.get("route"), Route | None)  # What the composer has chosen.
     if method == "command":
+        scope = Scope(params["session"], route=route)
         try:
-            return {"kind": "success", "text": run_command(host, params["session"], params["text"])}
+            return {"kind": "success", "text": run_command(host, scope, params["text"])}
         except InputError as error:
-            return {"kind": "error", "text": str(error)}
+            return {"kind": "error", "text": refusal(host, scope, error)}
     if "path" not in params:
         return {"paths": rule_paths(host)}
     if (language := params["query"].get("language")) in get_args(Language):
@@ -32,6 +35,8 @@ def handle(host: Host, method: str, params: Json) -> Json:
         answer = Answer(200, script("embedded.js").encode(), "text/javascript")
     else:
         routes = msgspec.convert(params.get("routes"), list[Route] | None)
-        call = Call(params["method"], params["path"], params["query"], params["body"], routes)
+        call = Call(
+            params["method"], params["path"], params["query"], params["body"], routes, route
+        )
         answer = _api(host).answer(call)
     return {"status": answer.status, "headers": answer.headers, "body": answer.body.decode()}

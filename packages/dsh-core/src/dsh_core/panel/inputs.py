@@ -1,5 +1,6 @@
 """Chooses the input for a setting or a tool's argument, from its JSON schema."""
 
+from functools import cache
 from typing import Any, get_args
 
 from pydantic import BaseModel
@@ -10,6 +11,7 @@ from dsh_core.model.jsonio import Json
 from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS
 
 
+@cache
 def inputs_of(model: type[BaseModel]) -> dict[str, Json]:
     """By field: a `kind` of `switch`, `choice`, `number`, `text`, `lines`, `routes` or `json`."""
     try:

@@ -7,7 +7,7 @@ from dsh_core.api.words import Words
 from dsh_core.model.jsonio import Json
 from dsh_core.panel.settings import Scope, fields_of
 from dsh_core.runtime.host import Host
-from dsh_core.runtime.settings.values import find_name
+from dsh_core.runtime.settings.spelling import find_name
 
 
 def rules_state(host: Host, namespace: str, scope: Scope) -> Json:

@@ -2,12 +2,24 @@
 
 from typing import Any
 
+from dsh_core.api.words import Words
 from dsh_core.model.errors import InputError
 
 SETTINGS_NAME = "settings.yaml"
 MAX_YAML_NODES = 100_000
 COMPUTED = object()
 """With `dsh_tags`, stands for a value such as `!!js …`, which only DSH can evaluate."""
+_LINE = Words("{place}, line {line}", "{place} 第 {line} 行")
+_TWICE = Words("{place}: {key} is given twice; keep one", "{place}：{key} 出现了两次，请只留一个")
+_TOO_MANY = Words(
+    "{place}: more than {limit:,} values, counting aliases", "{place}：连同别名超过 {limit:,} 个值"
+)
+_TOO_DEEP = Words("{place}: nested too deeply", "{place}：嵌套过深")
+_INVALID = Words("{place}: not valid YAML: {problem}", "{place}：不是有效的 YAML：{problem}")
+_NOT_UTF8 = Words(
+    "{place}: {problem} at byte {at}; save as UTF-8",
+    "{place}：第 {at} 字节无法读取（{problem}）；请另存为 UTF-8",
+)
 
 
 def parse_yaml(data: bytes | str, place: str, *, dsh_tags: bool = False) -> Any:
@@ -26,12 +38,12 @@ def parse_yaml(data: bytes | str, place: str, *, dsh_tags: bool = False) -> Any:
             seen = set()
             for key, value in node.value:
                 if (name := str(key.value)) in seen:
-                    line = key.start_mark.line + 1
-                    raise InputError(f"{place}, line {line}: {name} is given twice; keep one")
+                    line = _LINE.fill(place=place, line=key.start_mark.line + 1)
+                    raise InputError(_TWICE.fill(place=line, key=name))
                 seen.add(name)
                 children.append(value)
         if budget < 0:
-            raise InputError(f"{place}: more than {MAX_YAML_NODES:,} values, counting aliases")
+            raise InputError(_TOO_MANY.fill(place=place, limit=MAX_YAML_NODES))
         for child in children:
             budget = check(child, budget - 1)
         return budget
@@ -43,13 +55,14 @@ def parse_yaml(data: bytes | str, place: str, *, dsh_tags: bool = False) -> Any:
     except InputError:
         raise
     except RecursionError:
-        raise InputError(f"{place}: nested too deeply") from None
+        raise InputError(_TOO_DEEP.fill(place=place)) from None
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{place}{line}: not valid YAML: {error.problem}") from None
+        mark = error.problem_mark
+        where = _LINE.fill(place=place, line=mark.line + 1) if mark else place
+        raise InputError(_INVALID.fill(place=where, problem=error.problem)) from None
     except yaml.reader.ReaderError as error:
         raise InputError(
-            f"{place}: {error.reason} at byte {error.position}; save as UTF-8"
+            _NOT_UTF8.fill(place=place, problem=error.reason, at=error.position)
         ) from None
     except ValueError as error:
-        raise InputError(f"{place}: not valid YAML: {error}") from None
+        raise InputError(_INVALID.fill(place=place, problem=error)) from None

@@ -45,7 +45,7 @@ def plugin_message(plugin: str, text: str) -> Message:
 
 
 class Inbox:
-    def __init__(self, data: SessionData, report: Callable[[str, str, str], None]) -> None:
+    def __init__(self, data: SessionData, report: Callable[..., None]) -> None:
         self._data = data
         self._report = report
         self._only_reported: set[tuple[str, str]] = set()
@@ -93,7 +93,7 @@ class Inbox:
             self.stop_turn(plugin, effect)
         elif isinstance(effect, Show):
             waiting.notices.append((plugin, effect.text))
-            self._report(plugin, "show", effect.text)
+            self._report(plugin, "show", effect.text, {"apart": True})
         elif self._is_skipped(plugin, effect.text, isinstance(effect, Inject) and effect.once):
             return
         else:

@@ -128,6 +128,11 @@ class Session:
         if facts != (info.agent, info.name, info.source):
             self.saver.info = replace(info, agent=facts[0], name=facts[1], source=facts[2])
 
+    def add_activity(self, activity: Activity) -> None:
+        """Store what happened at an earlier step, when the host could not hear of it."""
+        if self.is_stored:
+            self.data.memory.unsaved.activities.append(activity)
+
     def record(self, event: Event, *, past: bool = False, checked: bool = False) -> None:
         """Add a committed event, unless it is known. Hooks do not fire for a `past` one.
 
@@ -321,7 +326,7 @@ class Session:
             self.data.route = route
             self.saver.info = replace(self.info, route=route)
         self.data.settings = self._resolve(self.info.route.provider if self.info.route else None)
-        for problem in (*self.settings.errors, *self.settings.warnings):
+        for problem in self.settings.problems:
             self.warn(problem)
         try:
             if self.saver.is_behind():

@@ -17,17 +17,27 @@ from pydantic import (
 
 from dsh_core.api.settings import About, RoutePattern
 from dsh_core.api.words import Language, Words
-from dsh_core.runtime.settings.values import display_key, find_name, suggestion
+from dsh_core.model.errors import InputError
+from dsh_core.runtime.settings.spelling import find_name, nearest_or_all, plain_value
+from dsh_core.runtime.settings.values import display_key
+
+_NUMBER = Words("a number", "数字")
+_KNOWN_KEY = Words("a known key, not {key}{hint}", "已知的键，而不是 {key}{hint}")
+_ONE_SPELLING = Words("{key} in one spelling only", "{key} 只用一种写法")
+_A_FACT = Words(
+    "a fact in each entry, such as window or inputPrice",
+    "每一项至少有一条信息，如 window 或 inputPrice",
+)
 
 
-def _refuse_boolean(value: Any) -> Any:
+def _as_number(value: Any) -> Any:
     if isinstance(value, bool):  # pydantic would read `true` as 1.
-        raise ValueError("a number")
-    return value
+        raise InputError(_NUMBER.fill())
+    return plain_value(value) if isinstance(value, str) else value
 
 
-_Tokens = Annotated[int, Field(ge=1), BeforeValidator(_refuse_boolean)]
-_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_refuse_boolean)]
+_Tokens = Annotated[int, Field(ge=1), BeforeValidator(_as_number)]
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_as_number)]
 
 
 class ModelEntry(RoutePattern):
@@ -53,11 +63,10 @@ class ModelEntry(RoutePattern):
         for key, value in entry.items():
             name = find_name(key, cls.model_fields)
             if name is None:
-                known = [display_key(field) for field in cls.model_fields]
-                hint = suggestion(key, known) or f"; known: {', '.join(known)}"
-                raise ValueError(f"a known key, not {key}{hint}")
+                hint = nearest_or_all(key, map(display_key, cls.model_fields))
+                raise InputError(_KNOWN_KEY.fill(key=key, hint=hint))
             if name in values:
-                raise ValueError(f"{display_key(name)} in one spelling only")
+                raise InputError(_ONE_SPELLING.fill(key=display_key(name)))
             values[name] = value
         return values
 
@@ -71,7 +80,7 @@ class ModelEntry(RoutePattern):
 def _require_fact(entry: ModelEntry) -> ModelEntry:
     # A bare route is most likely meant for a plugin's own `models` setting.
     if entry.model_dump().keys() <= RoutePattern.model_fields.keys():
-        raise ValueError("a fact in each entry, such as window or inputPrice")
+        raise InputError(_A_FACT.fill())
     return entry
 
 
@@ -120,7 +129,7 @@ class CoreSettings(BaseModel):
         ),
     ] = False
 
-    def chosen_language(self, page: Language | None) -> Language:
+    def chosen_language(self, page: str | None) -> Language:
         if self.language != "auto":
             return self.language
         system = page or os.environ.get("LC_ALL") or os.environ.get("LANG") or ""

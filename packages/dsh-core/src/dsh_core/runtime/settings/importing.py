@@ -9,7 +9,8 @@ from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import load_json
 from dsh_core.model.settings_bytes import read_settings_bytes
 from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS, Plugin, describe
-from dsh_core.runtime.settings.values import checked_value, find_name
+from dsh_core.runtime.settings.spelling import find_name
+from dsh_core.runtime.settings.values import checked_value
 from dsh_core.storage.overrides import GLOBAL
 from dsh_core.storage.settings_file import COMPUTED, parse_yaml
 

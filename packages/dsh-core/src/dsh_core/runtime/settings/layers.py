@@ -10,18 +10,19 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from dsh_core.api.words import Language
+from dsh_core.api.words import Language, Words
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
+from dsh_core.model.phrase import Phrase
 from dsh_core.model.settings_bytes import read_settings_bytes
 from dsh_core.runtime.plugins.discovery import CORE, PLUGIN_ERRORS, describe
+from dsh_core.runtime.settings.expectations import reason
+from dsh_core.runtime.settings.spelling import did_you_mean, find_name, nearest_name, nearest_or_all
 from dsh_core.runtime.settings.values import (
     checked_value,
     display_key,
     environment_values,
-    find_name,
     parse_value,
-    suggestion,
     unknown_key,
 )
 from dsh_core.storage.database import StoreError
@@ -31,6 +32,20 @@ from dsh_core.storage.store import Store
 
 MAX_PARENTS = 8
 _CACHED_RESULTS = 64
+_AT = Words("{place}: {problem}", "{place}：{problem}")
+_NOT_APPLIED = Words("saved settings are not applied: {error}", "已保存的设置未生效：{error}")
+_NOT_ACTIVE = Words("no active plugin is named {name}{hint}", "没有名为 {name} 的已加载插件{hint}")
+_NOT_INSTALLED = Words(
+    "no installed plugin is named {name}{hint}", "没有安装名为 {name} 的插件{hint}"
+)
+_NO_NAMESPACE = Words(
+    "unknown key {key} (write NAMESPACE.KEY){hint}", "没有 {key} 这项设置（请写成 插件名.键）{hint}"
+)
+_NO_VALUE = Words("expected NAMESPACE.KEY=VALUE, not {text}", "应写成 插件名.键=值，而不是 {text}")
+_DEFAULTS_USED = Words("{clash}; its defaults are used", "{clash}；已改用默认值")
+_TWICE = Words("{key} is given twice, in two spellings", "{key} 以两种写法出现了两次")
+_NO_SECTIONS = Words("expected one mapping of settings per plugin", "每个插件应有一组键和值")
+_NO_MAPPING = Words("{name} must be a mapping of keys to values", "{name} 之下应是键和值")
 
 
 @dataclass
@@ -42,14 +57,30 @@ class Resolved:
     origins: dict[str, dict[str, str]] = field(default_factory=dict)
     """By namespace and field: `default`, `settings.yaml`, `saved`, `environment`, `provider:ID`,
     `parent:ID`, `session:ID` or `this run`."""
-    errors: list[str] = field(default_factory=list)
+    wrong: list[Phrase] = field(default_factory=list)
     """Wrong values. The last good ones stand in for them."""
-    clashes: dict[str, str] = field(default_factory=dict)
+    clashes: dict[str, Phrase] = field(default_factory=dict)
     """By namespace, why values that are each right are wrong together."""
     unreadable: set[str] = field(default_factory=set)
     """The namespaces in which a wrong value has no last good one to stand in for it."""
-    warnings: list[str] = field(default_factory=list)
+    ignored: list[Phrase] = field(default_factory=list)
+    """What was left out, such as an unknown key."""
     language: Language = "en"
+
+    @property
+    def errors(self) -> list[str]:
+        """`wrong`, in English."""
+        return [problem.say("en") for problem in self.wrong]
+
+    @property
+    def warnings(self) -> list[str]:
+        """`ignored`, in English."""
+        return [problem.say("en") for problem in self.ignored]
+
+    @property
+    def problems(self) -> list[Phrase]:
+        """All that the user should hear of."""
+        return self.wrong + self.ignored
 
     def field_named(self, namespace: str, written: str) -> str | None:
         """The field that `written` spells, in camelCase or snake_case."""
@@ -98,15 +129,15 @@ class SettingsLayers:
         try:
             data = read_settings_bytes(self.path)
         except InputError as error:
-            result.errors.append(str(error))
+            result.wrong.append(error.phrase)
         try:
             saved = self._store.overrides.read([GLOBAL, *scoped]) if self._store.exists else {}
         except StoreError as error:
-            result.warnings.append(f"saved settings are not applied: {error}")
+            result.ignored.append(_NOT_APPLIED.fill(error=error))
         if data != self._last_data:  # What stands in for a wrong value depends on the file's past.
             self._last_data, self._results = data, {}
         upper = [(origin, saved[scope]) for scope, origin in scoped.items() if scope in saved]
-        key = repr((data, saved.get(GLOBAL), upper, given, result.errors, result.warnings))
+        key = repr((data, saved.get(GLOBAL), upper, given, result.problems))
         key += self.page_language or ""
         if (cached := self._results.get(key)) is not None:
             return cached
@@ -128,16 +159,12 @@ class SettingsLayers:
         written, _, key = dotted.rpartition(".")
         namespace = find_name(written or CORE, self.models)
         if namespace is None:
-            hint = suggestion(written, self.models) or f"; known: {', '.join(self.models)}"
-            raise InputError(f"no active plugin is named {written}{hint}")
+            hint = nearest_or_all(written, self.models)
+            raise InputError(_NOT_ACTIVE.fill(name=written, hint=hint))
         if (name := find_name(key, self.models[namespace].model_fields)) is None:
             if written:
                 raise InputError(unknown_key(self.models[namespace], namespace, key))
-            owners = (n for n, model in self.models.items() if find_name(key, model.model_fields))
-            meant = " or ".join(f"{owner}.{key}" for owner in owners)
-            names = [*self.models, *self.models[CORE].model_fields]
-            hint = f"; did you mean {meant}?" if meant else suggestion(key, names)
-            raise InputError(f"unknown key {key} (write NAMESPACE.KEY){hint}")
+            raise InputError(_NO_NAMESPACE.fill(key=key, hint=did_you_mean(self._meant_by(key))))
         return namespace, name
 
     def parse(self, assignments: Sequence[str]) -> dict[str, Json]:
@@ -146,7 +173,7 @@ class SettingsLayers:
         for assignment in assignments:
             dotted, equals, text = assignment.partition("=")
             if not equals:
-                raise InputError(f"expected NAMESPACE.KEY=VALUE, not {assignment}")
+                raise InputError(_NO_VALUE.fill(text=assignment))
             namespace, name = self.locate(dotted)
             value = parse_value(self.models[namespace], namespace, name, text)
             values.setdefault(namespace, {})[name] = value
@@ -175,13 +202,26 @@ class SettingsLayers:
             for namespace in checked.keys() & clashes.keys():
                 raise InputError(clashes[namespace])
 
+    def _meant_by(self, written: str) -> Phrase | None:
+        """The settings or the plugin that a key without its namespace comes nearest to."""
+        full_names = {namespace: [namespace] for namespace in self.models}
+        for namespace, model in self.models.items():
+            for key in map(display_key, model.model_fields):
+                full_names.setdefault(key, []).append(f"{namespace}.{key}")
+        nearest = nearest_name(written, full_names)
+        if nearest is None:
+            return None
+        if find_name(written, self.models):
+            return Phrase(f"{nearest}.enabled")
+        return Phrase.join(full_names[nearest], " or ", " 或 ")
+
     def _document(self, data: bytes | None, result: Resolved) -> Any:
         try:
             if data is not None:
                 self._good_document = parse_yaml(data, str(self.path)) if data else None
         except InputError as error:
-            result.errors.append(str(error))
-        if result.errors and self._good_document is None:
+            result.wrong.append(error.phrase)
+        if result.wrong and self._good_document is None:
             result.unreadable.update(self.models)
         return self._good_document
 
@@ -191,7 +231,7 @@ class SettingsLayers:
             try:
                 layer[namespace] = environment_values(namespace, model)
             except InputError as error:
-                result.errors.append(str(error))
+                result.wrong.append(error.phrase)
                 result.unreadable.add(namespace)
         return layer
 
@@ -208,11 +248,11 @@ class SettingsLayers:
                 result.values[namespace] = model.model_validate(merged[namespace])
             except PLUGIN_ERRORS as error:
                 invalid = error.errors() if isinstance(error, ValidationError) else None
-                why = invalid[0]["msg"] if invalid else describe(error)
-                clash = f"{namespace}: {why.removeprefix('Value error, ')}"
+                why = reason(invalid[0]) if invalid else describe(error)
+                clash = _AT.fill(place=namespace, problem=why)
                 result.clashes[namespace] = clash
                 result.unreadable.add(namespace)
-                result.errors.append(f"{clash}; its defaults are used")
+                result.wrong.append(_DEFAULTS_USED.fill(clash=clash))
                 result.values[namespace] = model.model_construct()
                 result.origins[namespace] = dict.fromkeys(model.model_fields, "default")
         result.language = result.values[CORE].chosen_language(self.page_language)
@@ -223,18 +263,20 @@ class SettingsLayers:
         for namespace, key, value in self._entries(place, layer, result):
             model = self.models[namespace]
             if (name := find_name(key, model.model_fields)) is None:
-                result.warnings.append(f"{place}: {unknown_key(model, namespace, key)}")
+                unknown = unknown_key(model, namespace, key)
+                result.ignored.append(_AT.fill(place=place, problem=unknown))
                 continue
             try:
                 value = checked_value(model, namespace, name, value)
                 if values.get((namespace, name), value) != value:
-                    raise InputError(f"{namespace}.{key} is given twice, in two spellings")
+                    raise InputError(_TWICE.fill(key=f"{namespace}.{key}"))
                 values[namespace, name] = value
                 if origin == SETTINGS_NAME:
                     self._good_in_file[namespace, name] = value
             except PLUGIN_ERRORS as error:
-                why = error if isinstance(error, InputError) else f"{namespace}: {describe(error)}"
-                result.errors.append(f"{place}: {why}")
+                crash = f"{namespace}: {describe(error)}"
+                why = error.phrase if isinstance(error, InputError) else crash
+                result.wrong.append(_AT.fill(place=place, problem=why))
                 if origin == SETTINGS_NAME and (namespace, name) in self._good_in_file:
                     values[namespace, name] = self._good_in_file[namespace, name]
                 else:
@@ -244,7 +286,7 @@ class SettingsLayers:
     def _entries(self, place: str, layer: Any, result: Resolved) -> list[tuple[str, Any, Any]]:
         """A layer as (namespace, key as written, value). A key left blank is not set."""
         if not isinstance(layer, Mapping | None):
-            result.errors.append(f"{place}: expected one mapping of settings per plugin")
+            result.wrong.append(_AT.fill(place=place, problem=_NO_SECTIONS.fill()))
             result.unreadable.update(self.models)
             return []
         entries = []
@@ -253,11 +295,12 @@ class SettingsLayers:
             if namespace and isinstance(section, Mapping):
                 entries += [(namespace, key, value) for key, value in section.items()]
             elif namespace and section is not None:
-                result.errors.append(f"{place}: {written} must be a mapping of keys to values")
+                result.wrong.append(_AT.fill(place=place, problem=_NO_MAPPING.fill(name=written)))
                 result.unreadable.add(namespace)
             elif find_name(written, self.models[CORE].model_fields):
                 entries.append((CORE, written, section))
             elif not namespace and not find_name(written, self._absent):
-                hint = suggestion(written, self.models)
-                result.warnings.append(f"{place}: no installed plugin is named {written}{hint}")
+                hint = did_you_mean(nearest_name(written, self.models))
+                unknown = _NOT_INSTALLED.fill(name=written, hint=hint)
+                result.ignored.append(_AT.fill(place=place, problem=unknown))
         return [entry for entry in entries if entry[2] is not None]

@@ -1,9 +1,8 @@
 """Checks one layer of settings against a model, with messages for the person who wrote it."""
 
 import os
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
-from typing import Any, get_args
+from collections.abc import Iterable
+from typing import Any
 
 from pydantic import BaseModel, ValidationError, create_model
 from pydantic.alias_generators import to_camel
@@ -12,8 +11,20 @@ from dsh_core.api.settings import About
 from dsh_core.api.words import Words
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
+from dsh_core.model.phrase import Phrase
 from dsh_core.model.text import clip
+from dsh_core.runtime.settings.expectations import expectation
+from dsh_core.runtime.settings.spelling import did_you_mean, find_name, nearest_name, plain_value
 from dsh_core.storage.settings_file import parse_yaml
+
+_UNKNOWN_KEY = Words("unknown key {key}{hint}", "没有 {key} 这项设置{hint}")
+_REFUSED = Words(
+    "{key} cannot be {value}; expected {allowed}", "{key} 不能是 {value}；应为：{allowed}"
+)
+_ENVIRONMENT = Words(
+    "environment, {prefix}*: {error}; write lists as JSON",
+    "环境变量 {prefix}*：{error}；列表请写成 JSON",
+)
 
 
 def display_key(field: str) -> str:
@@ -28,48 +39,36 @@ def about_field(model: type[BaseModel], field: str) -> About:
     return found or About(Words(info.title or display_key(field)), help_text)
 
 
-def find_name(written: object, names: Iterable[str]) -> str | None:
-    """The name that `written` spells, whatever its letter case and word separators."""
-    folded = _fold(written)
-    return next((name for name in names if _fold(name) == folded), None)
-
-
 def suggestion(written: object, names: Iterable[str]) -> str:
-    by_fold = {_fold(name): name for name in names}
-    nearest = get_close_matches(_fold(written), by_fold, n=1, cutoff=0.5)
-    return f"; did you mean {by_fold[nearest[0]]}?" if nearest else ""
+    """The end of an English message about a name that is not among `names`."""
+    return did_you_mean(nearest_name(written, names)).say("en")
 
 
-def _fold(name: object) -> str:
-    return str(name).strip().lower().replace("_", "").replace("-", "")
-
-
-def unknown_key(model: type[BaseModel], namespace: str, key: object) -> str:
-    return f"unknown key {namespace}.{key}{suggestion(key, map(display_key, model.model_fields))}"
+def unknown_key(model: type[BaseModel], namespace: str, key: object) -> Phrase:
+    hint = did_you_mean(nearest_name(key, map(display_key, model.model_fields)))
+    return _UNKNOWN_KEY.fill(key=f"{namespace}.{key}", hint=hint)
 
 
 def checked_value(model: type[BaseModel], namespace: str, field: str, value: Any) -> Any:
     """`value` in JSON form, or an `InputError` that names the key and what is allowed."""
     attempts = [value]
     if isinstance(value, str):
-        attempts.append(value.strip().lower())
+        attempts += [value.strip().lower(), plain_value(value)]
     elif isinstance(value, int | float) and not isinstance(value, bool):
         attempts.append(str(value))  # YAML reads an unquoted name such as 2024 as a number.
-    problems: list[str] = []
+    problems: list[Phrase] = []
     for attempt in attempts:
         try:
             return model.model_validate({field: attempt}).model_dump(mode="json")[field]
         except ValidationError as error:
             # A rule across fields has no location, and is checked once the layers are merged.
-            problems = problems or [_problem(e) for e in error.errors() if e["loc"]]
+            problems = problems or [expectation(e) for e in error.errors() if e["loc"]]
             if not problems:
                 return value
-    annotation = model.model_fields[field].annotation
-    if bool in (annotation, *get_args(annotation)):
-        problems = ["true or false" if "boolean" in text else text for text in problems]
-    allowed = " or ".join(dict.fromkeys(problems))
-    shown = clip(repr(value), 80)
-    raise InputError(f"{namespace}.{display_key(field)} cannot be {shown}; expected {allowed}")
+    distinct = {problem.say("en"): problem for problem in problems}.values()
+    key, shown = f"{namespace}.{display_key(field)}", clip(repr(value), 80)
+    allowed = Phrase.join(distinct, " or ", " 或 ")
+    raise InputError(_REFUSED.fill(key=key, value=shown, allowed=allowed))
 
 
 def parse_value(model: type[BaseModel], namespace: str, field: str, text: str) -> Any:
@@ -81,20 +80,6 @@ def parse_value(model: type[BaseModel], namespace: str, field: str, text: str) -
             raise
     value = parse_yaml(text, f"{namespace}.{display_key(field)}")
     return checked_value(model, namespace, field, value)
-
-
-def _problem(error: Mapping[str, Any]) -> str:
-    if error["type"] == "missing":
-        return f"the key {error['loc'][-1]} in each entry"
-    if error["type"] in ("tuple_type", "list_type", "frozen_set_type"):
-        return "a list, in [square brackets]"
-    if error["type"] == "model_type":
-        return "a mapping of keys to values"
-    problem = str(error["msg"]).removeprefix("Input should be ").removeprefix("Value error, ")
-    match error["loc"]:
-        case (_, int(), str(key)) if key.isidentifier():  # A key in an entry of a list.
-            return f"{display_key(key)} to be {problem}"
-    return problem
 
 
 def environment_prefix(namespace: str) -> str:
@@ -117,4 +102,4 @@ def environment_values(namespace: str, model: type[BaseModel]) -> Json:
     try:
         return EnvSettingsSource(carrier, env_prefix=prefix, env_ignore_empty=True)()
     except SettingsError as error:
-        raise InputError(f"environment, {prefix}*: {error}; write lists as JSON") from None
+        raise InputError(_ENVIRONMENT.fill(prefix=prefix, error=error)) from None
