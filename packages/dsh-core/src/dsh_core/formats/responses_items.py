@@ -153,7 +153,7 @@ def is_for_client(item: Json) -> bool:
     """Whether it is a call of a built-in tool that the client must answer."""
     kind = item.get("type")
     if kind == "shell_call":
-        return (item.get("environment") or {}).get("type", "local") == "local"
+        return (item.get("environment") or {}).get("type") in (None, "local")
     return kind in _CLIENT_CALLS or item.get("execution") == "client"
 
 
