@@ -10,6 +10,15 @@ time and memory, read from /proc (so Linux only).
   resends its whole history, so the cost may follow the history's size but not outgrow it.
 - Sessions: memory after 300, 3,000 and 4,500 finished sessions. It climbs for the first few
   thousand, so the last two figures are the ones to compare.
+
+With transcripts as arguments (`python benchmarks/bench_gateway.py RUN.json`), it times those alone:
+
+- A real run: a new gateway gets each step's history, without compactions, and the provider streams
+  the recorded reply, a delta for each block. Its CPU, once it listens, is set against `json.loads`
+  and `json.dumps` of the same bodies. Anthropic's form has no thinking, which would need signatures.
+- The home after that run, once the gateway has ended, against the size of the last request.
+- First sight: the CPU for the run's whole history, as a new conversation in the same gateway, and
+  for that request once more. The history is repeated or cut to make about 1 MB.
 """
 
 import http.client
@@ -21,20 +30,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from itertools import pairwise
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from itertools import cycle, pairwise, product
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from dsh_core import ToolCall
+from dsh_core import Message, Reasoning, ToolCall, replace
+from dsh_core.formats.openai_messages import message_from_openai, message_to_openai
 from dsh_core.testing.provider import Answer, ScriptedProvider
 
 PATHS = {"openai": "/v1/chat/completions", "anthropic": "/v1/messages"}
-TOOLS = {
-    "openai": [{"type": "function", "function": {"name": "read", "parameters": {}}}],
-    "anthropic": [{"name": "read", "input_schema": {"type": "object"}}],
-}
 SETTINGS = {"reasoning-summary": {"models": [{"provider": "*", "model": "*"}], "warmup": False}}
 PROSE = "The cache in `store.py` is stale when a < b, so 我们 read it again.\n"
 KEY = "sk-benchmark"
@@ -53,16 +59,25 @@ class Server:
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
     def ask(self, protocol: str, messages: list[Any]) -> float:
+        return self.post(protocol, request_body(protocol, messages, ["read"]))
+
+    def post(self, protocol: str, body: bytes, key: str = KEY) -> float:
         """The CPU seconds of one streamed request."""
-        body = {"model": "m", "stream": True, "tools": TOOLS[protocol], "messages": messages}
-        headers = {"authorization": f"Bearer {KEY}", "content-type": "application/json"}
+        headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
         before = self.cpu()
         with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
-            connection.request("POST", PATHS[protocol], json.dumps(body), headers)
+            connection.request("POST", PATHS[protocol], body, headers)
             response = connection.getresponse()
-            if b'"error"' in (data := response.read()) or response.status != 200:
+            if b'"error":{' in (data := response.read()) or response.status != 200:
                 raise RuntimeError(data[-300:])
         return self.cpu() - before
+
+
+def request_body(protocol: str, messages: list[Any], names: list[str]) -> bytes:
+    tools: list[Any] = [{"name": name, "input_schema": {"type": "object"}} for name in names]
+    if protocol == "openai":
+        tools = [{"type": "function", "function": {"name": n, "parameters": {}}} for n in names]
+    return json.dumps({"model": "m", "stream": True, "tools": tools, "messages": messages}).encode()
 
 
 @contextmanager
@@ -79,7 +94,7 @@ def running(command: list[str], env: dict[str, str]) -> Iterator[Server]:
                 time.sleep(0.05)
             yield Server(child.pid, port)
         finally:
-            child.kill()
+            child.terminate()
 
 
 def litellm(program: str, provider: ScriptedProvider, home: Path) -> Any:
@@ -147,17 +162,105 @@ def compare(gateway: Server, provider: ScriptedProvider, home: Path) -> None:
         ]
     ours, theirs = map(median, zip(*pairs, strict=True))
     ratio = median(theirs / ours for ours, theirs in pairs)
-    print(f"paced chunk: {ours:.0f} µs, LiteLLM {theirs:.0f}: {ratio:.1f}x (target: 5x)")
+    print(f"paced chunk: {ours:.0f} µs, LiteLLM {theirs:.0f}: {ratio:.1f}x (target: 7x)")
+
+
+def serving(provider: ScriptedProvider, home: str) -> AbstractContextManager[Server]:
+    Path(home, "settings.yaml").write_text(json.dumps(SETTINGS))
+    command = [sys.executable, "-m", "dsh_core", "serve", "--upstream", provider.url]
+    return running(command, os.environ | {"DSH_PLUGINS_HOME": home})
+
+
+def recorded(path: str, protocol: str) -> list[Message]:
+    messages = map(message_from_openai, json.loads(Path(path).read_bytes())["messages"])
+    left_out = () if protocol == "openai" else (Reasoning,)
+    kept = (
+        replace(m, extra=None, content=tuple(b for b in m.content if not isinstance(b, left_out)))
+        for m in messages
+    )
+    return [message for message in kept if message.role != "assistant" or message.size]
+
+
+def written(message: Message, protocol: str) -> Any:
+    if protocol == "openai":
+        return message_to_openai(message)
+    blocks: list[Any] = [{"type": "text", "text": message.text}] if message.text.strip() else []
+    if message.role == "tool":
+        blocks = [{"type": "tool_result", "tool_use_id": message.tool_call_id, "content": blocks}]
+    for call in message.tool_calls:
+        arguments = json.loads(call.arguments)
+        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
+    return {"role": "assistant" if message.role == "assistant" else "user", "content": blocks}
+
+
+def as_sent(messages: list[Message], protocol: str) -> tuple[list[Any], dict[int, Message]]:
+    """The whole history, and by its position there each reply that was asked for."""
+    history: list[Any] = []
+    replies = {}
+    for message in messages:
+        raw = written(message, protocol)
+        follows_its_like = bool(history) and history[-1]["role"] == raw["role"]
+        if follows_its_like and protocol == "anthropic":
+            history[-1]["content"] += raw["content"]
+            continue
+        if message.role == "assistant" and history and not follows_its_like:
+            replies[len(history)] = message
+        history.append(raw)
+    return history, replies
+
+
+def about_a_megabyte(history: list[Any], starts: list[int]) -> list[Any]:
+    """Whole steps. `starts` are the positions of the replies."""
+    messages = history[: starts[0]]
+    size = 0
+    for start, stop in cycle(pairwise(starts)):
+        if size > 1_000_000:
+            break
+        messages += history[start:stop]
+        size += len(json.dumps(history[start:stop]))
+    return messages
+
+
+def real_run(path: str, protocol: str) -> None:
+    messages = recorded(path, protocol)
+    history, steps = as_sent(messages, protocol)
+    tools = sorted({call.name for message in messages for call in message.tool_calls})
+    name = f"{Path(path).stem}, {protocol}"
+    ours = plain = 0.0
+    with tempfile.TemporaryDirectory() as home, ScriptedProvider() as provider:
+        with serving(provider, home) as gateway:
+            for at, reply in steps.items():
+                body = request_body(protocol, history[:at], tools)
+                provider.requests.clear()
+                provider.script = lambda _, reply=reply: Answer(reply.content, cut=1 << 30)
+                ours += gateway.post(protocol, body)
+                start = time.thread_time()
+                json.dumps(json.loads(body))
+                plain += time.thread_time() - start
+        stored = sum(file.stat().st_size for file in Path(home).rglob("*") if file.is_file())
+        print(
+            f"{name}: {ours / len(steps) * 1e3:.1f} ms for each of {len(steps)} steps, "
+            f"{ours / plain:.1f}x loads and dumps (target: 1.5x); "
+            f"the home is {stored / len(body):.2f}x the last request (target: 1x)"
+        )
+        provider.script = lambda _: "Done."
+        body = request_body(protocol, about_a_megabyte(history, list(steps)), tools)
+        with serving(provider, home) as gateway:
+            costs = [[gateway.post(protocol, body, key) for _ in range(3)] for key in "abcd"]
+        first, _, again = (median(column) * 1e3 for column in zip(*costs, strict=True))
+        print(f"{name}: first sight of 1 MB {first:.0f} ms (target: 50), again {again:.0f} ms")
 
 
 def main() -> None:
     if sys.platform != "linux":
         print("gateway: skipped (it reads /proc)")
         return
+    if transcripts := sys.argv[1:]:
+        for path, protocol in product(transcripts, PATHS):
+            real_run(path, protocol)
+        return
     with tempfile.TemporaryDirectory() as folder, ScriptedProvider() as provider:
-        Path(folder, "settings.yaml").write_text(json.dumps(SETTINGS))
-        command = [sys.executable, "-m", "dsh_core", "serve", "--upstream", provider.url]
-        with running(command, os.environ | {"DSH_PLUGINS_HOME": folder}) as gateway:
+        with serving(provider, folder) as gateway:
             sizes = [
                 f"{finish_sessions(gateway, provider, range(done, count)):.0f} MB after {count:,}"
                 for done, count in pairwise((0, 300, 3000, 4500))
