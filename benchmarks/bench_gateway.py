@@ -15,7 +15,7 @@ With transcripts as arguments (`python benchmarks/bench_gateway.py RUN.json`), i
 
 - A real run: a new gateway gets each step's history, without compactions, and the provider streams
   the recorded reply, a delta for each block. Its CPU, once it listens, is set against `json.loads`
-  and `json.dumps` of the same bodies. Anthropic's form has no thinking, which would need signatures.
+  and `json.dumps` of the same bodies. Anthropic's form has no thinking, for want of signatures.
 - The home after that run, once the gateway has ended, against the size of the last request.
 - First sight: the CPU for the run's whole history, as a new conversation in the same gateway, and
   for that request once more. The history is repeated or cut to make about 1 MB.
@@ -259,23 +259,26 @@ def main() -> None:
         for path, protocol in product(transcripts, PATHS):
             real_run(path, protocol)
         return
-    with tempfile.TemporaryDirectory() as folder, ScriptedProvider() as provider:
-        with serving(provider, folder) as gateway:
-            sizes = [
-                f"{finish_sessions(gateway, provider, range(done, count)):.0f} MB after {count:,}"
-                for done, count in pairwise((0, 300, 3000, 4500))
-            ]
-            print(f"memory: {', '.join(sizes)} sessions (target: it levels off)")
-            for protocol in PATHS:
-                burst = per_chunk(gateway, provider, protocol, 10_000, 0)
-                paced = per_chunk(gateway, provider, protocol, 1000, 0.001)
-                print(f"{protocol} chunk: {burst:.0f} µs in a burst, {paced:.0f} paced")
-                short, long = (per_step(gateway, provider, protocol, n) for n in (500, 5000))
-                print(
-                    f"{protocol} step: {short:.1f} ms at 500 messages, {long:.1f} at 5,000: "
-                    f"{long / short:.1f}x (target: about 10x at most)"
-                )
-            compare(gateway, provider, Path(folder))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ScriptedProvider() as provider,
+        serving(provider, folder) as gateway,
+    ):
+        sizes = [
+            f"{finish_sessions(gateway, provider, range(done, count)):.0f} MB after {count:,}"
+            for done, count in pairwise((0, 300, 3000, 4500))
+        ]
+        print(f"memory: {', '.join(sizes)} sessions (target: it levels off)")
+        for protocol in PATHS:
+            burst = per_chunk(gateway, provider, protocol, 10_000, 0)
+            paced = per_chunk(gateway, provider, protocol, 1000, 0.001)
+            print(f"{protocol} chunk: {burst:.0f} µs in a burst, {paced:.0f} paced")
+            short, long = (per_step(gateway, provider, protocol, n) for n in (500, 5000))
+            print(
+                f"{protocol} step: {short:.1f} ms at 500 messages, {long:.1f} at 5,000: "
+                f"{long / short:.1f}x (target: about 10x at most)"
+            )
+        compare(gateway, provider, Path(folder))
 
 
 if __name__ == "__main__":

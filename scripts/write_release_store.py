@@ -27,7 +27,8 @@ def play(folder: Path) -> Path:
         note = f"<summary>Reading logs/run_{number}.log.</summary>"
         # Nothing ahead of a signature is shrunk, so only the first reply has one.
         run.step(*[thought][: number == 0], note, call("read", path=f"logs/run_{number}.log"))
-        run.results(f"ERROR SHOP-{7000 + number} in load_rows\n" + "a quiet line\n" * 60)
+        rows = "".join(f"row {number}.{row} was loaded\n" for row in range(80))
+        run.results(f"ERROR SHOP-{7000 + number} in load_rows\n{rows}" + "a quiet line\n" * 60)
         if number == 3:
             run.compact("## Current Work\n- Reading logs.", keep=2)
             fork = run.host.fork(run.session.snapshot(), "fork")

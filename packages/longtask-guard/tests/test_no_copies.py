@@ -1,8 +1,5 @@
 """With the default folders, nothing that the model has read is written into the project."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from dsh_core import Reasoning, hookimpl, replace
@@ -25,8 +22,9 @@ def test_stubs_need_no_file_and_rescued_reasoning_goes_to_the_home(unset):
     assert not list(t.run.cwd.iterdir())
     (file,) = (t.run.home / "files").glob("*/reasoning/*")
     assert file.read_text() == "The lock is stale. " * 100
-    with closing(sqlite3.connect(t.run.home / "store.sqlite3")) as store:
-        assert not store.execute("SELECT 1 FROM records WHERE instr(body, 'line 50')").fetchall()
+    records = t.run.host.store.sessions.records(t.run.session.info)
+    assert records
+    assert not any(b"line 50" in record.body for record in records)
 
 
 def test_nothing_is_shortened_until_the_store_has_it(unset, monkeypatch):

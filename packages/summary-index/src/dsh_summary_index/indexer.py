@@ -161,7 +161,7 @@ def _report(ctx: IndexContext, entry: Entry) -> None:
         verdict = "repaired"
     ctx.report(
         "compaction",
-        _VERDICTS[verdict].say(ctx.language),
+        _VERDICTS[verdict].fill(),
         brief=True,
         entry=entry["id"],
         verdict=verdict,

@@ -15,10 +15,11 @@ from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS, describe
 from dsh_core.runtime.plugins.dispatch import log
 from dsh_core.storage.database import StoreError
-from dsh_core.storage.home import dsh_home
+from dsh_core.storage.home import dsh_home, size_of_home
 
 RECENT_SESSIONS = 20
 RECENT_FAULTS = 10
+LARGE_HOME_BYTES = 1_000_000_000
 _COLOURS = {"ok": "green", "note": "cyan", "warning": "yellow", "problem": "red"}
 
 
@@ -110,7 +111,12 @@ def _store(host: Host) -> Iterator[Check]:
     if not (os.access(store.path, os.W_OK) and os.access(host.home, os.W_OK)):
         yield Check("problem", f"{store.path} cannot be written", "Check its owner and mode.")
     (count,) = store.database.query("SELECT count(*) FROM sessions")[0]
-    yield Check("ok", f"{store.path}: sessions {count:,}, {store.path.stat().st_size / 1e6:.1f} MB")
+    size = size_of_home(host.home)
+    yield Check(
+        "note" if size > LARGE_HOME_BYTES else "ok",
+        f"{store.path}: sessions {count:,}, {size / 1e6:,.1f} MB with their files",
+        "Nothing expires by itself. `dsh-plugins prune` shows what old sessions take.",
+    )
     faults = sorted(
         (activity.time, activity.plugin, info.header.id, activity.text)
         for info, _ in store.sessions.recent(RECENT_SESSIONS)

@@ -1,7 +1,10 @@
 """Where DSH and the plugins keep their files."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
+
+from dsh_core.storage.database import STORE_NAME
 
 
 def dsh_home() -> Path:
@@ -12,6 +15,15 @@ def dsh_home() -> Path:
 def plugins_home() -> Path:
     chosen = os.environ.get("DSH_PLUGINS_HOME")
     return Path(chosen).expanduser().absolute() if chosen else dsh_home() / "dsh-plugins"
+
+
+def size_of_home(home: Path) -> int:
+    """The bytes of the store, its log and the sessions' files."""
+    size = 0
+    for path in (*home.glob(f"{STORE_NAME}*"), *home.glob("files/**/*")):
+        with suppress(OSError):  # Another process has just removed it.
+            size += path.stat().st_size if path.is_file() else 0
+    return size
 
 
 def is_profile_folder(path: Path) -> bool:

@@ -58,5 +58,6 @@ MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] =
         "CREATE TABLE meta (key TEXT PRIMARY KEY, body BLOB NOT NULL)",
     ),
     (_name_client_copies,),  # From here on, long events are also compressed.
+    # From here on, events, records, activities and links may be compressed as in `packing`.
     ("CREATE TABLE digests (session BLOB PRIMARY KEY, body BLOB NOT NULL)",),
 )

@@ -107,10 +107,8 @@ def _plan(store: Store, before: float, only: Collection[str]) -> tuple[Plan, dic
     for fork in plan.detached:
         records = store.sessions.records(fork)
         kept.update(Path(load_json(row.body)) for row in records if row.kind == FILE_RECORD)
-    sql = "SELECT session, body FROM records WHERE kind = ?"
-    for key, body in store.database.query(sql, (FILE_RECORD,)):
-        name = from_key(key)
-        path = _present_place(Path(load_json(body)), infos.get(name))
+    for name, recorded in store.sessions.files():
+        path = _present_place(Path(recorded), infos.get(name))
         if name in going:
             last_used[path] = max(stored[name][1], last_used.get(path, 0))
         else:

@@ -1,5 +1,6 @@
 """Sessions in the store: their events, and what plugins keep and report."""
 
+import sqlite3
 import time
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,14 +11,13 @@ from msgspec.structs import replace
 from dsh_core.model.events import Activity, Header
 from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.model.requests import NO_ROUTE, Route
-from dsh_core.model.zstd import zstd
-from dsh_core.storage.database import Database, StoreError, as_key
+from dsh_core.storage.database import Database, StoreError, as_key, from_key
+from dsh_core.storage.packing import packed, unpacked
 
 FILE_RECORD = ".file"
 """The kind of record that holds the path of a file which a plugin wrote."""
 SESSION_TABLES = ("events", "states", "records", "activities", "links", "digests")
 """Those whose rows belong to one session."""
-_COMPRESSED_FROM_BYTES = 512
 _T = TypeVar("_T")
 
 
@@ -94,10 +94,7 @@ class SessionStore:
             while ancestor.base and rows and rows[-1][0] >= ancestor.base.events:
                 rows.pop()
             rows += self._select(sql, ancestor.header.id)
-        try:
-            return [body if body[:1] == b"{" else zstd.decompress(body) for _, body in rows]
-        except zstd.ZstdError as error:
-            raise StoreError(f"the store {self._database.path} is damaged: {error}") from None
+        return [self._unpacked(body) for _, body in rows]
 
     def records(self, info: SessionInfo) -> list[Stored]:
         sql = "SELECT plugin, kind, format, body FROM records WHERE session = ? ORDER BY id"
@@ -105,8 +102,15 @@ class SessionStore:
         for ancestor in self.lineage(info):
             if ancestor.base:
                 del records[ancestor.base.records :]
-            records += map(Stored._make, self._select(sql, ancestor.header.id))
+            for plugin, kind, version, body in self._select(sql, ancestor.header.id):
+                records.append(Stored(plugin, kind, version, self._unpacked(body)))
         return records
+
+    def files(self) -> list[tuple[str, str]]:
+        """Each session's id beside the path of each file that it wrote."""
+        sql = "SELECT session, body FROM records WHERE kind = ?"
+        rows = self._database.query(sql, (FILE_RECORD,))
+        return [(from_key(key), self._decode(body, str)) for key, body in rows]
 
     def states(self, session: str) -> dict[str, Stored]:
         sql = "SELECT plugin, 'state', format, body FROM states WHERE session = ?"
@@ -163,7 +167,7 @@ class SessionStore:
             )
             connection.executemany(
                 "INSERT OR IGNORE INTO events VALUES (?, ?, ?)",
-                ((key, seq, _packed(body)) for seq, body in unsaved.events),
+                ((key, seq, packed(body)) for seq, body in unsaved.events),
             )
             connection.executemany(
                 """INSERT INTO states VALUES (?, ?, ?, ?) ON CONFLICT (session, plugin) DO UPDATE
@@ -171,13 +175,10 @@ class SessionStore:
                    WHERE format <= excluded.format""",
                 ((key, row.plugin, row.format, row.body) for row in unsaved.states.values()),
             )
-            connection.executemany(
-                "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?)",
-                ((key, *row) for row in unsaved.records),
-            )
+            _insert_records(connection, key, unsaved.records)
             connection.executemany(
                 "INSERT INTO activities VALUES (NULL, ?, ?)",
-                ((key, dump_json(activity)) for activity in unsaved.activities),
+                ((key, packed(dump_json(activity))) for activity in unsaved.activities),
             )
             if info.route and info.route.provider != NO_ROUTE.provider:
                 sql = "INSERT OR IGNORE INTO routes VALUES (?)"
@@ -201,8 +202,7 @@ class SessionStore:
                 )
                 limit = min(limit, ancestor.base.events) if ancestor.base else limit
             connection.execute("DELETE FROM records WHERE session = ?", (key,))
-            sql = "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?)"
-            connection.executemany(sql, ((key, *row) for row in records))
+            _insert_records(connection, key, records)
             sql = "UPDATE sessions SET info = ? WHERE id = ?"
             connection.execute(sql, (dump_json(replace(info, base=None)), key))
 
@@ -222,13 +222,24 @@ class SessionStore:
     def _select(self, sql: str, session: str) -> list[Any]:
         return self._database.query(sql, (as_key(session),))
 
+    def _unpacked(self, body: bytes) -> bytes:
+        try:
+            return unpacked(body)
+        except ValueError as error:
+            raise self._damaged(error) from None
+
     def _decode(self, body: bytes, kind: type[_T]) -> _T:
         try:
-            return msgspec.convert(load_json(body), kind)
+            return msgspec.convert(load_json(unpacked(body)), kind)
         except ValueError as error:
-            raise StoreError(f"the store {self._database.path} is damaged: {error}") from None
+            raise self._damaged(error) from None
+
+    def _damaged(self, error: ValueError) -> StoreError:
+        return StoreError(f"the store {self._database.path} is damaged: {error}")
 
 
-def _packed(body: bytes) -> bytes:
-    """An event's JSON, compressed if it is long."""
-    return zstd.compress(body, 1) if len(body) >= _COMPRESSED_FROM_BYTES else body
+def _insert_records(connection: sqlite3.Connection, key: bytes, records: list[Stored]) -> None:
+    connection.executemany(
+        "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?)",
+        ((key, row.plugin, row.kind, row.format, packed(row.body)) for row in records),
+    )

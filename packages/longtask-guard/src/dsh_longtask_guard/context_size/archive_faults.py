@@ -9,5 +9,5 @@ def note_unwritable(ctx: GuardContext, error: OSError) -> None:
         folder = ctx.settings.archive_dir
         place = f"{ctx.files.folder(folder)}: " if folder else ""
         reason = f"{place}{error.strerror or error}"
-        ctx.report("warning", texts.ARCHIVE_FAILED.say(ctx.language, reason=reason))
+        ctx.report("warning", texts.ARCHIVE_FAILED.fill(reason=reason))
     ctx.state.obstacle = "unwritable"

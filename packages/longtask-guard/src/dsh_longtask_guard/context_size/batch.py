@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from dsh_core import Phrase
 from dsh_longtask_guard import texts
 from dsh_longtask_guard.context_size.archive_faults import note_unwritable
 from dsh_longtask_guard.context_size.names import share_out
@@ -59,9 +60,9 @@ def carry_out(ctx: GuardContext, cache: RequestCache, batch: Batch, bound_until:
     state.batches += 1
     state.last_batch_time = ctx.now
     state.last_batch_size = len(positions)
-    said = texts.MOVED.say(ctx.language, count=len(positions), saved=saved)
+    said = texts.MOVED.fill(count=len(positions), saved=saved)
     if thoughts:
-        said += texts.THINKING_DROPPED.say(ctx.language)
+        said = Phrase.join([said, texts.THINKING_DROPPED.fill()], "")
     ctx.report("archive", said, messages=len(positions), characters=saved, forced=batch.forced)
     return True
 

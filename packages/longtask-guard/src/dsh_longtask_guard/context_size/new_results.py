@@ -56,7 +56,7 @@ def _trim(ctx: GuardContext, cache: RequestCache, row: Row) -> None:
         entry = cache.stubs.new_entry(ctx, part.text, about)
         cache.stubs.record(ctx, [new_stub(entry, message, part.key, "trimmed")])
         if trimmed.has_notes:
-            said = texts.TRIMMED.say(ctx.language, about=about, saved=gain)
+            said = texts.TRIMMED.fill(about=about, saved=gain)
             ctx.report("trim", said, characters=gain)
 
 
