@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from dsh_core.formats.dsh_chunks import usage_to_json
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import DROP, ClientCopy, Event
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message, Text
+from dsh_core.model.model_info import TokenUsage
 from dsh_core.model.requests import Route
 from dsh_core.runtime.sessions.session import Session
 
@@ -108,10 +110,12 @@ class Conversation:
         client: ClientCopy | None = None,
         *,
         past: bool = False,
+        usage: TokenUsage | None = None,
     ) -> None:
         """Report that `history.messages[start:stop]` gave way to `summary`.
 
-        `message` takes their place; by default, a user message that holds the summary.
+        `message` takes their place; by default, a user message that holds the summary. `usage`
+        is that of the request for the summary, and goes into the bill.
         """
         seqs = self.history.surface[start:stop]
         if not seqs:
@@ -119,12 +123,14 @@ class Conversation:
         self.end_step()
         seq = self.history.next_seq
         name = f"c{len(self.history.compactions) + 1}"
-        data = {
+        data: Json = {
             "compactionId": name,
             "summary": [{"type": "text", "text": summary}],
             "shadowedRange": {"start": seqs[0], "end": seqs[-1]},
             "shadowedSeqs": seqs,
         }
+        if usage:
+            data["usage"] = usage_to_json(usage)
         self._append("compaction/summary", data, past=past)
         checkpoint = replace(
             message or Message((Text(summary),), role="user"),
