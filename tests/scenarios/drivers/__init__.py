@@ -5,6 +5,7 @@ from functools import partial
 from .chat import async_chat, chat
 from .gateway import AnthropicClient, OpenAIClient, through_gateway
 from .kit import kit
+from .langchain_agent import langchain_agent
 from .offline import stream_filter, transcript_player
 from .pydantic_agent import pydantic_agent
 
@@ -15,6 +16,7 @@ LACKS = {
     "Gateway": set(),
     "Chat": _OWN_HISTORY,
     "pydantic-ai": set(),
+    "LangChain": set(),
     "Test kit": {*_OWN_HISTORY, "usage", "refusals", "cancelling"},
     "`stream`": {*_MAKES_NO_REQUEST, "events", "summaries"},
     "Transcript replay": {*_MAKES_NO_REQUEST, "replies", "usage", "finish reasons"},
@@ -33,6 +35,15 @@ DRIVERS = {
     **_streamed_and_whole("chat", chat, "Chat"),
     "async-chat": (async_chat, LACKS["Chat"]),
     **_streamed_and_whole("pydantic-ai", pydantic_agent, "pydantic-ai"),
+    **_streamed_and_whole(
+        "langchain-openai", partial(langchain_agent, protocol="openai", awaited=False), "LangChain"
+    ),
+    # ChatAnthropic leaves an abandoned stream to the garbage collector. It also reads a stream's
+    # input tokens from the last event alone, and the scripted provider gives them in the first.
+    "async-langchain-anthropic": (
+        partial(langchain_agent, protocol="anthropic", awaited=True, streamed=True),
+        {*LACKS["LangChain"], "usage", "cancelling"},
+    ),
     **_streamed_and_whole("gateway-openai", partial(through_gateway, OpenAIClient), "Gateway"),
     **_streamed_and_whole(
         "gateway-anthropic", partial(through_gateway, AnthropicClient), "Gateway"
