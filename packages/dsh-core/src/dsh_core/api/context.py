@@ -103,6 +103,10 @@ class Context(Protocol[SettingsT, StateT]):
     def language(self) -> Language:
         """The language to use in words that are meant for people."""
 
+    @property
+    def frontend(self) -> str:
+        """Where the plugin runs, such as `dsh`, `gateway` or `replay`."""
+
     def save_history(self) -> None:
         """Write the session's events to the store now, or raise `OSError`.
 

@@ -14,6 +14,7 @@ from dsh_core.formats.openai_messages import (
 )
 from dsh_core.formats.openai_stream import FINISH_KINDS, OpenAIDecoder, original_reason
 from dsh_core.model.chunks import Chunk, Delta, Finish, ReasoningDelta, TextDelta, ToolCallDelta
+from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block, Message, Opaque
 
@@ -33,6 +34,7 @@ class OpenAIEncoder:
         """Replace it to carry on the same stream with another upstream reply."""
         self._latest: Json = {"object": "chat.completion.chunk"}
         self._positions: dict[tuple[int, str], int] = {}
+        self._names: dict[tuple[int, str], str] = {}
 
     def relay(self, raw: Json, decoded: Sequence[Chunk], out: Sequence[Chunk]) -> list[Json]:
         """The chunks to send for `raw`, without its finish reason: `[raw]` if nothing changed."""
@@ -87,6 +89,7 @@ class OpenAIEncoder:
             if positions.setdefault((call.index, call.id), len(positions)) != raw.get("index"):
                 return False
         self._positions = positions
+        self._names |= {(call.index, call.id): call.name for call in calls if call.name}
         return True
 
     def _delta(self, delta: Delta) -> Json:
@@ -101,7 +104,11 @@ class OpenAIEncoder:
         call: Json = {"index": self._positions.setdefault(key, len(self._positions))}
         if first:
             call.update(id=delta.id, type="function")
-        name = {"name": delta.name} if delta.name else {}
+        # A delta has the whole name so far, while clients join the pieces that they get.
+        piece = (delta.name or "").removeprefix(self._names.get(key, ""))
+        name = {"name": piece} if piece else {}
+        if delta.name:
+            self._names[key] = delta.name
         call["function"] = name | {"arguments": delta.arguments_delta}
         return {"tool_calls": [call | (delta.extra or {})]}
 
@@ -114,12 +121,21 @@ def completion_with(raw: Json, blocks: Sequence[Block], finish: Finish) -> Json:
     """The completion `raw` with other content: itself, if that is what it holds already."""
     choice = raw["choices"][0]
     new = Message(tuple(b for b in blocks if not isinstance(b, Opaque)), role="assistant")
-    old = message_from_openai({"role": "assistant"} | choice["message"])
-    if (old.text, old.reasoning, old.tool_calls) == (new.text, new.reasoning, new.tool_calls):
-        return raw
+    if _says_the_same(choice["message"], new):
+        reason = _finish_reason(finish)
+        is_same = reason == (choice.get("finish_reason") or "stop")
+        return raw if is_same else raw | {"choices": [choice | {"finish_reason": reason}]}
     message = (other_fields(choice["message"], *_READ_FIELDS) or {}) | message_to_openai(new)
     changed = {"message": message, "finish_reason": _finish_reason(finish)}
     return raw | {"choices": [choice | changed]}
+
+
+def _says_the_same(raw: Json, new: Message) -> bool:
+    try:
+        old = message_from_openai({"role": "assistant"} | raw)
+    except InputError:  # Such as a call with no name.
+        return False
+    return (old.text, old.reasoning, old.tool_calls) == (new.text, new.reasoning, new.tool_calls)
 
 
 def _envelope(raw: Json) -> Json:

@@ -38,6 +38,13 @@ class _OpenBlock:
     block: Text | Reasoning | ToolCall
     parts: list[str] = field(default_factory=list)
 
+    def is_followed_by(self, call_id: str, name: str) -> bool:
+        """Some servers number every call 0, and only a new id or name tells them apart."""
+        assert isinstance(self.block, ToolCall)
+        if not name or call_id not in ("", self.block.id):
+            return bool(name)
+        return name != self.block.name and bool(self.block.name) and is_json(join_text(self.parts))
+
     def end(self) -> BlockEnd:
         block, text = self.block, join_text(self.parts)
         key = "arguments" if isinstance(block, ToolCall) else "text"
@@ -190,8 +197,7 @@ class OpenAIDecoder:
         extra = other_fields(raw, "index", "id", "type", "function")
         known = self._by_position.get(raw.get("index"))
         call = known.block if known else None
-        # Some servers number every call 0, and only a new id with a name tells them apart.
-        if not known or not isinstance(call, ToolCall) or (name and call_id not in ("", call.id)):
+        if not known or not isinstance(call, ToolCall) or known.is_followed_by(call_id, name):
             call = ToolCall(call_id, "", "")
             known = self._by_position[raw.get("index")] = self._start(call, out)
             self._calls.append(known)

@@ -3,6 +3,7 @@
 from typing import ClassVar, Literal, TypeAlias
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block
@@ -12,10 +13,8 @@ FinishKind: TypeAlias = Literal["stop", "tool-calls", "max-tokens", "error", "ab
 NEW = -1
 """The index of a delta that comes from no upstream block. The host finds it one."""
 # Providers have many words for a reply that was cut, and add more, so the others are listed.
-_NORMAL_REASONS = (
-    *("stop", "stop_sequence", "end", "end_turn", "eos", "eos_token"),
-    *("tool_call", "tool_calls", "tool_use", "function_call"),
-)
+_STOP_REASONS = ("stop", "stop_sequence", "end", "end_turn", "eos", "eos_token")
+_NORMAL_REASONS = (*_STOP_REASONS, "tool_call", "tool_calls", "tool_use", "function_call")
 
 
 class _Delta(
@@ -103,6 +102,18 @@ class Finish(Struct, frozen=True):
         """The model ended the reply itself: no limit, filter or failure cut it short."""
         reason = (self.detail or {}).get("finishReason") or "stop"
         return self.kind in ("stop", "tool-calls") and str(reason).lower() in _NORMAL_REASONS
+
+    @property
+    def says_calls(self) -> bool:
+        """The client will be told that the reply ends in calls."""
+        detail = self.detail or {}
+        word = detail.get("finishReason") if detail.get("sentAs") == self.kind else None
+        return self.kind == "tool-calls" and str(word).lower() not in _STOP_REASONS
+
+    def with_calls(self, has_calls: bool) -> "Finish":
+        """The finish that says so. A stage may return it in place of a `complete` one."""
+        detail = {key: value for key, value in (self.detail or {}).items() if key != "sentAs"}
+        return replace(self, kind="tool-calls" if has_calls else "stop", detail=detail or None)
 
 
 class UnknownChunk(Struct, frozen=True):

@@ -119,6 +119,10 @@ class HookContext:
         return self.data.frontend.clock()
 
     @property
+    def frontend(self) -> str:
+        return self.data.frontend.name
+
+    @property
     def language(self) -> Language:
         return self.data.settings.language
 

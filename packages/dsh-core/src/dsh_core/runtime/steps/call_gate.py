@@ -45,6 +45,11 @@ class CallGate:
         self._passed: dict[_CallKey, str] = {}
         """The ids of calls that were too long to wait for."""
 
+    def hold_all(self) -> None:
+        """From now on no new call passes before the end."""
+        self.is_needed = True
+        self._limit = None
+
     def feed(self, chunk: Chunk) -> list[Chunk]:
         """What may go on now."""
         if type(chunk) is ToolCallDelta and self._key(chunk) not in self._passed:

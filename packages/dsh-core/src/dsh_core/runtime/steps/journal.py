@@ -41,6 +41,8 @@ class JournaledStage:
         self.context = context
         self.feed: Callable[[Chunk], Output] = stage.feed
         self.journal: deque[Chunk] = deque()
+        self.finish: Finish | None = None
+        """The finish that the stage gave in place of the one that it was fed."""
         self._stage = stage
         self._journal_weight = 0
         self._bypassed = False
@@ -52,13 +54,16 @@ class JournaledStage:
         """Check what the stage made of `chunk`. If this raises, `bypass` still has everything."""
         if output is None and self.journal and not isinstance(chunk, Finish):
             raise ValueError("a stage passed a chunk on while it still held earlier ones")
-        chunks = [item for item in as_list(output) if self._is_chunk(item)]
+        items = as_list(output)
+        chunks = [item for item in items if self._is_chunk(item)]
         held = 0 if self._bypassed else operator.index(self._stage.held)
         if not 0 <= held <= MAX_HELD:
             raise ValueError(f"a stage holds {held:,} characters; the limit is {MAX_HELD:,}")
         if isinstance(chunk, Finish):
             if held:
                 raise ValueError("a stage still held text at the end of the reply")
+            allowed = (chunk.with_calls(True), chunk.with_calls(False)) if chunk.complete else ()
+            self.finish = next((item for item in items if item in allowed), None)
         else:
             self._taken.append(chunk)
             self.journal.append(chunk)

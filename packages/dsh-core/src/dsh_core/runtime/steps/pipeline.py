@@ -52,7 +52,7 @@ class Pipeline:
         self._stages = self._chain.stages
         self._original = OriginalReply()
         self._note = self._original.unread.append
-        self._made_calls = MadeCalls(request, made_call_fields)
+        self._made_calls = MadeCalls(request, self._original, made_call_fields)
         self._gate = CallGate(dispatcher, self._original, removed_tools, hold_calls)
         self._framer = Framer(self._original)
         self._usage: list[Usage] = []
@@ -103,7 +103,12 @@ class Pipeline:
             return []
         self._finish = self._cut_short(finish) if self.stopped else finish
         self._original.finish(self._finish)
-        out = self._frame(self._chain.run([self._finish])[:-1])
+        *held, last = self._chain.run([self._finish])
+        assert isinstance(last, Finish)
+        self._finish = last
+        if self.stopped:  # Calls that a stage held have not reached the client, and must not.
+            self._gate.hold_all()
+        out = self._frame(held)
         return [] if self._transparent else out
 
     def close(self, kind: str = "aborted") -> list[Chunk]:

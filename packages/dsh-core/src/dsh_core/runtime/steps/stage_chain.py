@@ -51,7 +51,7 @@ class StageChain:
             return self.recover(stage, chunk, error)
         if stage.context.stops:
             self._stop(stage.context)
-        return [*chunks, chunk] if type(chunk) is Finish else chunks
+        return [*chunks, stage.finish or chunk] if type(chunk) is Finish else chunks
 
     def recover(self, stage: JournaledStage, chunk: Chunk, error: BaseException) -> list[Chunk]:
         """A plugin's stages rely on each other, so they leave together."""
