@@ -262,7 +262,7 @@ def test_a_copy_of_a_structured_call_runs_once_in_either_order(guard):
 )
 def test_a_copy_may_differ_in_types_and_white_space(guard, structured):
     result = guard(guard.dsml(cmd="make", wait=30), call("sh", **structured))
-    assert result == ("", "", [("sh", structured)])
+    assert result == ("", "", [("sh", structured | {"wait": 30})])
 
 
 def test_what_may_be_a_copy_of_a_structured_call_stays_text(guard):

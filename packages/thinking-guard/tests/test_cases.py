@@ -11,10 +11,7 @@ from dsh_core.formats.openai_messages import message_from_openai
 from dsh_core.testing import ScriptedSession
 
 FILES = sorted(Path(__file__).with_name("cases").glob("*.jsonl"))
-EVERY_CASE = [json.loads(line) for path in FILES for line in path.read_bytes().splitlines()]
-CASES = [
-    case for case in EVERY_CASE if case.get("group") != "structured" or case["kind"][:5] == "clean"
-]
+CASES = [json.loads(line) for path in FILES for line in path.read_bytes().splitlines()]
 LONE_CLOSERS = ("think-orphan", "seam-marker")
 """The text before one may already have been shown, so only the stored reply can be right."""
 
@@ -35,7 +32,7 @@ def gist(blocks):
 
 
 def test_both_files_are_read():
-    assert len(EVERY_CASE) == 157 + 90
+    assert len(CASES) == 157 + 90
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])

@@ -1,12 +1,15 @@
 """Hook wiring."""
 
-from dsh_core import PluginSpec, Request, Stage, Words, hookimpl, replace
+from dsh_core import Effect, PluginSpec, Reply, Request, Stage, Words, hookimpl, replace
+from dsh_thinking_guard.mending.nameless import follow_up
 from dsh_thinking_guard.original import ORIGINAL
 from dsh_thinking_guard.passback import Stripper, refuses_reasoning
 from dsh_thinking_guard.review import review
 from dsh_thinking_guard.settings import GuardSettings
 from dsh_thinking_guard.stages.calls import CallsStage
 from dsh_thinking_guard.stages.dedupe import DedupeStage
+from dsh_thinking_guard.stages.finish import FinishStage
+from dsh_thinking_guard.stages.mend import MendStage
 from dsh_thinking_guard.stages.openers import OpenersStage
 from dsh_thinking_guard.stages.seam import SeamStage
 from dsh_thinking_guard.stages.shadow import ShadowStage
@@ -21,8 +24,8 @@ def plugin_spec() -> PluginSpec:
         api_version=1,
         quick_stages=True,
         about=Words(
-            "Puts stray thinking and tool calls back in their channel.",
-            "把跑错位置的思考和工具调用放回各自的通道。",
+            "Mends tool calls, and puts stray thinking back in its channel.",
+            "修补工具调用，并把跑错位置的思考放回原处。",
         ),
         order=100,
         settings=GuardSettings,
@@ -47,6 +50,8 @@ def llm_stream(ctx: GuardContext, request: Request) -> list[Stage]:
     stages: list[Stage] = []
     if settings.wrap_thinking or settings.seam_repair:
         stages.append(ThinkStage(step))
+    if settings.mend_calls:
+        stages += [MendStage(step), FinishStage(step)]
     if settings.dsml_split and request.tools and not request.wants_json:
         stages.append(CallsStage(step))
     if settings.dedupe_text:
@@ -57,4 +62,10 @@ def llm_stream(ctx: GuardContext, request: Request) -> list[Stage]:
         stages.append(SeamStage(step))
     if settings.letme_rewrite and not step.signed:
         stages.append(OpenersStage(step))
+    stages.sort(key=lambda stage: stage.order)
     return [ShadowStage(stages)] if settings.report_only else stages
+
+
+@hookimpl
+def llm_reply(ctx: GuardContext, reply: Reply) -> Effect | None:
+    return follow_up(ctx, reply)

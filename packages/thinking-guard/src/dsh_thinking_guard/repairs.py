@@ -2,10 +2,27 @@
 
 from typing import Literal, TypeAlias
 
-from dsh_core import Words
+from dsh_core import Phrase, Words
 
 Repair: TypeAlias = Literal[
-    "call", "echo", "invented", "thought", "unclosed", "seam", "answer", "repeat", "wrap", "openers"
+    "call",
+    "echo",
+    "invented",
+    "thought",
+    "unclosed",
+    "seam",
+    "answer",
+    "repeat",
+    "wrap",
+    "openers",
+    "json",
+    "glued",
+    "type",
+    "markup",
+    "name",
+    "id",
+    "nameless",
+    "finish",
 ]
 
 NAMES: dict[str, Words] = {
@@ -19,13 +36,28 @@ NAMES: dict[str, Words] = {
     "repeat": Words("repeated thought dropped", "删除了重复的思考"),
     "wrap": Words("untagged thought folded", "折叠了没有标签的思考"),
     "openers": Words("reasoning tidied", "整理了思考的措辞"),
+    "json": Words("JSON of a call mended", "修正了工具调用的 JSON"),
+    "glued": Words("glued arguments of a call separated", "拆开了粘连的调用参数"),
+    "type": Words("argument given its declared type", "把参数改为声明的类型"),
+    "markup": Words("markup taken out of an argument", "清除了参数中残留的标记"),
+    "name": Words("tool name corrected", "更正了工具名称"),
+    "id": Words("missing or repeated call id replaced", "替换了缺失或重复的调用 ID"),
+    "nameless": Words("call with no name dropped", "丢弃了没有名称的调用"),
+    "finish": Words("finish reason corrected", "更正了结束原因"),
 }
 _CALLS = Words("{n} call{s} restored", "还原了 {n} 个工具调用")
 _NOT_APPLIED = Words("report only: {repair}", "仅报告：{repair}")
 
 
-def describe(repair: str, count: int, language: str, applied: bool = True) -> str:
-    words = (_CALLS if repair == "call" else NAMES[repair]).say(
-        language, n=count, s="" if count == 1 else "s"
-    )
-    return words if applied else _NOT_APPLIED.say(language, repair=words)
+def total_of_calls(applied: bool) -> Words:
+    """For a line that adds up the restored calls of a turn."""
+    total = Words("{count} calls restored", "还原了 {count} 个工具调用")
+    if applied:
+        return total
+    return Words(_NOT_APPLIED.say("en", repair=total.en), _NOT_APPLIED.say("zh", repair=total.zh))
+
+
+def describe(repair: str, count: int, applied: bool = True) -> Phrase:
+    plural = "" if count == 1 else "s"
+    words = _CALLS.fill(n=count, s=plural) if repair == "call" else NAMES[repair].fill()
+    return words if applied else _NOT_APPLIED.fill(repair=words)

@@ -30,6 +30,18 @@ class GuardSettings(Settings):
             parent="dsml_split",
         ),
     ] = ()
+    mend_calls: Annotated[
+        bool,
+        About(
+            Words("Mend broken calls", "工具调用修补"),
+            Words(
+                "Correct a call's JSON, types, name, id and finish reason, where nothing has to "
+                "be invented.",
+                "在无需编造任何内容时，更正工具调用的 JSON、类型、名称、ID 和结束原因。",
+            ),
+            rule=True,
+        ),
+    ] = True
     dedupe_text: Annotated[
         Mode,
         About(

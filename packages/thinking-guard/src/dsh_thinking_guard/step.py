@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from dsh_core import Context, Json, Reasoning, Request
 from dsh_thinking_guard.copies import Originals
-from dsh_thinking_guard.repairs import Repair, describe
+from dsh_thinking_guard.repairs import Repair, describe, total_of_calls
 from dsh_thinking_guard.settings import GuardSettings
 
 _RECENT_MESSAGES = 100
@@ -19,6 +19,10 @@ class GuardState:
     """Routes whose chat template opens the thought, so that only its closer arrives."""
     repairs: dict[str, int] = field(default_factory=dict)
     """How many replies needed each kind of repair."""
+    lost_a_call: bool = False
+    """The reply that is ending had a call with no name."""
+    nameless_tries: int = 0
+    """How often in a row the model has been asked to make such a call again."""
 
 
 GuardContext: TypeAlias = Context[GuardSettings, GuardState]
@@ -27,6 +31,8 @@ GuardContext: TypeAlias = Context[GuardSettings, GuardState]
 class Step:
     def __init__(self, ctx: GuardContext, request: Request) -> None:
         self.settings = ctx.settings
+        self.state = ctx.state
+        self.in_dsh = ctx.frontend == "dsh"
         self.request = request
         self.tools: dict[str, Json] = {tool.name: tool.parameters for tool in request.tools}
         self.overflowed = False
@@ -54,10 +60,13 @@ class Step:
         others = [known for known in state.openerless_routes if known != route]
         state.openerless_routes = [*others, route] if omitted else others
 
-    def may_restore(self, tool: str) -> bool:
+    def may_call(self, tool: str) -> bool:
         allowed = self.request.allowed_tools
+        return tool in self.tools and (allowed is None or tool in allowed)
+
+    def may_restore(self, tool: str) -> bool:
         is_excluded = any(fnmatchcase(tool, pattern) for pattern in self.settings.exclude_tools)
-        return tool in self.tools and (allowed is None or tool in allowed) and not is_excluded
+        return self.may_call(tool) and not is_excluded
 
     def was_shown(self, marker: str) -> bool:
         """Whether the model has been given text with this marker, which it could copy."""
@@ -77,5 +86,6 @@ class Step:
             self._reported.add(repair)
             ctx, applied = self._ctx, not self.settings.report_only
             ctx.state.repairs[repair] = ctx.state.repairs.get(repair, 0) + 1
-            words = describe(repair, count, ctx.language, applied)
-            ctx.report("repair", words, repair=repair, applied=applied)
+            words = describe(repair, count, applied)
+            sums = {"count": count, "total": total_of_calls(applied)} if repair == "call" else {}
+            ctx.report("repair", words, repair=repair, applied=applied, **sums)

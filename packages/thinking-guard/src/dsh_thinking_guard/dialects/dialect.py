@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from dsh_core import Json
 from dsh_thinking_guard.dialects.values import properties_of
 from dsh_thinking_guard.markup.cursor import Cursor, Reading, Token
+from dsh_thinking_guard.tool_names import declared_name
 
 NAME = r"[\w.:-]{1,128}"
 """The name of a tool."""
@@ -44,7 +45,7 @@ class Source:
     """Readers set it once the arguments begin. If they then fail, it was a call, and is broken."""
 
     def parameters(self, tool: str) -> Json:
-        return properties_of(self.tools.get(tool))
+        return properties_of(self.tools.get(declared_name(tool, self.tools)))
 
     def read_name(self) -> Reading[str | None]:
         """A tool's name. Without a wrapper, text waits only while it may become a declared one."""
@@ -60,15 +61,16 @@ class Source:
         """Without a wrapper, only the tool's schema tells a call from data that looks like one."""
         if self.is_wrapped:
             return True
-        if call.name not in self.tools:
+        schema = self.tools.get(declared_name(call.name, self.tools))
+        if schema is None:
             return False
-        required = self.tools[call.name].get("required")
-        known = self.parameters(call.name)
+        required = schema.get("required")
+        known = properties_of(schema)
         lacks_key = isinstance(required, list) and any(
             isinstance(key, str) and key not in call.arguments for key in required
         )
         is_mostly_known = 2 * len(call.arguments.keys() & known.keys()) >= len(call.arguments)
-        return not lacks_key and (is_mostly_known or "properties" not in self.tools[call.name])
+        return not lacks_key and (is_mostly_known or "properties" not in schema)
 
     def _ends_in_a_word(self) -> bool:
         cursor = self.cursor

@@ -16,6 +16,7 @@ from dsh_thinking_guard.dialects.dialect import Call, Calls, Source
 from dsh_thinking_guard.dialects.values import typed
 from dsh_thinking_guard.dialects.wrappers import MINIMAX
 from dsh_thinking_guard.markup.cursor import GAP, Reading, Token, any_of
+from dsh_thinking_guard.tool_names import declared_name
 
 _TAG_START = r'[<\]"]'
 _LINE_REACH = 200
@@ -195,7 +196,7 @@ class _CallReader:
         cursor, source = self._cursor, self._source
         if quote and quote in (yield from cursor.rest_of_line(_LINE_REACH)).partition("<")[0]:
             return _Verdict.CONTENT
-        if not source.stands or self._name not in source.tools:
+        if not source.stands or declared_name(self._name, source.tools) not in source.tools:
             return _Verdict.END
         start = cursor.position
         later = yield from cursor.find(self._elements.opener_or_boundary)

@@ -26,9 +26,11 @@ _STRING_STOPS = {
 _LOOSE_TOKEN = re.compile(
     r"""(?P<double>"(?:[^"\\]|\\.)*+")|'(?P<single>(?:[^'\\]|\\.)*+)'"""
     r"""|(?P<mark><\|"\|>|<escape>)(?P<raw>.*?)(?P=mark)"""
-    r"|(?P<word>[\w$.+-]++)(?P<colon>\s*+[:=])?|(?<![{\[,])(?P<comma>,)(?=\s*+[}\]])",
+    r"|(?P<word>[\w$.+-]++)(?P<colon>\s*+[:=])?|(?<![{\[,])(?P<comma>,)(?=\s*+[}\]])"
+    r"""|[“”](?P<curly>(?:[^“”"\\]|\\.|"(?!\s*+[,:]))*+)[“”]|(?P<unclosed>["'“”])""",
     re.DOTALL,
 )
+_CONTROL = re.compile(r"[\x00-\x1f]")
 _ESCAPE = re.compile(r"""\\(?:(?P<known>["\\/bfnrt]|u[0-9a-fA-F]{4})|.)""", re.DOTALL)
 _ESCAPE_IN_CODE = re.compile(r"\\(?:[dDsSwW](?![a-zA-Z])|[^\w\s]|n)|(?P<other>\\)")
 
@@ -71,18 +73,26 @@ def skip_string(cursor: Cursor, quote: str) -> Reading[bool]:
 
 def parse_json(text: str, otherwise: Any) -> Any:
     try:
-        value = _decode(text)
+        value = _DECODER.decode(text)
     except (ValueError, RecursionError):
         return otherwise
     return otherwise if _too_deep(value) else value
 
 
 def parse_loose_json(text: str) -> Any:
-    """Also takes trailing commas, bare keys, unknown escapes, and Python's and Gemma's strings."""
+    """Also takes the slips that `strict_json` mends."""
     if (value := parse_json(text, None)) is not None:
         return value
+    return parse_json(strict_json(text) or "", None)
+
+
+def strict_json(text: str) -> str | None:
+    """`text` without trailing commas, bare keys, raw line breaks, unknown escapes or odd quotes.
+
+    None if a string is open or can be read in two ways. The result may still be no JSON.
+    """
     try:
-        return parse_json(_LOOSE_TOKEN.sub(_as_json, text), None)
+        return _LOOSE_TOKEN.sub(_as_json, text)
     except ValueError:
         return None
 
@@ -94,7 +104,8 @@ def _finite(text: str) -> float:
 
 
 # Not strict, because models leave raw line breaks in strings.
-_decode = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite).decode
+_DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
+read_json_at = _DECODER.raw_decode
 
 
 def _too_deep(value: Any) -> bool:
@@ -109,15 +120,21 @@ def _too_deep(value: Any) -> bool:
 
 def _as_json(token: re.Match[str]) -> str:
     if token["double"]:
-        return f'"{_with_known_escapes(token["double"][1:-1])}"'
-    if token["single"] is not None:
-        swapped = re.sub(r"""\\.|\"""", _swap_quotes, token["single"], flags=re.DOTALL)
-        return f'"{_with_known_escapes(swapped)}"'
+        return _string(token["double"][1:-1])
+    if token.lastgroup in ("single", "curly"):
+        return _string(re.sub(r"""\\.|\"""", _swap_quotes, token[0][1:-1], flags=re.DOTALL))
+    if token["unclosed"]:
+        raise ValueError("a string is open")
     if token["mark"]:
         return json.dumps(token["raw"], ensure_ascii=False)
     if token["colon"]:
         return f'"{token["word"]}":'
     return "" if token["comma"] else JSON_WORDS.get(token["word"], token["word"])
+
+
+def _string(content: str) -> str:
+    escaped = _CONTROL.sub(lambda found: json.dumps(found[0])[1:-1], _with_known_escapes(content))
+    return f'"{escaped}"'
 
 
 def _swap_quotes(found: re.Match[str]) -> str:

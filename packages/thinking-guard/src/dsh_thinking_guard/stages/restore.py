@@ -2,7 +2,7 @@
 
 import json
 
-from dsh_core import ReasoningDelta, ToolCallDelta, join_text, new_call
+from dsh_core import NEW, ReasoningDelta, ToolCallDelta, join_text, new_call
 from dsh_thinking_guard.copies import is_copied_in
 from dsh_thinking_guard.dialects.dialect import Call
 from dsh_thinking_guard.dialects.literals import parse_loose_json
@@ -11,12 +11,13 @@ from dsh_thinking_guard.markup.runs import Part
 from dsh_thinking_guard.stages.repeats import is_same_call, may_be_same_call, without_repeats
 from dsh_thinking_guard.stages.scanning import Item, Piece
 from dsh_thinking_guard.step import Step
+from dsh_thinking_guard.tool_names import declared_name
 
 
 class Restorer:
     def __init__(self, step: Step) -> None:
         self._step = step
-        self._deltas: dict[int, list[ToolCallDelta]] = {}
+        self._deltas: dict[tuple[int, str], list[ToolCallDelta]] = {}
         self._copies: dict[str, bool] = {}
 
     @property
@@ -24,10 +25,13 @@ class Restorer:
         return bool(self._deltas)
 
     def note_structured(self, delta: ToolCallDelta) -> None:
-        self._deltas.setdefault(delta.index, []).append(delta)
+        # Calls that a stage made share an index.
+        key = (delta.index, delta.id if delta.index == NEW else "")
+        self._deltas.setdefault(key, []).append(delta)
 
     def may_restore(self, part: Part) -> bool:
-        if not part.calls or not all(self._step.may_restore(call.name) for call in part.calls):
+        names = [self._name(call) for call in part.calls]
+        if not names or not all(map(self._step.may_restore, names)):
             return False
         if part.text not in self._copies:
             self._copies[part.text] = self._step.is_copy(part.text)
@@ -92,8 +96,12 @@ class Restorer:
         return [new_call(call.name, json.dumps(call.arguments, ensure_ascii=False)) for call in new]
 
     def _unwrapped(self, call: Call) -> Call:
-        schemas = properties_of(self._step.tools.get(call.name))
-        return Call(call.name, unwrapped(call.arguments, schemas))
+        name = self._name(call)
+        return Call(name, unwrapped(call.arguments, properties_of(self._step.tools.get(name))))
+
+    def _name(self, call: Call) -> str:
+        step = self._step
+        return declared_name(call.name, step.tools) if step.settings.mend_calls else call.name
 
     def _is_signed(self, piece: Piece) -> bool:
         return piece.channel is ReasoningDelta and self._step.signed

@@ -1,0 +1,1 @@
+"""Mends structured calls, where nothing has to be invented."""

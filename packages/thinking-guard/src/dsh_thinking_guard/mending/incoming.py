@@ -1,0 +1,52 @@
+"""A structured call while it arrives."""
+
+from dsh_core import Block, ToolCall, ToolCallDelta, join_text
+from dsh_thinking_guard.mending.long_calls import Lookout
+
+
+class IncomingCall:
+    def __init__(self, index: int) -> None:
+        self.index = index
+        self.id = ""
+        self.name = ""
+        self.size = 0
+        """Characters of arguments so far."""
+        self.sent = 0
+        """How many of them have been sent on."""
+        self.is_begun = False
+        """A delta has been sent on, so the id and the name can no longer change."""
+        self.may_send = -1
+        """Deltas that end by this character need not wait."""
+        self.lookout: Lookout | None = None
+        self.unread: list[str] = []
+        """The newest pieces, which the lookout has not seen."""
+        self.read = 0
+        self.extra: dict[str, object] = {}
+        self._parts: list[str] = []
+        self._end: Block | None = None
+
+    def add(self, delta: ToolCallDelta) -> None:
+        self.id = self.id or delta.id
+        self.name = delta.name or self.name
+        self.extra |= delta.extra or {}
+        self.size += len(delta.arguments_delta)
+        self._parts.append(delta.arguments_delta)
+        self.unread.append(delta.arguments_delta)
+
+    def end(self, block: Block) -> None:
+        self._end = self._end or block
+
+    def take_unread(self) -> str:
+        text = "".join(self.unread)
+        self.unread = []
+        self.read = self.size
+        return text
+
+    def whole(self) -> ToolCall | None:
+        """None if the provider took it back. Its end counts, where an adapter has mended that."""
+        if self._end is None:
+            return ToolCall(self.id, self.name, join_text(self._parts))
+        return self._end if isinstance(self._end, ToolCall) else None
+
+    def sent_text(self) -> str:
+        return join_text(["".join(self._parts)[: self.sent]])
