@@ -80,7 +80,7 @@ def test_routes_name_the_upstreams_host_or_the_given_provider(rig, plugin):
     plugins = {"p": plugin(agent_pre_step=lambda step: routes.append(str(step.route)))}
     rig.start(plugins).client().say("One.", "Yes.")
     rig.start(plugins, provider="local").client().say("Two.", "Yes.")
-    assert routes == ["127.0.0.1/m", "local/m"]
+    assert routes == [f"{rig.provider.url.removeprefix('http://')}/m", "local/m"]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 """The gateway's routes, and who may use them."""
 
 import hmac
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aiohttp import web
 
@@ -14,6 +14,8 @@ from dsh_core.frontends.gateway.exchange import Exchange, Services, log
 from dsh_core.frontends.gateway.protocols.relay import error_body
 from dsh_core.frontends.gateway.session_index import SessionIndex
 from dsh_core.frontends.gateway.upstream import TOKEN_HEADER, Upstream
+from dsh_core.frontends.gateway.upstreams import Upstreams
+from dsh_core.frontends.gateway.visit import Visit
 from dsh_core.frontends.gateway.watchdog import STAGE_SECONDS, Watchdog
 from dsh_core.model.errors import InputError
 from dsh_core.panel.origin import LOOPBACK, refusal
@@ -24,19 +26,28 @@ PANEL_PREFIX = "/dsh-plugins"
 
 @dataclass(frozen=True)
 class Options:
-    upstream: str
+    upstream: str | None = None
     provider: str | None = None
-    """For routes and per-provider settings. By default, the upstream's host name."""
+    """The name of `upstream` in routes and settings. By default, its host and port."""
     token: str | None = None
     idle_seconds: float = 600
     hook_seconds: float = 10
     stage_seconds: float = STAGE_SECONDS
     keep_alive_seconds: float = 5
+    named_upstreams: Mapping[str, str] = field(default_factory=dict)
+    """URLs by provider name. Each is served under `/NAME`."""
+    on_visit: Callable[[Visit], None] = lambda _: None
 
 
 class Gateway:
     def __init__(self, host: Host, options: Options) -> None:
-        self.upstream = Upstream(options.upstream, options.idle_seconds)
+        idle = options.idle_seconds
+        self.upstreams = Upstreams(
+            None
+            if options.upstream is None
+            else Upstream(options.upstream, idle, options.provider),
+            {name: Upstream(url, idle, name) for name, url in options.named_upstreams.items()},
+        )
         self.watchdog = Watchdog()
         self._host = host
         self._token = options.token
@@ -49,11 +60,10 @@ class Gateway:
             stage_seconds=options.stage_seconds,
         )
         self._services = Services(
-            self.upstream,
             SessionIndex(host, frontend),
             self.watchdog,
-            options.provider or self.upstream.host,
             options.keep_alive_seconds,
+            options.on_visit,
         )
         self.app = web.Application(client_max_size=MAX_BODY_BYTES)
         self.app.cleanup_ctx.append(self._connected)
@@ -61,9 +71,11 @@ class Gateway:
         self.app.router.add_route("*", "/{path:(?s:.*)}", self._handle)
 
     async def _connected(self, _: web.Application) -> AsyncIterator[None]:
-        await self.upstream.open()
+        for _path, upstream in self.upstreams:
+            await upstream.open()
         yield
-        await self.upstream.close()
+        for _path, upstream in self.upstreams:
+            await upstream.close()
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         if refused := self._refusal(request):
@@ -73,18 +85,21 @@ class Gateway:
             return web.json_response({"status": "ok", "version": __version__, "plugins": plugins})
         if request.headers.get("upgrade", "").lower() == "websocket":
             return _refuse(request, 426, "this gateway speaks plain HTTP, and no WebSocket")
+        found = self.upstreams.find(request.rel_url)
+        if found is None:
+            paths = ", ".join(path for path, _ in self.upstreams)
+            return _refuse(request, 404, f"the path must begin with a provider's name: {paths}")
         try:
-            target = self.upstream.target(request.rel_url)
             if (size := request.content_length or 0) > MAX_BODY_BYTES:
                 raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, size)
-            body = await request.read()
+            exchange = Exchange(self._services, request, await request.read(), *found)
         except web.HTTPRequestEntityTooLarge:
             return _refuse(request, 413, f"a request may hold {MAX_BODY_BYTES >> 20} MB at most")
         except web.RequestPayloadError:
             return _refuse(request, 400, "the body does not match its encoding or length")
         except InputError as error:
             return _refuse(request, 400, str(error))
-        return await Exchange(self._services, request, body, target).run()
+        return await exchange.run()
 
     def _refusal(self, request: web.Request) -> tuple[int, str] | None:
         hosts = LOOPBACK

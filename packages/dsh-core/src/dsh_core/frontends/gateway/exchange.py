@@ -4,11 +4,13 @@ import logging
 import re
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from aiohttp import ClientError, web
 from aiohttp import ClientResponse as UpstreamResponse
+from yarl import URL
 
 from dsh_core.engine import TurnStoppedError
 from dsh_core.frontends.gateway.blocking import StuckError, off_the_loop
@@ -33,20 +35,30 @@ log = logging.getLogger("dsh_core.gateway")
 
 @dataclass(frozen=True)
 class Services:
-    upstream: Upstream
     index: SessionIndex
     watchdog: Watchdog
-    provider: str
     keep_alive_seconds: float
+    on_visit: Callable[[Visit], None]
+    """Hears of each request that went through the plugins, when it has ended."""
 
 
 class Exchange:
-    def __init__(self, services: Services, request: web.Request, body: bytes, target: str) -> None:
+    """`requested` is the client's URL, without the upstream's name."""
+
+    def __init__(
+        self,
+        services: Services,
+        request: web.Request,
+        body: bytes,
+        upstream: Upstream,
+        requested: URL,
+    ) -> None:
         self._services = services
         self._http = request
         self._body = body
-        self._target = target
-        self._path = request.path.rstrip("/")
+        self._upstream = upstream
+        self._target = upstream.target(requested)
+        self._path = requested.path.rstrip("/")
         self._client = ClientResponse(request, services.keep_alive_seconds)
         self._visit: Visit | None = None
         self._rounds: Rounds | None = None
@@ -75,6 +87,8 @@ class Exchange:
         finally:
             await self._close()
             self._log(time.monotonic() - started)
+            if self._visit:
+                self._services.on_visit(self._visit)
 
     async def _respond(self) -> web.StreamResponse:
         is_post = self._http.method == "POST"
@@ -103,14 +117,14 @@ class Exchange:
     def _begin(self, protocol: WireProtocol) -> Sent:
         services = self._services
         request = self._parse(protocol)
-        visit = self._visit = Visit(services.index, request, services.provider, self._target)
+        visit = self._visit = Visit(services.index, request, self._upstream.provider, self._target)
         self._rounds = Rounds(
             visit,
             protocol.relay(request),
             self._client,
             self._send,
             services.watchdog,
-            services.upstream.idle_seconds,
+            self._upstream.idle_seconds,
             self._notes,
         )
         visit.open()
@@ -129,7 +143,7 @@ class Exchange:
     async def _send(self, body: bytes | None) -> UpstreamResponse:
         """Without a `body`, the client's own."""
         http = self._http
-        upstream = self._services.upstream
+        upstream = self._upstream
         return await upstream.send(http.method, self._target, http.headers, body or self._body)
 
     async def _pass_through(self, body: bytes, reason: str) -> web.StreamResponse:

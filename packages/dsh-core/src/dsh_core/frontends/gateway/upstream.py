@@ -1,4 +1,4 @@
-"""The one server that the gateway talks to."""
+"""A server that the gateway talks to."""
 
 import asyncio
 import re
@@ -25,20 +25,29 @@ _NOT_FORWARDED = frozenset(
 _VERSIONED = re.compile(r"/v\d\w*(?:/openai)?$")
 
 
+def checked_url(url: str) -> URL:
+    """Raises `InputError` if it cannot be an upstream. The message never quotes the URL."""
+    try:
+        parsed = URL(url.strip())
+        if parsed.scheme not in ("http", "https") or not parsed.host:
+            raise ValueError("it must begin with http:// or https:// and a host")
+    except ValueError as error:
+        raise InputError(f"the upstream is not a usable URL: {error}") from None
+    if parsed.user or parsed.password or parsed.query_string or parsed.fragment:
+        raise InputError("an upstream's URL takes no key or query: each client sends its own")
+    return parsed
+
+
 class Upstream:
-    def __init__(self, url: str, idle_seconds: float) -> None:
-        try:
-            parsed = URL(url)
-            if parsed.scheme not in ("http", "https") or not parsed.host:
-                raise ValueError("it must begin with http:// or https:// and a host")
-        except ValueError as error:
-            raise InputError(f"--upstream is not a usable URL: {error}") from None
-        if parsed.user or parsed.password or parsed.query_string or parsed.fragment:
-            raise InputError("--upstream takes no key or query: each client sends its own")
-        self.host, self.idle_seconds = parsed.host, idle_seconds
+    def __init__(self, url: str, idle_seconds: float, provider: str | None = None) -> None:
+        parsed = checked_url(url)
+        host = parsed.host or ""
+        self.provider = provider or parsed.host_port_subcomponent or host
+        """Its name in routes and settings."""
+        self.idle_seconds = idle_seconds
         self.base = str(parsed).rstrip("/")
         self._versioned = bool(_VERSIONED.search(parsed.raw_path.rstrip("/")))
-        direct = self.host in LOOPBACK or urllib.request.proxy_bypass(self.host)
+        direct = host in LOOPBACK or urllib.request.proxy_bypass(host)
         self._proxy = None if direct else urllib.request.getproxies().get(parsed.scheme)
         self._timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=idle_seconds)
 

@@ -128,6 +128,18 @@ class CoreSettings(BaseModel):
             ),
         ),
     ] = False
+    upstreams: Annotated[
+        dict[str, str],
+        About(
+            Words("Gateway's providers", "网关的提供方"),
+            Words(
+                "Base URLs by name. `serve` without `--upstream` reads them when it starts, and "
+                "serves each under `/NAME`.",
+                "按名称列出的基础 URL。`serve` 未指定 `--upstream` 时在启动时读取，"
+                "并分别在 `/NAME` 下提供。",
+            ),
+        ),
+    ] = {}
 
     def chosen_language(self, page: str | None) -> Language:
         if self.language != "auto":
