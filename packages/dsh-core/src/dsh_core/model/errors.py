@@ -16,8 +16,5 @@ class InputError(ValueError):
         return self.phrase.say("en")
 
 
-    """Bad input. The message names the cause and the place."""
-
-
 class UnknownFormatError(InputError):
     """A file is of no format that can be read, as opposed to a damaged one."""
