@@ -13,6 +13,7 @@ from dsh_core.model.errors import InputError
 
 # Name: (module, summary). The module holds a click command named `<name>_command`.
 COMMANDS = {
+    "run": ("run", "Run Claude Code, Codex, opencode, pi or any agent with the plugins."),
     "link": ("link", "Add the plugins to DeepSeek Harness."),
     "unlink": ("link", "Remove them from it again."),
     "doctor": ("doctor", "Check the plugins, their settings and the link."),

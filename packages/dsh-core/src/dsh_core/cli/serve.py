@@ -73,8 +73,7 @@ def serve_command(
             f"listening on {address or 'every address'} needs a token of {MIN_TOKEN_CHARS} "
             f"characters or more, in {TOKEN_VARIABLE} or --token"
         )
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("dsh_core").setLevel(logging.INFO)
+    log_requests()
     with Host() as host:
         settings = host.resolve()
         settings.checked()
@@ -96,6 +95,11 @@ def serve_command(
 
         collect_for_serving()
         serve(gateway, address, port, announce)
+
+
+def log_requests() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("dsh_core").setLevel(logging.INFO)
 
 
 def require_gateway_extra() -> None:

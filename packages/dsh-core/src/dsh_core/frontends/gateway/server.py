@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import socket
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
@@ -15,11 +16,27 @@ from dsh_core.frontends.gateway.app import Gateway
 
 GRACE_SECONDS = 5.0
 """What replies under way get to finish in, at shutdown."""
+_BACKLOG = 1024
 
 
 @asynccontextmanager
 async def listening(gateway: Gateway, address: str, port: int) -> AsyncIterator[str]:
     """Yields the gateway's URL."""
+    async with _runner(gateway) as runner:
+        await web.TCPSite(runner, address, port, backlog=_BACKLOG).start()
+        yield str(URL.build(scheme="http", host=address, port=runner.addresses[0][1]))
+
+
+@asynccontextmanager
+async def listening_on(gateway: Gateway, listener: socket.socket) -> AsyncIterator[None]:
+    """For a caller that had to know the port before it could make the gateway."""
+    async with _runner(gateway) as runner:
+        await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+        yield
+
+
+@asynccontextmanager
+async def _runner(gateway: Gateway) -> AsyncIterator[web.AppRunner]:
     logger = logging.getLogger("dsh_core.gateway.http")
     logger.addFilter(_hide_request_text)
     runner = web.AppRunner(
@@ -31,8 +48,7 @@ async def listening(gateway: Gateway, address: str, port: int) -> AsyncIterator[
     )
     await runner.setup()
     try:
-        await web.TCPSite(runner, address, port, backlog=1024).start()
-        yield str(URL.build(scheme="http", host=address, port=runner.addresses[0][1]))
+        yield runner
     finally:
         await runner.cleanup()
 

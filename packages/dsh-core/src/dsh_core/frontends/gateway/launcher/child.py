@@ -1,0 +1,65 @@
+"""Runs the client as if the shell had started it: same terminal, same signals, same status."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+if sys.platform == "win32":
+
+    async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
+        signal.signal(signal.SIGINT, lambda *_: None)  # The console tells the client too.
+        with subprocess.Popen(command, env=environment) as child:
+            return await asyncio.to_thread(child.wait)
+
+else:
+    _FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
+    _OTHERS = (signal.SIGTERM, signal.SIGHUP, signal.SIGCONT, signal.SIGUSR1, signal.SIGUSR2)
+
+    async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
+        """Returns its exit status, or minus the signal that ended it."""
+        loop = asyncio.get_running_loop()
+
+        def pass_on(number: int) -> None:
+            # A terminal sends these to the client too, and it would take two as "quit".
+            if not (number in _FROM_THE_TERMINAL and _has_the_terminal()):
+                child.send_signal(number)
+
+        def follow() -> None:
+            if child.returncode is None:
+                _reap(child)
+            if child.returncode is not None and not ended.done():
+                ended.set_result(child.returncode)
+
+        ended: asyncio.Future[int] = loop.create_future()
+        loop.add_signal_handler(signal.SIGCHLD, follow)
+        for number in (*_FROM_THE_TERMINAL, *_OTHERS):
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup; it is inherited.
+                loop.add_signal_handler(number, pass_on, number)
+        # The client gets what descriptors we were given. Python's own are not inherited.
+        child = subprocess.Popen(command, env=environment, close_fds=False)
+        return await ended
+
+    def _reap(child: "subprocess.Popen[bytes]") -> None:
+        pid, status = os.waitpid(child.pid, os.WNOHANG | os.WUNTRACED)
+        if pid and not os.WIFSTOPPED(status):
+            child.returncode = os.waitstatus_to_exitcode(status)
+        elif pid and _has_the_terminal():
+            os.kill(os.getpid(), signal.SIGSTOP)  # After Ctrl-Z the shell waits for us to stop.
+
+    def _has_the_terminal() -> bool:
+        with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+        return False
+
+
+def exit_like(status: int) -> None:
+    """A shell ends its loop only if Ctrl-C is what ended the command, so die the same way."""
+    if status in (-signal.SIGINT, -signal.SIGTERM):
+        signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    sys.exit(status if status >= 0 else 128 - status)
