@@ -21,7 +21,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dsh_core.formats.dsh_log_file import LogFile, zstd
+from dsh_core.formats.log_file import LogFile, zstd
 
 COMPACT_AT_CHARS = 2_700_000
 KEPT_MESSAGES = 120

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from dsh_core import Reasoning
 from dsh_core.cli.main import cli
-from dsh_core.formats.dsh_log_file import zstd
+from dsh_core.model.zstd import zstd
 from dsh_core.testing import call
 from dsh_core.testing.provider import TITLE, Answer
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from dsh_core import Host, Reasoning
-from dsh_core.frontends.replay.recordings import open_recording, recording_file
+from dsh_core.frontends.replay.finding import chosen_log
+from dsh_core.frontends.replay.recordings import open_recording
 from dsh_core.frontends.replay.run import replay
 from dsh_core.testing import call
 from dsh_core.testing.dsh import SMALL_WINDOW, StockDsh
@@ -58,7 +59,7 @@ def test_the_page_keeps_model_text_as_text(dsh_home, tmp_path):
 @pytest.mark.parametrize("release", ["0.1.0rc6", "0.1.2rc1", "0.1.5rc1", "0.2.1rc2"])
 def test_in_a_log_of_each_release_only_the_leaked_thought_is_repaired(dsh_home, release):
     with Host(strict=True) as host:
-        outcome = replay(host, open_recording(recording_file(LOGS / f"dsh-{release}.jsonl")))
+        outcome = replay(host, open_recording(LOGS / f"dsh-{release}.jsonl"))
     repairs = [effect.text for effect in outcome.effects if effect.kind == "repair"]
     assert repairs == ["tagged thought moved to reasoning"]
 
@@ -76,7 +77,7 @@ def test_replayed_requests_are_those_that_dsh_sent(dsh_home, tmp_path):
 
     requests = []
     with Host({}) as host:
-        recording = open_recording(recording_file(None))
+        recording = open_recording(chosen_log(dsh_home.parent / "sessions"))
         outcome = replay(host, recording, on_request=requests.append)
     assert outcome.counts.compactions > 0
     for request, sent in zip(requests, model.steps, strict=True):

@@ -4,9 +4,24 @@ from pathlib import Path
 import pytest
 
 from dsh_core import Host
-from dsh_core.formats.dsh_log_file import zstd
 from dsh_core.frontends.replay.recordings import open_recording
 from dsh_core.frontends.replay.run import replay
+from dsh_core.model.zstd import zstd
+
+AGENTS_VARIABLES = (
+    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "OPENCODE_DB", "XDG_CONFIG_HOME", "XDG_DATA_HOME"),
+    *("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
+)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """The user's folder, so that no test finds the developer's own sessions."""
+    for name in AGENTS_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    return tmp_path / "home"
 
 
 @pytest.fixture(scope="session")

@@ -159,7 +159,7 @@ def test_the_input_is_never_overwritten(option, run, chat):
 def test_bad_input(run, chat, write):
     for arguments, message in [
         ([chat.with_name("gone.json")], "gone.json: "),
-        ([write(b"[{", "cut.json")], "cut.json: neither a DSH log"),
+        ([write(b"[{", "cut.json")], "cut.json: unknown format"),
         ([chat, "--set", "toy.nose=1"], "did you mean note?"),
         ([chat, "--example"], "not both"),
     ]:
@@ -208,14 +208,14 @@ def test_scan_sums_by_route_and_its_commands_work(run, recorded, write, dsh_home
 
     done = run("scan", "--json")
     assert "Skipped" in done.err
-    assert not dsh_home.exists()
+    assert [path.name for path in dsh_home.iterdir()] == ["scan-cache.json"]
     routes = json.loads(done.out)["routes"]
     assert [(r["route"], r["sessions"], r["steps"], r["effects"]) for r in routes] == [
         (f"deepseek-official/{model}", n, 5 * n, [{"plugin": "toy", "kind": "repair", "count": n}])
         for model, n in [("deepseek-v4-flash", 2), ("other", 1)]
     ]
     lines = [line.strip() for line in run("scan").out.splitlines() if "config set" in line]
-    assert lines == routes[0]["commands"] + routes[1]["commands"]
+    assert lines == routes[0]["commands"] == routes[1]["commands"]
     if os.name == "posix":
         for line in lines:
             assert run(*shlex.split(line)[1:]).code == 0

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dsh_core import Host, InputError
-from dsh_core.formats.dsh_log_file import MAX_LINE_BYTES, MAX_LOG_BYTES, zstd
+from dsh_core.formats.log_file import MAX_LINE_BYTES, MAX_LOG_BYTES, zstd
 from dsh_core.formats.openai_messages import message_to_openai
 from dsh_core.formats.transcript import MAX_TRANSCRIPT_BYTES
 from dsh_core.frontends.replay.recordings import open_recording

@@ -4,8 +4,9 @@ import os
 import pytest
 
 from dsh_core import Continue, InputError
-from dsh_core.formats.dsh_log_file import logs_under, zstd
+from dsh_core.frontends.replay.finding import logs_in
 from dsh_core.frontends.replay.playback import Counts
+from dsh_core.model.zstd import zstd
 
 RELEASES = ["0.1.0rc6", "0.1.2rc1", "0.1.5rc1", "0.2.1rc2"]
 ANSWER = "<think>Both are about a kettle.</think>The kettle is on. 水开了 🫖"
@@ -222,8 +223,9 @@ def test_finding_logs(write, tmp_path):
         "--b--/two/session.jsonl.zstd",
         "--b--/two/session.v4.jsonl.tmp",
     ]
-    paths = [write(b"", f"sessions/{name}") for name in names]
+    paths = [write(b"{}", f"sessions/{name}") for name in names]
     for age, path in enumerate(paths):
         os.utime(path, (1e9 + age, 1e9 + age))
-    assert logs_under(tmp_path / "sessions") == [paths[1], paths[0]]
-    assert logs_under(paths[1].parent) == [paths[1]]
+    found = logs_in(tmp_path / "sessions").newest_first()
+    assert [log.path for log in found] == [paths[1], paths[0]]
+    assert [log.path for log in logs_in(paths[1].parent).logs] == [paths[1]]

@@ -1,4 +1,5 @@
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -198,7 +199,7 @@ def test_a_log_with_bare_carriage_returns_is_told_so(recorded, write, play):
     [
         ([10, 20, 30, 40, 50, 900, 910, 920, 930], [20, 40, 900, 920]),
         ([None, 20, 30, 25, 50, None, 910, "noon", 930], [20, 30, 50, 910]),
-        ([1.7e12] * 9, [946_684_801, 946_684_803, 946_684_805, 946_684_807]),
+        ([1.7e12] * 9, [993, 995, 997, 999]),
     ],
     ids=["recorded", "missing or out of order", "not seconds"],
 )
@@ -208,5 +209,7 @@ def test_a_request_goes_out_at_the_time_of_the_message_before_its_reply(
     seen = []
     watcher = plugin(llm_request=lambda ctx, request: seen.append(ctx.now))
     dated = [message | {"time": time} for message, time in zip(MESSAGES, times, strict=True)]
-    play(transcript(dated), {"watcher": watcher})
+    path = transcript(dated)
+    os.utime(path, (1000, 1000))
+    play(path, {"watcher": watcher})
     assert seen == expected

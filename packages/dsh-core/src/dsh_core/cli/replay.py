@@ -1,24 +1,23 @@
 """`dsh-plugins replay`."""
 
-import os
 import sys
 from contextlib import ExitStack, closing, redirect_stdout
 from pathlib import Path
-from typing import BinaryIO
 
 import click
 
 from dsh_core.api.words import Words
 from dsh_core.cli.garbage import collect_rarely
+from dsh_core.cli.outputs import create_private, refuse_overwriting
 from dsh_core.frontends.replay.example import open_example
+from dsh_core.frontends.replay.finding import chosen_log
 from dsh_core.frontends.replay.playback import Recording
-from dsh_core.frontends.replay.recordings import blamed_on, open_recording, recording_file
-from dsh_core.frontends.replay.report import report_lines
+from dsh_core.frontends.replay.recordings import blamed_on, open_recording
+from dsh_core.frontends.replay.report import notes_on, report_lines
 from dsh_core.frontends.replay.report_json import json_report
 from dsh_core.frontends.replay.request_log import RequestLog
 from dsh_core.frontends.replay.run import replay
 from dsh_core.frontends.replay.terminal import Progress
-from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import dump_json
 from dsh_core.runtime.host import Host
 
@@ -28,6 +27,7 @@ _EXAMPLE = Words("a made-up example session", "虚构的示例会话")
 
 @click.command("replay")
 @click.argument("path", required=False, type=click.Path(path_type=Path))
+@click.option("--session", metavar="ID", help="Which session of opencode's database.")
 @click.option("--example", is_flag=True, help="Replay a bundled, made-up session.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--all", "whole", is_flag=True, help="Leave nothing out of the report.")
@@ -43,6 +43,7 @@ _EXAMPLE = Words("a made-up example session", "虚构的示例会话")
 )
 def replay_command(
     path: Path | None,
+    session: str | None,
     example: bool,
     as_json: bool,
     whole: bool,
@@ -53,13 +54,14 @@ def replay_command(
 ) -> None:
     """Run a recorded session through the plugins, and report what they would have done.
 
-    PATH is a DSH log, a folder with one, or a JSON transcript of OpenAI chat messages. The default
-    is the newest DSH session. No model is called and no tool is run.
+    PATH is a log of DSH, Claude Code, Codex or pi, opencode's database or export, a folder with
+    any of them, or a JSON transcript of OpenAI chat messages. The default is DSH's newest
+    session, or else any agent's. No model is called and no tool is run.
     """
     if example and path:
         raise click.UsageError("give PATH or --example, not both")
-    file = None if example else recording_file(path)
-    _refuse_overwriting(file, requests, html)
+    file = None if example else chosen_log(path, session)
+    refuse_overwriting([file.path] if file else [], requests, html)
     # A plugin's print is not the report.
     with redirect_stdout(sys.stderr), Host() as host, ExitStack() as stack:
         host.resolve().checked()
@@ -71,14 +73,15 @@ def replay_command(
         else:
             recording, own = open_example(host)
             settings = {name: own.get(name, {}) | settings.get(name, {}) for name in own | settings}
-        log = RequestLog(stack.enter_context(_create(requests))) if requests else None
-        page = stack.enter_context(_create(html)) if html else None
+        log = RequestLog(stack.enter_context(create_private(requests))) if requests else None
+        page = stack.enter_context(create_private(html)) if html else None
         collect_rarely()
         outcome = replay(
             host,
             recording,
             settings=settings,
             save=save,
+            source=str(file.path.absolute()) if file else "",
             on_request=log.write if log else None,
             on_progress=stack.enter_context(closing(Progress("Replaying"))),
         )
@@ -94,21 +97,6 @@ def replay_command(
         else:
             source = str(file) if file else _EXAMPLE.say(language)
             report = "\n".join(report_lines(host, outcome, source, whole))
-    for note in outcome.notes if as_json else ():
+    for note in notes_on(outcome) if as_json else ():
         click.echo(note, err=True)
     click.echo(report)
-
-
-def _refuse_overwriting(recording: Path | None, *outputs: Path | None) -> None:
-    taken = [recording] if recording else []
-    for output in filter(None, outputs):
-        for other in taken:
-            linked = output.exists() and other.exists() and output.samefile(other)
-            if linked or output.resolve() == other.resolve():
-                raise InputError(f"writing {output} would overwrite {other}")
-        taken.append(output)
-
-
-def _create(path: Path) -> BinaryIO:
-    """Private to the user, like the log that it repeats."""
-    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))

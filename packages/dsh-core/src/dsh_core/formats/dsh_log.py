@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dsh_core.formats.dsh_log_file import ZSTD_MAGIC, LogFile
 from dsh_core.formats.dsh_log_stream import PACKED_ROWS, chunk_from_row
 from dsh_core.formats.dsh_log_upgrade import upgrade_event
 from dsh_core.formats.dsh_messages import event_from_json
+from dsh_core.formats.log_file import LogFile
 from dsh_core.model.chunks import Chunk, Finish
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Event, Header
@@ -17,7 +17,6 @@ from dsh_core.model.jsonio import Json, load_json
 NEWEST_FORMAT = 4
 _MAX_NUMBER = 1 << 47
 """Of a seq or a time. In milliseconds it is past the year 6000, and still a date."""
-_HEADER_BYTES = 1 << 16
 _ENDS_ATTEMPT = ("assistant/message", "llm/retry", "llm/retry-started", "step/end", "turn/end")
 
 
@@ -26,18 +25,6 @@ class Attempt(NamedTuple):
 
     chunks: list[Chunk]
     time: int
-
-
-def looks_like_log(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(_HEADER_BYTES)
-    if start.startswith(ZSTD_MAGIC):
-        return True
-    try:
-        first = load_json(start.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")[0])
-    except InputError:
-        return False
-    return isinstance(first, dict) and "type" in first and "messages" not in first
 
 
 class DshLog:

@@ -1,24 +1,22 @@
 """Chat transcripts: a JSON list of OpenAI messages, or an object that holds one."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dsh_core.formats.openai_messages import message_from_openai, tools_from_openai
+from dsh_core.formats.recorded import LAST_SECOND, MOST_TOKENS, Compacted, Entry, Said, Transcript
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message
 from dsh_core.model.model_info import TokenUsage
-from dsh_core.model.requests import NO_ROUTE, Route, ToolSchema
+from dsh_core.model.requests import NO_ROUTE, Route
 
 MAX_TRANSCRIPT_BYTES = 256 << 20
-_LAST_SECOND = 253_370_764_800  # The year 9999, after which no date can be shown.
-_MOST_TOKENS = 1 << 40
-_HOUR = 3600.0
+TRANSCRIPT_SHAPE = 'a transcript is a JSON list of chat messages, or {"messages": [...]}'
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
-class Cut(NamedTuple):
+class _Cut(NamedTuple):
     """A compaction, by indexes into the transcript's messages."""
 
     at: int
@@ -28,49 +26,36 @@ class Cut(NamedTuple):
     summary: str
 
 
-@dataclass(frozen=True)
-class Transcript:
-    messages: list[Message]
-    cuts: list[Cut]
-    """In order of `at`."""
-    tools: tuple[ToolSchema, ...]
-    route: Route
-    times: list[float | None]
-    """Of each message, in Unix seconds, where it has one."""
-    usages: list[TokenUsage | None]
-    cache_seconds: float | None
-    """The lifetime that the client asked of the prompt cache, if its usage shows one."""
-
-
 def transcript_from_json(document: Any) -> Transcript:
     if isinstance(document, list):
         document = {"messages": document}
     if not isinstance(document, dict) or not isinstance(document.get("messages"), list):
-        raise InputError('a transcript is a JSON list of chat messages, or {"messages": [...]}')
-    messages = [_message(raw, index) for index, raw in enumerate(document["messages"])]
-    marks = document.get("compactions") or []
-    if not isinstance(marks, list):
-        raise InputError('"compactions" must be a list')
-    cuts = [_cut(raw, index, len(messages)) for index, raw in enumerate(marks)]
-    called = {call.name: ToolSchema(call.name) for m in messages for call in m.tool_calls}
-    declared = {tool.name: tool for tool in tools_from_openai(document.get("tools"))}
+        raise InputError(TRANSCRIPT_SHAPE)
     route = Route(
         str(document.get("provider") or NO_ROUTE.provider),
         str(document.get("model") or NO_ROUTE.model),
     )
-    tools = tuple((called | declared).values())
-    times = [_time(raw) for raw in document["messages"]]
-    counts = [_token_counts(raw) for raw in document["messages"]]
-    usages = [_usage(count) for count in counts]
-    cache_seconds = _HOUR if any(count["write_1h"] for count in counts) else None
+    said = [
+        Said(_message(raw, index), _time(raw), route, _usage(_token_counts(raw)))
+        for index, raw in enumerate(document["messages"])
+    ]
+    marks = document.get("compactions") or []
+    if not isinstance(marks, list):
+        raise InputError('"compactions" must be a list')
+    cuts = [_cut(raw, index, len(said)) for index, raw in enumerate(marks)]
+    entries: list[Entry] = list(said)
     cuts.sort(key=lambda cut: cut.at)
-    return Transcript(messages, cuts, tools, route, times, usages, cache_seconds)
+    for cut in reversed(cuts):
+        kept_from = said[cut.kept_from] if cut.kept_from < cut.at else None
+        entries.insert(cut.at, Compacted(cut.summary, kept_from=kept_from, keeps_task=True))
+    long_cache = any(_token_counts(raw)["write_1h"] for raw in document["messages"])
+    return Transcript(entries, tools_from_openai(document.get("tools")), long_cache)
 
 
 def _token_counts(raw: Json) -> Counter[str]:
     usage = raw.get("usage")
     fields = usage.items() if isinstance(usage, dict) else ()
-    return Counter({name: n for name, n in fields if type(n) is int and 0 < n < _MOST_TOKENS})
+    return Counter({name: n for name, n in fields if type(n) is int and 0 < n < MOST_TOKENS})
 
 
 def _usage(count: Counter[str]) -> TokenUsage | None:
@@ -83,7 +68,7 @@ def _time(raw: Json) -> float | None:
     time = raw.get("time")
     if isinstance(time, bool) or not isinstance(time, int | float):
         return None
-    return float(time) if 0 <= time < _LAST_SECOND else None
+    return float(time) if 0 <= time < LAST_SECOND else None
 
 
 def _message(raw: Any, index: int) -> Message:
@@ -101,7 +86,7 @@ def _message(raw: Any, index: int) -> Message:
     return message
 
 
-def _cut(raw: Any, index: int, messages: int) -> Cut:
+def _cut(raw: Any, index: int, messages: int) -> _Cut:
     if not isinstance(raw, dict) or not isinstance(raw.get("summary"), str):
         raise InputError(f'compactions[{index}] must be an object with a "summary" text')
     at = raw.get("at")
@@ -111,4 +96,4 @@ def _cut(raw: Any, index: int, messages: int) -> Cut:
             f"compactions[{index}] needs whole numbers with 0 < kept_from <= at <= {messages}, "
             f"not kept_from {kept_from!r:.40} and at {at!r:.40}"
         )
-    return Cut(at, kept_from, raw["summary"])
+    return _Cut(at, kept_from, raw["summary"])

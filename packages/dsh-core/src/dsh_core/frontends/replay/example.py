@@ -1,11 +1,13 @@
 """The made-up session that `replay --example` plays."""
 
+import time
 from importlib.resources import files
 
 import yaml
 
 from dsh_core.engine import Host
 from dsh_core.frontends.replay.from_transcript import TranscriptRecording
+from dsh_core.frontends.replay.readers.transcripts import read_transcript
 from dsh_core.model.jsonio import Json
 
 
@@ -22,4 +24,4 @@ def open_example(host: Host) -> tuple[TranscriptRecording, dict[str, Json]]:
         for namespace, values in document["settings"].items()
         if namespace in host.settings.models
     }
-    return TranscriptRecording(document, data), settings
+    return read_transcript(document, data, time.time()), settings

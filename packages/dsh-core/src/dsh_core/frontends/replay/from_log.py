@@ -1,6 +1,6 @@
 """Plays a DSH log, calling the hooks in the order in which DSH would have."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dsh_core.api.words import Words
@@ -13,10 +13,6 @@ from dsh_core.model.messages import Message, Text
 from dsh_core.model.requests import Request, Route, ToolSchema
 
 _AFTER_REQUEST = ("assistant/message", "assistant/attempt", "step/start", "step/end", "turn/end")
-_TORN_LINE = Words(
-    "The last line of the log ({line}) is cut short. Everything before it was used.",
-    "日志的最后一行（第 {line} 行）不完整，已使用它之前的全部内容。",
-)
 _TORN_FRAME = Words(
     "The last zstd frame of the log is torn. Every whole line that could be read was used.",
     "日志的最后一个 zstd 帧不完整，已使用所有可读的完整行。",
@@ -24,7 +20,11 @@ _TORN_FRAME = Words(
 
 
 class LogRecording:
-    def __init__(self, path: Path) -> None:
+    is_dated = True
+    identities: Sequence[str] = ()
+
+    def __init__(self, path: Path, agent: str) -> None:
+        self.agent = agent
         self._log = log = DshLog(path)
         self.header = log.header
         self.digest = log.file.digest
@@ -43,7 +43,7 @@ class LogRecording:
         if log.file.torn_frame:
             playback.notes.append(_TORN_FRAME.say(language))
         elif log.torn_line:
-            playback.notes.append(_TORN_LINE.say(language, line=log.torn_line))
+            playback.note_torn_line(log.torn_line)
 
 
 class _Player:

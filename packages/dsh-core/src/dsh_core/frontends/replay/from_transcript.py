@@ -1,98 +1,194 @@
-"""Plays a chat transcript. Each assistant message is one step."""
+"""Plays a recorded conversation. Each reply is one step."""
 
-import hashlib
-from collections import deque
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from dsh_core.engine import Run
-from dsh_core.formats.transcript import Cut, transcript_from_json
+from dsh_core.formats.recorded import Cleared, Compacted, Entry, Said, Transcript
 from dsh_core.frontends.replay.playback import Playback, whole_reply
+from dsh_core.frontends.replay.readers.rows import Skipped
 from dsh_core.model.errors import InputError
-from dsh_core.model.events import Header
+from dsh_core.model.events import ClientCopy, Header, TurnEndReason
+from dsh_core.model.messages import PROMPT_ROLES, Message
+from dsh_core.model.requests import ToolSchema
 
-_UNDATED_START = 946_684_800.0
-"""The messages of a transcript without times come a second apart from 2000-01-01."""
+_HOUR = 3600.0
+_CLEARED = "[Old tool result content cleared]"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The agent that made a recording."""
+
+    agent: str
+    header: Header = field(default_factory=lambda: Header(""))
+    skipped: Skipped = field(default_factory=Skipped)
+    needs_gateway: bool = True
+    drops_refused_thinking: bool = False
+    """So the gateway may change its requests even where signatures bind."""
 
 
 class TranscriptRecording:
-    header = Header("")
+    """One without times is taken to end at `written`, with its messages a second apart."""
 
-    def __init__(self, document: Any, data: bytes) -> None:
-        self.digest = hashlib.sha256(data).digest()
-        self._transcript = transcript_from_json(document)
-        self._times = _clock_readings(self._transcript.times)
-        self.started = self._times[0] if self._times else _UNDATED_START
+    def __init__(
+        self, transcript: Transcript, digest: bytes, written: float, origin: Origin
+    ) -> None:
+        self._transcript = transcript
+        self._origin = origin
+        self.agent = origin.agent
+        self.header = origin.header
+        self.digest = digest
+        entries = transcript.entries
+        self.is_dated = any(entry.time is not None for entry in entries)
+        self._times = _clock_readings(entries, written)
+        self.started = self._times[0] if entries else written
+        self.identities: Sequence[str] = [
+            entry.identity for entry in entries if isinstance(entry, Said) and entry.identity
+        ]
 
     def play(self, playback: Playback) -> Iterator[float]:
-        run = playback.run
-        counts = playback.counts
-        messages = self._transcript.messages
-        cuts = deque(self._transcript.cuts)
-        for index in range(len(messages) + 1):
-            message = messages[index] if index < len(messages) else None
-            if message is None or (message.role == "user" and self._stops_before(index)):
-                run.conversation.end_step()
-                playback.model_stopped()
-                run.conversation.end_turn()
-            while cuts and cuts[0].at == index:
-                self._compact(run, cuts.popleft())
-                counts.compactions += 1
-            if message and message.role == "assistant":
-                self._step(playback, index)
-                yield index / len(messages)
-            elif message:
-                playback.clock.now = self._times[index]
-                run.add(message)
-        counts.turns = run.history.turn
+        player = _Player(playback, self._transcript, self._origin)
+        entries = self._transcript.entries
+        for index, (entry, time) in enumerate(zip(entries, self._times, strict=True)):
+            player.play(entry, time)
+            if isinstance(entry, Said) and entry.message.role == "assistant":
+                yield index / len(entries)
+        player.end_turn()
+        playback.counts.turns = playback.run.history.turn
+        playback.unknown_rows += self._origin.skipped.kinds
+        if line := self._origin.skipped.torn_line:
+            playback.note_torn_line(line)
 
-    def _stops_before(self, index: int) -> bool:
-        last = self._transcript.messages[index - 1]
-        return index > 0 and last.role == "assistant" and not last.tool_calls
 
-    def _step(self, playback: Playback, index: int) -> None:
+class _Player:
+    def __init__(self, playback: Playback, transcript: Transcript, origin: Origin) -> None:
+        self._playback = playback
+        self._run = playback.run
+        self._origin = origin
+        self._tools = _tools_of(transcript)
+        self._cache_seconds = _HOUR if transcript.long_cache else None
+        self._copies_left = max(playback.copied, transcript.inherited)
+        self._positions: dict[Said, int] = {}
+        self._has_stopped = False
+
+    def play(self, entry: Entry, time: float) -> None:
+        is_prompt = isinstance(entry, Said) and entry.message.role == "user"
+        if self._has_stopped and (is_prompt or isinstance(entry, Compacted)):
+            self.end_turn()
+        if isinstance(entry, Said):
+            self._positions[entry] = len(self._positions)
+            self._say(entry, time)
+            return
+        self._playback.clock.now = time
+        if isinstance(entry, Compacted):
+            self._compact(entry)
+        elif isinstance(entry, Cleared):
+            self._clear(entry.call_ids)
+        else:
+            self.end_turn("completed" if self._has_stopped else "aborted")
+
+    def end_turn(self, reason: TurnEndReason = "completed") -> None:
+        self._run.conversation.end_step()
+        self._playback.model_stopped()
+        self._run.conversation.end_turn(reason)
+        self._has_stopped = False
+
+    def _say(self, said: Said, time: float) -> None:
+        message = said.message
+        is_reply = message.role == "assistant"
+        if is_reply:
+            route = said.route
+            source = {"kind": "model", "provider": route.provider, "model": route.model}
+            message = replace(message, source=source)
+        is_copy = self._copies_left > 0
+        if is_copy:
+            self._copies_left -= is_reply
+        elif is_reply:
+            self._step(said, time)
+        self._playback.clock.now = time
+        self._run.add(message, past=is_copy, usage=None if is_copy else said.usage)
+        self._has_stopped = is_reply and not message.tool_calls
+        if said.finish in ("aborted", "error") and self._has_stopped:
+            self.end_turn("error" if said.finish == "error" else "aborted")
+
+    def _step(self, reply: Said, time: float) -> None:
         """The request goes out at the time of the message before the reply."""
-        transcript = self._transcript
-        route = transcript.route
-        reply = transcript.messages[index]
-        step = playback.run.step(route, transcript.tools, cache_seconds=transcript.cache_seconds)
-        playback.read_backs.check(step.request.messages, reply)
+        playback = self._playback
+        origin = self._origin
+        step = self._run.step(
+            reply.route,
+            self._tools,
+            cache_seconds=self._cache_seconds,
+            leaves_signed_alone=origin.needs_gateway and not origin.drops_refused_thinking,
+        )
+        playback.read_backs.check(step.request.messages, reply.message)
         playback.on_request(step.request)
-        playback.clock.now = self._times[index]
-        for chunk in whole_reply(reply):
+        playback.clock.now = time
+        for chunk in whole_reply(reply.message, reply.finish):
             step.feed(chunk)
         step.finish(store=False)  # The recording went on from the reply as it was.
-        source = {"kind": "model", "provider": route.provider, "model": route.model}
-        playback.run.add(replace(reply, source=source), usage=transcript.usages[index])
         playback.counts.steps += 1
-        playback.counts.tool_calls += len(reply.tool_calls)
+        playback.counts.tool_calls += len(reply.message.tool_calls)
 
-    def _compact(self, run: Run, cut: Cut) -> None:
-        """The head, which is the system prompt and the task, stays unless nothing else goes."""
-        live = run.history.messages
-        stop = len(live) - (cut.at - cut.kept_from)
-        body = (
-            index
-            for index, message in enumerate(live)
-            if message.role == "assistant" or message.source_kind == "compact-checkpoint"
+    def _compact(self, compacted: Compacted) -> None:
+        live = self._run.history.messages
+        here = len(self._positions)
+        first_kept = self._positions.get(compacted.kept_from, here) if compacted.kept_from else here
+        stop = len(live) - (here - first_kept)
+        is_copy = self._copies_left > 0
+        if compacted.keeps_task:
+            start = _after_task(live, stop)
+            if start >= stop:
+                raise InputError(f"the compaction at message {here} replaces no message")
+        else:
+            start = next((at for at, m in enumerate(live) if m.role not in PROMPT_ROLES), len(live))
+            stop = max(stop, start + 1)
+            if start == len(live):  # The log begins with the summary of another.
+                self._run.add(Message.of("user", compacted.summary), past=True)
+        # The bill knows by this that the summarizer is sent the originals.
+        client = ClientCopy("summary") if self._origin.needs_gateway else None
+        self._run.conversation.compact(
+            compacted.summary, start, stop, client=client, past=is_copy, usage=compacted.usage
         )
-        start = next(body, len(live))
-        if start >= stop:
-            start = next((i for i, m in enumerate(live) if m.role == "user"), stop)
-        if start >= stop:
-            raise InputError(f"the compaction at message {cut.at} replaces no message")
-        run.conversation.compact(cut.summary, start, stop)
+        self._playback.counts.compactions += not is_copy
+
+    def _clear(self, call_ids: frozenset[str]) -> None:
+        history = self._run.history
+        for seq, message in list(zip(history.surface, history.messages, strict=True)):
+            if message.tool_call_id in call_ids:
+                cleared = message.with_text(_CLEARED)
+                past = self._copies_left > 0
+                self._run.conversation.prune(seq, cleared, ClientCopy("cleared"), past=past)
 
 
-def _clock_readings(recorded: list[float | None]) -> list[float]:
-    """A time for each message. The clock never runs back, and stands still where none is given."""
-    now = next((time for time in recorded if time is not None), None)
+def _tools_of(transcript: Transcript) -> tuple[ToolSchema, ...]:
+    messages = (entry.message for entry in transcript.entries if isinstance(entry, Said))
+    called = {call.name: ToolSchema(call.name) for m in messages for call in m.tool_calls}
+    return tuple((called | {tool.name: tool for tool in transcript.tools}).values())
+
+
+def _after_task(live: Sequence[Message], stop: int) -> int:
+    """The system prompt and the task stay, unless nothing else goes."""
+    body = (
+        index
+        for index, message in enumerate(live)
+        if message.role == "assistant" or message.source_kind == "compact-checkpoint"
+    )
+    start = next(body, len(live))
+    if start < stop:
+        return start
+    return next((index for index, message in enumerate(live) if message.role == "user"), stop)
+
+
+def _clock_readings(entries: Sequence[Entry], written: float) -> list[float]:
+    """A time for each entry. The clock never runs back, and stands still where none is given."""
+    now = next((entry.time for entry in entries if entry.time is not None), None)
     if now is None:
-        return [_UNDATED_START + index for index in range(len(recorded))]
+        return [float(max(int(written) - back, 0)) for back in reversed(range(len(entries)))]
     readings = []
-    for time in recorded:
-        now = max(now, time or 0.0)
+    for entry in entries:
+        now = max(now, entry.time or 0.0)
         readings.append(now)
     return readings

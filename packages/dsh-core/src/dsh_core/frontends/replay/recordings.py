@@ -1,50 +1,94 @@
-"""Finds and opens a recording of either kind."""
+"""Tells a recording's format, and opens it with its reader."""
 
+import codecs
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dsh_core.engine import dsh_home
-from dsh_core.formats.dsh_log import looks_like_log
-from dsh_core.formats.dsh_log_file import logs_under
-from dsh_core.formats.transcript import MAX_TRANSCRIPT_BYTES
-from dsh_core.frontends.replay.from_log import LogRecording
-from dsh_core.frontends.replay.from_transcript import TranscriptRecording
+from dsh_core.formats.log_file import ZSTD_MAGIC, first_lines
+from dsh_core.formats.transcript import MAX_TRANSCRIPT_BYTES, TRANSCRIPT_SHAPE
 from dsh_core.frontends.replay.playback import Recording
-from dsh_core.model.errors import InputError
+from dsh_core.frontends.replay.readers import claude_code, codex, dsh, opencode, pi, transcripts
+from dsh_core.frontends.replay.readers.reader import Log, Reader, log_in_file
+from dsh_core.model.errors import InputError, UnknownFormatError
 from dsh_core.model.jsonio import load_json
 
-
-def recent_logs(folder: Path | None) -> list[Path]:
-    """Newest first, and never empty. Without a folder, those of the DSH at `$DSH_HOME`."""
-    root = folder or dsh_home()
-    if logs := logs_under(root / "sessions") or logs_under(root):
-        return logs
-    hint = "" if folder else "; name a path, set DSH_HOME, or try `dsh-plugins replay --example`"
-    raise InputError(f"no DSH session log is under {root}{hint}")
+READERS = (dsh.READER, claude_code.READER, codex.READER, opencode.READER, pi.READER)
+_UNKNOWN = "unknown format, neither an agent's log nor a transcript"
+_SNIFFED_LINES = 20
+_CHATTER_BYTES = 2000
 
 
-def recording_file(path: Path | None) -> Path:
-    return recent_logs(path)[0] if path is None or path.is_dir() else path
-
-
-def open_recording(path: Path) -> Recording:
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode):
+def open_recording(source: Log | Path) -> Recording:
+    log = source if isinstance(source, Log) else log_in_file(source)
+    if log.session:
+        return opencode.READER.read(log)
+    if not stat.S_ISREG(log.path.stat().st_mode):
         raise InputError("not a regular file; a recording is read twice, so save a pipe to a file")
-    if not status.st_size:
-        raise InputError("the file is empty")
-    if looks_like_log(path):
-        return LogRecording(path)
-    if status.st_size > MAX_TRANSCRIPT_BYTES:
+    if not log.size:
+        raise UnknownFormatError("the file is empty")
+    reader = _reader_of_rows(log.path)
+    return reader.read(log) if reader else _open_document(log)
+
+
+def reader_called(name: str) -> Reader | None:
+    """By its agent's name or command, however that is spelled."""
+    name = name.strip().lower().replace("-", " ").replace("_", " ")
+    return next((r for r in READERS if name in (r.name, r.agent.lower())), None)
+
+
+def reader_name(agent: str) -> str:
+    """What `--agent` calls an agent."""
+    reader = reader_called(agent)
+    return reader.name if reader else transcripts.NAME
+
+
+def next_command(agent: str) -> str:
+    reader = reader_called(agent)
+    return reader.next_command if reader else transcripts.NEXT_COMMAND
+
+
+def _reader_of_rows(path: Path) -> Reader | None:
+    for line in first_lines(path, _SNIFFED_LINES):
+        line = line.removeprefix(codecs.BOM_UTF8).strip()
+        if not line.startswith(b"{"):
+            continue
+        with suppress(InputError):
+            row = load_json(line)
+            if "messages" in row:
+                break
+            for reader in READERS:
+                if reader.sniff(row):
+                    return reader
+    with path.open("rb") as file:
+        is_dsh = file.read(len(ZSTD_MAGIC)) == ZSTD_MAGIC and path.suffix == ".zstd"
+    return dsh.READER if is_dsh else None  # Its reader says what is wrong with it.
+
+
+def _open_document(log: Log) -> Recording:
+    if log.size > MAX_TRANSCRIPT_BYTES:
         raise InputError(f"larger than a transcript's limit of {MAX_TRANSCRIPT_BYTES >> 20} MiB")
-    data = path.read_bytes()
+    data = log.path.read_bytes()
     try:
         document = load_json(data)
     except InputError as error:
-        raise InputError(f"neither a DSH log in UTF-8 nor a transcript: {error}") from None
-    return TranscriptRecording(document, data)
+        document = _after_chatter(data)
+        if not opencode.is_export(document):
+            raise UnknownFormatError(f"{_UNKNOWN} ({error})") from None
+    if opencode.is_export(document):
+        return opencode.read_export(document, log)
+    if not transcripts.is_transcript(document):
+        raise UnknownFormatError(f"unknown format; {TRANSCRIPT_SHAPE}")
+    return transcripts.read_transcript(document, data, log.changed)
+
+
+def _after_chatter(data: bytes) -> object:
+    """The JSON that follows what a command printed first."""
+    start = data.find(b"{", 0, _CHATTER_BYTES)
+    with suppress(InputError):
+        return load_json(data[start:]) if start > 0 else None
+    return None
 
 
 @contextmanager
@@ -53,7 +97,8 @@ def blamed_on(name: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        kind = UnknownFormatError if isinstance(error, UnknownFormatError) else InputError
+        raise kind(f"{name}: {error}") from None
     except RecursionError:  # Shallow enough to parse, and too deep to write again.
         raise InputError(f"{name}: the JSON is nested too deeply") from None
     except MemoryError:

@@ -1,5 +1,6 @@
 """An outcome for people."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from click import style
@@ -19,7 +20,7 @@ _COUNTS = Words(
 )
 _ROUTES = Words("Model: {names}", "模型：{names}")
 _PLUGINS = Words("Plugins: {names}", "插件：{names}")
-_NO_PLUGINS = Words(
+NO_PLUGINS = Words(
     "No plugin is active, so nothing can change. See `dsh-plugins list`.",
     "没有启用任何插件，因此不会有任何改动。请运行 `dsh-plugins list`。",
 )
@@ -30,10 +31,28 @@ _SAVED = Words(
     "Saved as {id}. See it with `dsh-plugins tool` or `dsh-plugins panel`.",
     "已保存为 {id}。可用 `dsh-plugins tool` 或 `dsh-plugins panel` 查看。",
 )
+_NAMED_KINDS = 5
+_UNKNOWN_ROWS = Words(
+    "Rows that this release does not know were skipped: {count:,} ({kinds}).",
+    "已跳过本版本无法识别的行：{count:,} 行（{kinds}）。",
+)
 _NOT_SAVED = Words(
     "No session or archive was stored; --save keeps them.",
     "未保存会话或归档；加上 --save 可以保存。",
 )
+
+
+def notes_on(outcome: Outcome) -> list[str]:
+    """What was wrong with the recording."""
+    if not outcome.unknown_rows:
+        return outcome.notes
+    language = outcome.session.settings.language
+    return [unknown_rows_note(outcome.unknown_rows, language), *outcome.notes]
+
+
+def unknown_rows_note(rows: Counter[str], language: str) -> str:
+    kinds = ", ".join(kind for kind, _ in rows.most_common(_NAMED_KINDS))
+    return _UNKNOWN_ROWS.say(language, count=rows.total(), kinds=one_line(kinds))
 
 
 def report_lines(host: Host, outcome: Outcome, source: str, whole: bool) -> Iterator[str]:
@@ -44,8 +63,8 @@ def report_lines(host: Host, outcome: Outcome, source: str, whole: bool) -> Iter
     yield _COUNTS.say(language, **vars(outcome.counts))
     if bills:
         yield _ROUTES.say(language, names=one_line(", ".join(bills)))
-    yield (_PLUGINS if active else _NO_PLUGINS).say(language, names=", ".join(active))
-    yield from (style(note, fg="yellow") for note in outcome.notes)
+    yield (_PLUGINS if active else NO_PLUGINS).say(language, names=", ".join(active))
+    yield from (style(note, fg="yellow") for note in notes_on(outcome))
     if effects := outcome.effects:
         yield from Timeline(session.history, language, whole).lines(effects)
     elif active:

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from msgspec.structs import replace
+
 from dsh_core.frontends.replay.costs import bill_to_json
+from dsh_core.frontends.replay.report import notes_on
 from dsh_core.frontends.replay.run import Outcome
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import Json
@@ -21,11 +24,14 @@ def json_report(outcome: Outcome) -> Json:
             "toolCalls": counts.tool_calls,
             "compactions": counts.compactions,
         },
-        "effects": outcome.effects,
+        "effects": [
+            replace(effect, time=effect.time - outcome.time_zero) for effect in outcome.effects
+        ],
         "findings": [{"plugin": name, **asdict(finding)} for name, finding in outcome.findings],
         "bill": bill_to_json(outcome.bill, outcome.session.settings.language),
         "input": input_sizes(outcome.activities),
-        "notes": outcome.notes,
+        "notes": notes_on(outcome),
+        "unknownRows": outcome.unknown_rows,
     }
 
 

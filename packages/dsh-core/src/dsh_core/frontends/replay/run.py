@@ -1,6 +1,7 @@
 """One replay, from a recording to its outcome."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -29,6 +30,9 @@ class Outcome:
     notes: list[str]
     bills: dict[str, Bill]
     """By route."""
+    unknown_rows: Counter[str]
+    time_zero: int
+    """Taken off the times in a report, so that one of an undated recording is repeatable."""
 
     @property
     def bill(self) -> Bill:
@@ -46,19 +50,27 @@ def replay(
     *,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     save: bool = False,
+    source: str = "",
+    copied: int = 0,
     on_request: Callable[[Request], None] | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Outcome:
-    # The recorded id may be a live session's. One made of the input keeps the report repeatable.
-    digest = hashlib.sha256(recording.digest + dump_json(settings or {}))
-    id_ = f"replay-{digest.hexdigest()[:12]}"
+    """`source` says where the recording is, and `copied` is as for `Playback`."""
+    header = recording.header
+
+    def replay_id(recorded_id: str) -> str:
+        """Never a live session's. A subagent can work out its parent's."""
+        named = [recording.agent, recorded_id or recording.digest.hex(), settings or {}]
+        return f"replay-{hashlib.sha256(dump_json(named)).hexdigest()[:12]}"
+
+    id_ = replay_id(header.id)
     clock = Clock(recording.started)
     # Two saves of one input would share an id and a folder.
     with host.exclusively(_SAVE_LOCK) if save else nullcontext():
         session = host.session(
-            _vacate(host, id_) if save else id_,
-            cwd=recording.header.cwd,
-            parent=recording.header.parent,
+            _vacate(host, id_, recording) if save else id_,
+            cwd=header.cwd,
+            parent=header.parent and replay_id(header.parent),
             frontend=Frontend(
                 _FRONTEND_NAME,
                 workspace=False,
@@ -72,7 +84,9 @@ def replay(
             settings=settings,
             stored=save,
         )
-        playback = Playback(Run(host, session), clock, on_request or (lambda request: None))
+        session.describe(agent=recording.agent, name=header.id, source=source)
+        on_request = on_request or (lambda request: None)
+        playback = Playback(Run(host, session), clock, on_request, copied)
         try:
             session.settings.checked()
             for share in recording.play(playback):
@@ -87,17 +101,30 @@ def replay(
                 session.discard()
                 host.delete_files(session.id)
             raise
-    return Outcome(session, playback.counts, playback.activities, findings, playback.notes, bills)
+    return Outcome(
+        session,
+        playback.counts,
+        playback.activities,
+        findings,
+        playback.notes,
+        bills,
+        playback.unknown_rows,
+        time_zero=0 if recording.is_dated else int(recording.started * 1000),
+    )
 
 
-def _vacate(host: Host, wanted: str) -> str:
-    """A free id. An earlier replay of the same input gives way, unless it has been added to."""
+def _vacate(host: Host, wanted: str, recording: Recording) -> str:
+    """A free id. An earlier replay of the same session gives way, unless it has been added to."""
     stored = host.store.sessions
     for number in count(1):
         id_ = wanted if number == 1 else f"{wanted}-{number}"
         host.close_session(id_)
         info = stored.info(id_)
-        if info is None or (info.frontend == _FRONTEND_NAME and stored.revision(id_) == 1):
+        if info is None:
+            break
+        # Two machines may have given one id to different sessions.
+        is_same = info.created == recording.started or not recording.is_dated
+        if is_same and info.frontend == _FRONTEND_NAME and stored.revision(id_) == 1:
             break
     stored.delete(id_)
     host.delete_files(id_)

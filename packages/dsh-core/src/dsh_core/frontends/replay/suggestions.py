@@ -3,12 +3,13 @@
 import os
 import re
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dsh_core.api.spec import Finding
 from dsh_core.engine import Session
 from dsh_core.model.jsonio import dump_json, load_json
+from dsh_core.model.requests import NO_ROUTE
 
 _PLAIN_WORD = re.compile(r"[\w./=-]+")
 
@@ -22,9 +23,7 @@ class Suggestion:
     def command(self) -> str:
         value = self.value if isinstance(self.value, str) else dump_json(self.value).decode()
         scope = ["--provider", self.provider] if self.provider else []
-        return " ".join(
-            map(_quoted, ["dsh-plugins", "config", "set", f"{self.key}={value}", *scope])
-        )
+        return command_line("config", "set", f"{self.key}={value}", *scope)
 
 
 @dataclass
@@ -46,12 +45,21 @@ class Suggestions:
             scoped = session.settings.origins[plugin][name].startswith("provider:")
             route = session.info.route if scoped or not isinstance(value, list) else None
             key = session.settings.key_of(plugin, name)
-            provider = route.provider if route else None
-            known = self._known.setdefault((key, provider), Suggestion(key, provider, value))
-            if isinstance(value, list) and isinstance(known.value, list):
-                known.value += [item for item in value if item not in known.value]
-            added.append(known)
+            provider = route.provider if route and route != NO_ROUTE else None
+            added.append(self.merge(Suggestion(key, provider, value)))
         return added
+
+    def merge(self, new: Suggestion) -> Suggestion:
+        """Returns the one that now stands for it."""
+        known = self._known.setdefault((new.key, new.provider), replace(new))
+        if isinstance(new.value, list) and isinstance(known.value, list):
+            known.value = known.value + [item for item in new.value if item not in known.value]
+        return known
+
+
+def command_line(*arguments: str) -> str:
+    """A `dsh-plugins` command to paste into a shell."""
+    return " ".join(map(_quoted, ["dsh-plugins", *arguments]))
 
 
 def _quoted(word: str) -> str:

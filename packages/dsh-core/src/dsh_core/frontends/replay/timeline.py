@@ -72,7 +72,7 @@ class Timeline:
     def _entry(self, margin: str, effect: Activity) -> Iterator[str]:
         indent, quoting = columns(margin), _QUOTING.get(effect.kind)
         name = one_line(effect.plugin)
-        text = quoting.say(self._language) if quoting else effect.text
+        text = quoting.say(self._language) if quoting else effect.say(self._language)
         first, *rest = self._wrapped(text, indent + columns(name) + 2)
         yield f"{margin}{style(name, fg=_COLOURS.get(effect.kind, 'cyan'))}: {first}"
         yield from (" " * (indent + columns(name) + 2) + line for line in rest)
@@ -80,13 +80,16 @@ class Timeline:
             yield " " * (indent + 2) + style(f"│ {line}".rstrip(), dim=True)
 
     def _change(self, effect: Activity, indent: int) -> Iterator[str]:
-        before, after = _blocks(effect.data.get("before")), _blocks(effect.data.get("after"))
+        before, after = (
+            outlined_blocks(effect.data.get("before")),
+            outlined_blocks(effect.data.get("after")),
+        )
         gone = [block for block in before if block not in after]
         new = [block for block in after if block not in before]
         if before != after and not (gone and new):
             gone, new = before, after
         # Begin near the first difference, which may be far into a long reply.
-        alike = _alike(gone[0][1], new[0][1]) if gone and new else 0
+        alike = alike_chars(gone[0][1], new[0][1]) if gone and new else 0
         skip = 0 if self._whole or alike < 2 * _CONTEXT_CHARS else alike - _CONTEXT_CHARS
         sides = [(_BEFORE, gone, "red"), (_AFTER, new, "green")]
         side_width = max(columns(side.say(self._language)) for side, _, _ in sides) + 2
@@ -134,12 +137,12 @@ def _same_step(other: Activity | None, effect: Activity) -> bool:
     return other is not None and (other.turn, other.step) == (effect.turn, effect.step)
 
 
-def _alike(old: str, new: str) -> int:
+def alike_chars(old: str, new: str) -> int:
     differences = (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
     return next(differences, min(len(old), len(new)))
 
 
-def _blocks(outline: Any) -> list[tuple[str, str]]:
+def outlined_blocks(outline: Any) -> list[tuple[str, str]]:
     """A plugin may put its own `before` and `after` in a report."""
     if not isinstance(outline, list):
         return [("text", outline)] if isinstance(outline, str) else []

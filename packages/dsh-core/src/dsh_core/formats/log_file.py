@@ -1,9 +1,10 @@
-"""Finds DSH's log files and reads their lines, within limits."""
+"""Reads the lines of a log, plain or zstd, within limits."""
 
 import hashlib
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,23 +15,15 @@ MAX_LOG_BYTES = 1 << 30
 """Decompressed."""
 MAX_LINE_BYTES = 64 << 20
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 _READ_BYTES = 1 << 14
 _BLOCK_BYTES = 1 << 20
 
 
-def logs_under(folder: Path) -> list[Path]:
-    """The log of each session in a session, project or `sessions` folder, newest first."""
-    found: dict[Path, tuple[int, float, Path]] = {}
-    for depth in range(3):
-        for path in folder.glob("*/" * depth + "session*.jsonl*"):
-            if (name := _LOG_NAME.fullmatch(path.name)) and path.is_file():
-                # DSH leaves the older file behind when it converts a session.
-                entry = (int(name[1] or 0), path.stat().st_mtime, path)
-                found[path.parent] = max(entry, found.get(path.parent, entry))
-        if folder in found:
-            break
-    return [entry[2] for entry in sorted(found.values(), key=lambda e: e[1:], reverse=True)]
+def first_lines(path: Path, count: int) -> Iterator[bytes]:
+    """Without reading the rest. A line over the limit comes in pieces."""
+    with path.open("rb") as raw, suppress(EOFError, zstd.ZstdError):
+        file = zstd.open(raw) if raw.peek().startswith(ZSTD_MAGIC) else raw
+        yield from islice(iter(partial(file.readline, MAX_LINE_BYTES), b""), count)
 
 
 class LogFile:
@@ -39,7 +32,7 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self.torn_frame = False
         self.size = 0
-        """Decompressed. What a running DSH appends later is not read."""
+        """Decompressed. What a running agent appends later is not read."""
         self._path = path
         digest, line_bytes = hashlib.sha256(), 0
         for block in self._blocks():

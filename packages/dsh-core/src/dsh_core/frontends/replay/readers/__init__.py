@@ -1,0 +1,1 @@
+"""One reader for each agent's log. `recordings.py` lists them."""

@@ -1,0 +1,1 @@
+"""Replays many sessions, and sums them up by agent and model."""

@@ -1,0 +1,100 @@
+"""Summarizes logs on every core."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from dsh_core.engine import Host
+from dsh_core.frontends.replay.readers.reader import Log
+from dsh_core.frontends.replay.scan.summary import Summary, summarize
+from dsh_core.model.errors import InputError
+
+if TYPE_CHECKING:
+    from multiprocessing.process import BaseProcess
+
+_BYTES_PER_WORKER = 1 << 20
+"""Less is replayed before another process has started."""
+_MOST_WORKERS = 61  # Windows' limit.
+
+
+class Job(NamedTuple):
+    log: Log
+    copied: int = 0
+
+
+def summaries(
+    host: Host, jobs: Sequence[Job], agents: Collection[str]
+) -> Iterator[tuple[Log, Summary]]:
+    """As they are done. Each process holds one session at a time."""
+    size = sum(job.log.size for job in jobs)
+    count = min(_cores(), len(jobs), size // _BYTES_PER_WORKER, _MOST_WORKERS)
+    if count > 1:
+        yield from _from_workers(count, jobs, agents)
+    else:
+        gc.freeze()
+        yield from ((job.log, _summarize(host, job, agents)) for job in jobs)
+
+
+def _cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _summarize(host: Host, job: Job, agents: Collection[str]) -> Summary:
+    summary = summarize(host, job.log, job.copied, agents)
+    gc.collect()  # A session refers to itself, so nothing else frees it soon.
+    return summary
+
+
+def _from_workers(
+    count: int, jobs: Sequence[Job], agents: Collection[str]
+) -> Iterator[tuple[Log, Summary]]:
+    # A scan that has nothing new to read is too short to load these.
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+    from multiprocessing import get_context
+
+    # Not forked, since SQLite's connections must not cross into another process.
+    pool = ProcessPoolExecutor(count, get_context("spawn"), _start_worker, gc.get_threshold())
+    largest_first = sorted(jobs, key=lambda job: -job.log.size)
+    try:
+        logs = {pool.submit(_work, job, agents): job.log for job in largest_first}
+        for future in as_completed(logs):
+            yield logs[future], future.result()
+    except BrokenExecutor:
+        raise InputError(
+            "a process of the scan was ended, perhaps for lack of memory; narrow the scan with "
+            "--agent, --since or a folder"
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(*thresholds: int) -> None:
+    from multiprocessing import parent_process
+
+    gc.set_threshold(*thresholds)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback.
+    sys.stdout = sys.stderr  # A plugin's print is not the report.
+    threading.Thread(target=_end_with, args=[parent_process()], daemon=True).start()
+
+
+def _end_with(parent: "BaseProcess") -> None:
+    parent.join()
+    os._exit(1)
+
+
+def _work(job: Job, agents: Collection[str]) -> Summary:
+    return _summarize(_workers_host(), job, agents)
+
+
+@cache
+def _workers_host() -> Host:
+    host = Host()
+    gc.freeze()
+    return host
