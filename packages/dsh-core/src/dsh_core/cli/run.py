@@ -63,7 +63,12 @@ def _run(upstream: str | None, words: Sequence[str]) -> int:
         addresses = Addresses(f"http://127.0.0.1:{listener.getsockname()[1]}", upstream)
         launch = clients.prepare(Command(program, arguments, addresses, Path(scratch)))
         tally = Tally()
-        gateway = Gateway(host, Options(named_upstreams=addresses.upstreams, on_visit=tally.add))
+        options = Options(
+            named_upstreams=addresses.upstreams,
+            provider_names=addresses.providers,
+            on_visit=tally.add,
+        )
+        gateway = Gateway(host, options)
 
         async def serve_the_client() -> int:
             async with listening_on(gateway, listener):

@@ -36,6 +36,8 @@ class Options:
     keep_alive_seconds: float = 5
     named_upstreams: Mapping[str, str] = field(default_factory=dict)
     """URLs by provider name. Each is served under `/NAME`."""
+    provider_names: Mapping[str, str] = field(default_factory=dict)
+    """For those of `named_upstreams` that have another name in routes and settings."""
     on_visit: Callable[[Visit], None] = lambda _: None
 
 
@@ -46,7 +48,10 @@ class Gateway:
             None
             if options.upstream is None
             else Upstream(options.upstream, idle, options.provider),
-            {name: Upstream(url, idle, name) for name, url in options.named_upstreams.items()},
+            {
+                name: Upstream(url, idle, options.provider_names.get(name, name))
+                for name, url in options.named_upstreams.items()
+            },
         )
         self.watchdog = Watchdog()
         self._host = host

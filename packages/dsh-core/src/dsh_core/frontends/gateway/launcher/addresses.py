@@ -10,6 +10,8 @@ class Addresses:
     def __init__(self, gateway_url: str, chosen: str | None) -> None:
         self.upstreams: dict[str, str] = {}
         """What the gateway must serve, by name."""
+        self.providers: dict[str, str] = {}
+        """What the client calls each of them. Its logs say the same, and so does `scan`."""
         self._gateway_url = gateway_url
         self._chosen = None if chosen is None else checked_url(chosen)
 
@@ -17,7 +19,7 @@ class Addresses:
     def is_chosen(self) -> bool:
         return self._chosen is not None
 
-    def of(self, base_url: str, *, adds_version: bool = False) -> str:
+    def of(self, base_url: str, provider: str | None = None, *, adds_version: bool = False) -> str:
         """The base URL to give the client instead. With `adds_version`, it appends `/v1` itself.
 
         The address holds the provider's host and path, since clients look for those in a base URL
@@ -31,6 +33,8 @@ class Addresses:
         origin = str(url.origin())
         if self.upstreams.setdefault(name, origin) != origin:
             raise InputError(f"{name} is set up with both http and https")
+        if provider and not self._chosen:
+            self.providers.setdefault(name, provider)
         return f"{self._gateway_url}/{name}{path}"
 
 

@@ -43,7 +43,8 @@ def prepare(command: Command) -> Launch:
         if variables.get(name, "").strip().lower() not in _OFF:
             raise command.cannot(f"it is set up for {way} ({name})")
     url = variables.get(_BASE_URL) or ANTHROPIC_URL
-    ours = {_BASE_URL: command.addresses.of(url, adds_version=True)} | past_any_proxy(variables)
+    address = command.addresses.of(url, "anthropic", adds_version=True)
+    ours = {_BASE_URL: address} | past_any_proxy(variables)
     if ANTHROPIC_URL in command.addresses.upstreams.values():
         # At any other address it would put every MCP tool into every request.
         ours["ENABLE_TOOL_SEARCH"] = variables.get("ENABLE_TOOL_SEARCH") or "true"

@@ -22,12 +22,12 @@ def prepare(command: Command) -> Launch:
     if command.has("--cloud") or command.value("--remote"):
         raise command.cannot("the session runs on another machine")
     layers = list(_layers(command))
-    name = "oss" if command.has("--oss") else _setting(layers, "model_provider") or "openai"
+    name = "oss" if command.has("--oss") else str(_setting(layers, "model_provider") or "openai")
     if name == "openai":
         url = _setting(layers, "openai_base_url") or _signed_in_url(command)
-        override = f"openai_base_url={_quoted(command.addresses.of(str(url)))}"
+        override = f"openai_base_url={_quoted(command.addresses.of(str(url), name))}"
     else:
-        address = _quoted(command.addresses.of(_own_providers_url(command, layers, str(name))))
+        address = _quoted(command.addresses.of(_own_providers_url(command, layers, name), name))
         # A table, since a dotted key cannot name a provider with a dot in it.
         override = f"model_providers={{{_quoted(name)}={{base_url={address}}}}}"
     # The last of two overrides wins.

@@ -39,7 +39,8 @@ def prepare(command: Command) -> Launch:
     else:
         # The person may pick another provider's model at any time.
         entries = config.get("provider") or {}
-        found = {name: _change(command, entries.get(name, {}), models[name]) for name in models}
+        names = sorted(models, key=lambda name: name != current)
+        found = {name: _change(command, entries.get(name, {}), models[name]) for name in names}
         changes = {name: change for name, change in found.items() if change}
     if not changes or (current and current not in changes):
         raise command.cannot(
@@ -84,7 +85,8 @@ def _change(command: Command, entry: Json, models: list[Json]) -> Json | None:
     }
     if not usable or (given and usable != urls):
         return None
-    addresses = {name: command.addresses.of(url) for name, url in usable.items()}
+    provider = models[0]["providerID"]
+    addresses = {name: command.addresses.of(url, provider) for name, url in usable.items()}
     if usable == urls and len(set(addresses.values())) == 1:
         return {"options": {"baseURL": next(iter(addresses.values()))}}
     return {"models": {name: {"provider": {"api": url}} for name, url in addresses.items()}}

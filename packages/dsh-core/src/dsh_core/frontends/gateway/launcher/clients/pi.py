@@ -27,7 +27,7 @@ def prepare(command: Command) -> Launch:
             by_provider[model["provider"]].append(model)
     addresses = {
         name: command.addresses.of(
-            listed[0]["baseUrl"], adds_version=listed[0]["api"] == "anthropic-messages"
+            listed[0]["baseUrl"], name, adds_version=listed[0]["api"] == "anthropic-messages"
         )
         for name, listed in by_provider.items()
         if _has_one_plain_address(listed)
