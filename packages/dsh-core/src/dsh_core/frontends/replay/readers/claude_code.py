@@ -134,7 +134,7 @@ class _Rows:
             self.long_cache = True
         reason = text_of(message.get("stop_reason"))
         reply = Message(_blocks(message["content"]), role="assistant")
-        row.reply_id = text_of(message.get("id")) or raw["uuid"]
+        row.reply_id = f"{message.get('id') or raw['uuid']} {raw.get('requestId')}"
         row.has_ended = bool(reason)
         route = Route("anthropic", model)
         identity = f"{row.reply_id} {time}"
@@ -227,6 +227,8 @@ def _entries(rows: list[_Row]) -> list[Entry]:
                     _extend(reply, entry)
                     continue
                 reply = entry
+            elif row.is_prompt and reply and not reply.message.tool_calls:
+                reply = None  # Some proxies give every reply the same id.
             if isinstance(entry, Said):
                 said.append((number, entry))
             elif isinstance(entry, Compacted):

@@ -121,7 +121,8 @@ class _Session:
         reason = text_of(end.get("reason") or info.get("finish"))
         finish = _FINISHES.get(reason)
         content = self._blocks(parts)
-        if not (end or reason) and (info.get("error") or "completed" not in info["time"]):
+        is_whole = content and not info.get("error") and "completed" in object_of(info.get("time"))
+        if not (end or reason or is_whole):
             finish = "aborted"
         if finish in ("error", "aborted") and not content:
             self._entries.append(Interrupted(time))
