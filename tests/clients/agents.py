@@ -5,7 +5,12 @@ from dsh_core.testing import call
 MODEL = "deepseek-flash"
 
 
-class ClaudeCode:
+class Agent:
+    def resuming(self, prompt):
+        return [*self.arguments(prompt), "-c"]
+
+
+class ClaudeCode(Agent):
     program = "claude"
     window = 100_000  # It accepts no smaller one.
     files_a_turn = 40
@@ -35,7 +40,44 @@ class ClaudeCode:
         return any("Respond with TEXT ONLY" in entry.text for entry in request.history[-2:])
 
 
-class Opencode:
+class Codex(Agent):
+    program = "codex"
+    window = 64_000
+    files_a_turn = 40
+    turns = 3
+
+    def settings(self, url):
+        lines = [
+            f'model = "{MODEL}"',
+            'model_provider = "local"',
+            f"model_context_window = {self.window}",
+            'web_search = "disabled"',
+            "check_for_update_on_startup = false",
+            "analytics.enabled = false",
+            "feedback.enabled = false",
+            "features.plugins = false",
+            "features.apps = false",
+            f'model_providers.local = {{name = "local", base_url = "{url}/v1", env_key = "KEY"}}',
+        ]
+        return {".codex/config.toml": "\n".join(lines)}
+
+    def environment(self, url):
+        return {"KEY": "scripted"}
+
+    def arguments(self, prompt):
+        return ["exec", "--skip-git-repo-check", prompt]
+
+    def resuming(self, prompt):
+        return ["exec", "--skip-git-repo-check", "resume", "--last", prompt]
+
+    def read(self, path):
+        return call("exec_command", cmd=f"cat {path}", login=False)
+
+    def wants_summary(self, request):
+        return "CONTEXT CHECKPOINT COMPACTION" in request.history[-1].text
+
+
+class Opencode(Agent):
     program = "opencode"
     window = 48_000
     files_a_turn = 40
@@ -70,7 +112,7 @@ class Opencode:
         return "context summarization" in request.history[0].text
 
 
-class Pi:
+class Pi(Agent):
     program = "pi"
     window = 48_000
     files_a_turn = 8  # It compacts only between turns.
