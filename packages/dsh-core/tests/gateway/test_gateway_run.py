@@ -187,12 +187,18 @@ def test_claude_codes_strongest_settings_name_the_provider(start, tmp_path, monk
     assert address(f"--settings={json.dumps(settings(4))}") == "GATEWAY/localhost:4"
 
 
-def test_claude_code_keeps_the_users_settings_and_its_tool_search(start):
-    started = start("claude", "--settings", '{"model": "opus"}', "--", "Hi")
+def test_claude_code_keeps_the_users_settings(start):
+    theirs = {"model": "opus", "env": {"ANTHROPIC_BASE_URL": NOWHERE}}
+    started = start("claude", "--settings", json.dumps(theirs), "--", "Hi")
     assert started["argv"][2::2] == ["--settings", "--"]
-    (settings,) = started["settings"]
-    assert settings["model"] == "opus"
-    assert settings["env"]["ENABLE_TOOL_SEARCH"] == "true"
+    assert started["settings"][0]["model"] == "opus"
+
+
+def test_plain_claude_code_needs_no_argument_and_keeps_its_tool_search(start):
+    started = start("claude")
+    assert started["argv"] == []
+    assert started["env"]["ANTHROPIC_BASE_URL"] == "GATEWAY/api.anthropic.com"
+    assert started["env"]["ENABLE_TOOL_SEARCH"] == "true"
 
 
 def test_a_folder_that_claude_code_does_not_trust_cannot_name_the_provider(start, tmp_path):

@@ -1,4 +1,4 @@
-"""Claude Code. Its settings files outrank the environment, so it is pointed with `--settings`."""
+"""Claude Code. Its settings files outrank the environment, and only `--settings` outranks them."""
 
 import os
 import subprocess
@@ -38,7 +38,8 @@ def prepare(command: Command) -> Launch:
     if command.has("--bg", "--background"):
         raise command.cannot("a background session would outlive it. Use `dsh-plugins serve`.")
     given = _given_settings(command)
-    variables = _variables(command, given)
+    configured = _configured_variables(command, given)
+    variables = dict(os.environ) | configured
     for name, way in _OTHER_WAYS.items():
         if variables.get(name, "").strip().lower() not in _OFF:
             raise command.cannot(f"it is set up for {way} ({name})")
@@ -51,6 +52,9 @@ def prepare(command: Command) -> Launch:
     for name, value in variables.items():
         if name.lower() in (*PROXY_VARIABLES, "no_proxy"):
             os.environ[name] = value  # The gateway must go out the way that the client would.
+    if all(configured.get(name, value) == value for name, value in ours.items()):
+        # Claude Code repeats `--settings` in its hint on how to resume, when our file is gone.
+        return Launch(command.arguments, ours)
     # A file, since the user's own settings may hold a key, and arguments are public.
     file = command.scratch / "settings.json"
     file.write_bytes(dump_json(given | {"env": _env(given) | ours}))
@@ -60,8 +64,8 @@ def prepare(command: Command) -> Launch:
     return Launch([*arguments[:after], "--settings", str(file), *arguments[after:]], ours)
 
 
-def _variables(command: Command, given: Json) -> dict[str, str]:
-    """The environment as Claude Code will have it."""
+def _configured_variables(command: Command, given: Json) -> dict[str, str]:
+    """What Claude Code's settings add to its environment."""
     home = os.environ.get("CLAUDE_CONFIG_DIR")
     state = _read(Path(home or Path.home()) / ".claude.json")
     sources = command.value("--setting-sources")
@@ -69,14 +73,14 @@ def _variables(command: Command, given: Json) -> dict[str, str]:
     user = (
         _read(Path(home or Path.home() / ".claude") / "settings.json") if "user" in wanted else {}
     )
-    own = dict(os.environ) | _env(state) | _env(user)
+    own = _env(state) | _env(user)
     project: dict[str, str] = {}
     for source, file in _project_files():
         project |= _env(_read(file)) if source in wanted else {}
     if not _is_trusted(command, state):
         for name, value in project.items():
             is_route = name == _BASE_URL or name.lower() in PROXY_VARIABLES
-            if is_route and value != own.get(name):
+            if is_route and value != own.get(name, os.environ.get(name)):
                 raise command.cannot(
                     f"this folder's settings change {name}, and you have not told Claude Code to "
                     "trust it yet. Start it once without us."
