@@ -96,7 +96,7 @@ class View:
     """What a request shows, apart from the model's own prose and what plugins' tools returned."""
 
     def __init__(self, request):
-        texts = [text_of(request.body.get("system"))]
+        texts = [text_of(request.system)]
         names = {}
         numbers = []
         self.has_used_a_plugin = False

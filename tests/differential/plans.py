@@ -49,7 +49,7 @@ SUMMARY_FORMS = (
     "with_tools",  # As Claude Code: the usual request, with a demand in its last message.
     "without_tools",  # As Codex.
     "pasted",  # As opencode and pi: the history as the text of one message.
-    "on_demand",  # Anthropic's `compaction` parameter.
+    "on_demand",  # Anthropic's `compaction` parameter, or OpenAI's `compaction_trigger`.
     "elsewhere",  # Written without this provider.
 )
 
@@ -135,6 +135,8 @@ def _lawful(plan):
         barred |= {"notes", "with_tools", "without_tools"}
     if route.protocol == "openai":
         barred |= {"marks_cache", "claude_code", "on_demand", "count_tokens"}
+    elif route.protocol == "responses":
+        barred |= {"marks_cache", "claude_code"}
     else:
         barred |= {"strict_tools", "at_tool_cap"}
     return replace(

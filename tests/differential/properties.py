@@ -94,8 +94,9 @@ def _steps(requests):
 def _lasting_prompt(request):
     """The parts of a request in the order in which they are cached, up to a passing note."""
     parts = [canonical(tool) for tool in request.tools]
-    parts.append(text_of(request.body.get("system")))
-    for message, entry in zip(request.body["messages"], request.history, strict=True):
+    parts.append(text_of(request.system))
+    messages = request.body.get("messages") or [{}] * len(request.history)
+    for message, entry in zip(messages, request.history, strict=True):
         parts.append(message.get("reasoning_content") or "")
         for block in entry.blocks:
             if block.get("text", "").startswith(NOTE_START):

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from dsh_core.testing.provider_history import blocks_of
+from dsh_core.testing.provider_history import blocks_of, read_items
 
 SCHEMA = {
     "type": "object",
@@ -137,6 +137,13 @@ class Anthropic:
             "stream": stream,
         }
 
+    def count_request(self, body):
+        counted = {key: body[key] for key in ("model", "system", "tools", "messages", "thinking")}
+        return counted, self.path + "/count_tokens"
+
+    def compaction_body(self, body):
+        return body | {"compaction": {"type": "summarize"}}
+
     def results(self, pairs):
         blocks = [
             {"type": "tool_result", "tool_use_id": id_, "content": text} for id_, text in pairs
@@ -187,4 +194,67 @@ class Anthropic:
         )
 
 
-PROTOCOLS = {"openai": OpenAi(), "anthropic": Anthropic()}
+class Responses:
+    """A message of the client's has its `items`, beside a `content` for the test to read."""
+
+    path = "/v1/responses"
+    headers = OpenAi.headers
+
+    def tool(self, name, **more):
+        return {"type": "function", "name": name, "parameters": SCHEMA, **more}
+
+    def body(self, system, messages, stream):
+        items = [item for message in messages for item in self._items(message)]
+        return {"instructions": system, "input": items, "store": False, "stream": stream}
+
+    def count_request(self, body):
+        return body | {"stream": False}, self.path + "/input_tokens"
+
+    def compaction_body(self, body):
+        return body | {"input": [*body["input"], {"type": "compaction_trigger"}]}
+
+    results = OpenAi.results
+
+    def drop_reasoning(self, message):
+        if message["role"] == "assistant":
+            kept = [item for item in message["items"] if item["type"] != "reasoning"]
+            bare = [{key: value for key, value in item.items() if key != "id"} for item in kept]
+            message |= self._message(bare)
+
+    def read_whole(self, text):
+        return self._response(json.loads(text))
+
+    def read_stream(self, text):
+        events = _events(text)
+        final = events[-1].get("response", {})
+        if final.get("status") not in ("completed", "incomplete"):
+            raise BrokenStreamError("the stream ended early")
+        assert [event["sequence_number"] for event in events] == list(range(len(events)))
+        assert final["id"] == events[0]["response"]["id"]
+        done = {e["output_index"]: e["item"] for e in events if e["type"].endswith("item.done")}
+        assert done == dict(enumerate(final["output"]))
+        return self._response(final)
+
+    def _response(self, response):
+        items = list(response["output"])
+        while items and items[-1]["type"] == "reasoning":
+            items.pop()  # The provider refuses it with nothing after it.
+        usage = response["usage"]
+        return Response(self._message(items), usage["input_tokens"], usage["output_tokens"])
+
+    def _message(self, items):
+        items = items or [{"type": "message", "role": "assistant", "content": NO_CONTENT}]
+        (entry,) = read_items(items)
+        return {"role": entry.role, "content": entry.blocks, "items": items}
+
+    def _items(self, message):
+        if message["role"] == "tool":
+            output = {"call_id": message["tool_call_id"], "output": message["content"]}
+            return [{"type": "function_call_output", **output}]
+        if "items" in message:
+            return message["items"]
+        parts = [part | {"type": "input_text"} for part in blocks_of(message["content"])]
+        return [message | {"content": parts}]
+
+
+PROTOCOLS = {"openai": OpenAi(), "anthropic": Anthropic(), "responses": Responses()}

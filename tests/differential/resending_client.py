@@ -108,7 +108,7 @@ class ResendingClient(Client):
         self.task.must_see = []
 
     def on_edit(self):
-        if self.opening[0]["role"] == "user":
+        if isinstance(self.opening[0]["content"], str):
             self.opening = [user(f"{self.opening[0]['content']} Mind the cents, {self.name}.")]
             self._history_changed()
 
@@ -127,11 +127,8 @@ class ResendingClient(Client):
         self.has_joined = True
 
     def on_count_tokens(self):
-        def body():
-            whole = self._body(self.messages)
-            return {key: whole[key] for key in ("model", "system", "tools", "messages", "thinking")}
-
-        self._with_recovery(lambda: self._post(body(), self.protocol.path + "/count_tokens"))
+        count_request = self.protocol.count_request
+        self._with_recovery(lambda: self._post(*count_request(self._body(self.messages))))
 
     def on_compact(self):
         if not self.exchanges:
@@ -159,7 +156,7 @@ class ResendingClient(Client):
     def _summary_body(self, messages):
         form = self.plan.summary_form
         if form == "on_demand":
-            return self._body(messages) | {"compaction": {"type": "summarize"}}
+            return self.protocol.compaction_body(self._body(messages))
         if form == "with_tools":
             demand = f"CRITICAL: Respond with TEXT ONLY. Do NOT call any tools. {SUMMARY_DEMAND}"
             if messages[-1]["role"] == "tool":

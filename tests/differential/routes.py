@@ -67,4 +67,10 @@ ROUTES = {
     "claude-alias": Route("anthropic", "our-best-model", BOUND),
     "deepseek-anthropic": Route("anthropic", "deepseek-flash", SIGNED),
     "local-anthropic": Route("anthropic", "qwen3", {"call_ids": "call_0"}),
+    "openai-responses": Route("responses", "gpt-5.5", SIGNED),
+    "azure-responses": Route("responses", "our-deployment", SIGNED),
+    "vllm-responses": Route("responses", "gpt-oss-120b", RANDOM_IDS),
+    "local-responses": Route(
+        "responses", "qwen3", {"call_ids": "call_0", "window_error": "llama.cpp"}
+    ),
 }

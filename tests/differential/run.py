@@ -34,6 +34,9 @@ FRONTENDS = {
     "gateway-anthropic": Frontend(
         ResendingClient, WithGateway, ResendingClient, Direct, _routes("anthropic")
     ),
+    "gateway-responses": Frontend(
+        ResendingClient, WithGateway, ResendingClient, Direct, _routes("responses")
+    ),
     "chat": Frontend(ChatClient, WithHost, ResendingClient, Direct, _routes("openai")),
     "pydantic-ai": Frontend(
         PydanticClient,

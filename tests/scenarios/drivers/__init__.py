@@ -3,7 +3,7 @@
 from functools import partial
 
 from .chat import async_chat, chat
-from .gateway import AnthropicClient, OpenAIClient, through_gateway
+from .gateway import AnthropicClient, OpenAIClient, ResponsesClient, through_gateway
 from .kit import kit
 from .langchain_agent import langchain_agent
 from .offline import stream_filter, transcript_player
@@ -47,6 +47,9 @@ DRIVERS = {
     **_streamed_and_whole("gateway-openai", partial(through_gateway, OpenAIClient), "Gateway"),
     **_streamed_and_whole(
         "gateway-anthropic", partial(through_gateway, AnthropicClient), "Gateway"
+    ),
+    **_streamed_and_whole(
+        "gateway-responses", partial(through_gateway, ResponsesClient), "Gateway"
     ),
     "kit": (kit, LACKS["Test kit"]),
     "stream": (stream_filter, LACKS["`stream`"]),

@@ -108,6 +108,40 @@ class AnthropicClient(PlainClient):
             return stream.get_final_message()
 
 
+class ResponsesClient(PlainClient):
+    connect = staticmethod(openai_client)
+
+    def step(self, messages):
+        """A reply is one entry of `messages`: the list of its items."""
+        setup = self.setup
+        response = self.response(messages)
+        runs_calls = response.status == "completed"
+        items = [item for item in response.output if runs_calls or item.type != "function_call"]
+        self.messages.append(items)
+        calls = [item for item in items if item.type == "function_call"]
+        for call in calls:
+            result = setup.run_tool(call.name, call.arguments)
+            output = {"type": "function_call_output", "call_id": call.call_id, "output": result}
+            self.messages.append(output)
+        return response.output_text, bool(calls)
+
+    def reword(self, position, text):
+        message = self.messages[position]
+        message["output" if "output" in message else "content"] = text
+
+    def response(self, messages):
+        setup = self.setup
+        items = [item for entry in messages for item in (entry if type(entry) is list else [entry])]
+        request = {"model": setup.model, "instructions": setup.system_prompt, "input": items}
+        if setup.tools:
+            request["tools"] = [{"type": "function", **t["function"]} for t in setup.openai_tools]
+        if not self.streamed:
+            return self.sdk.responses.create(**request)
+        with self.sdk.responses.stream(**request) as stream:
+            *_, last = stream
+        return last.response
+
+
 @contextmanager
 def through_gateway(client_type, setup, streamed):
     with (

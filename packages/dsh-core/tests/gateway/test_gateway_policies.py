@@ -112,7 +112,7 @@ def test_no_request_goes_past_a_required_plugin_that_fails(rig, plugin, hook, fa
 def test_what_a_required_plugin_cannot_read_is_refused(rig, plugin):
     client = rig.start({"p": plugin(REQUIRED, tool_call=no_secrets)}).client()
     assert rig.client(n=2).say("Go.").status == 400
-    for path in ("responses", "responses/compact", "model/m/converse", "threads/t/messages"):
+    for path in ("completions", "model/m/converse", "threads/t/messages"):
         assert rig.send({"input": "Go."}, f"/v1/{path}").status == 400
     assert not rig.provider.requests
     odd = {"choices": [{"delta": {"tool_calls": [{"type": "custom", "input": "secret"}]}}]}
@@ -164,7 +164,7 @@ def test_what_hangs_for_one_client_neither_stalls_nor_changes_anothers(rig, plug
 
 def test_a_websocket_is_told_to_use_plain_http(rig):
     headers = {"connection": "Upgrade", "upgrade": "websocket"}
-    assert rig.start().send(None, "/v1/responses", headers, "GET").status == 426
+    assert rig.start().send(None, "/v1/completions", headers, "GET").status == 426
     assert not rig.provider.requests
 
 

@@ -179,7 +179,9 @@ class Step:
         finish = reply.finish
         ours = [call for call in reply.tool_calls if self._is_ours(call)]
         theirs = [call for call in reply.tool_calls if not self._is_ours(call)]
-        if finish.kind == "tool-calls" and (theirs or not ours):
+        # A call of a provider's built-in tool is an opaque block, and the client's to answer too.
+        waits = theirs or (finish.detail or {}).get("opaqueCalls")
+        if finish.kind == "tool-calls" and (waits or not ours):
             return ClientCalls(finish=finish, calls=theirs)
         frontend = self._session.frontend
         has_room = self.round < MAX_ROUNDS or not self._response.has_client

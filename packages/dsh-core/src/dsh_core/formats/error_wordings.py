@@ -31,6 +31,7 @@ _SIGNATURE = (
     r"thinking…(cannot be modified|must remain as)|invalid data in redacted_thinking",
     r"bound to a different conversation",
     r"encrypted[ _]content…could not be (verified|decrypted)",
+    r"reasoning was provided without its required following|item with id rs_\S+ not found",
 )
 _REASONING = (
     rf"{_THINKING}…must be (passed|sent) back",

@@ -22,6 +22,7 @@ from dsh_core.testing.provider_history import read_history
 from dsh_core.testing.provider_http import Server
 from dsh_core.testing.provider_issuer import Issuer
 from dsh_core.testing.provider_openai import openai_wire
+from dsh_core.testing.provider_responses import responses_wire
 from dsh_core.testing.provider_rules import Rules
 from dsh_core.testing.provider_wire import Draft, Wire
 
@@ -40,11 +41,11 @@ TITLE = "Scripted session"
 
 
 class ScriptedProvider:
-    """Speaks OpenAI Chat Completions and Anthropic Messages, streamed or not.
+    """Speaks OpenAI Chat Completions and Responses, and Anthropic Messages, streamed or not.
 
     `replies` answers steps in order, or is a function of the request. With DSH, `others` answers
     every session but `session` (by default the first to call). `summaries` answers DSH's compaction
-    requests and Anthropic's on-demand ones, its last entry repeating. A request that has no reply
+    requests and those for the provider's own, its last entry repeating. A request with no reply
     left gets a 400. `count_tokens` is checked like a step, and uses no reply.
 
     Like a real provider it refuses unpaired calls and results, changed signed thinking, and text
@@ -124,7 +125,7 @@ class ScriptedProvider:
     def _draft(self, request: Received, answer: Answer) -> Draft:
         blocks = self._issuer.complete(answer.blocks, request, self._count, self.rules)
         finish = answer.finish
-        if request.body.get("compaction"):
+        if request.wants_compaction_block:
             blocks = [self._issuer.summary(blocks)]
             finish = "compaction"
         if self.rules.caches:
@@ -142,6 +143,10 @@ class ScriptedProvider:
         return draft
 
     def _encode(self, request: Received, draft: Draft) -> Wire:
+        if request.protocol == "responses":
+            wire = responses_wire(request, draft)
+            self._issuer.items.remember(request, wire.whole)
+            return wire
         if request.protocol == "anthropic":
             wire = anthropic_wire(request.body, draft, self.rules)
             message = wire.whole

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from dsh_core.testing.provider_errors import Refusal, too_long
@@ -11,29 +12,37 @@ from dsh_core.testing.provider_issuer import Issuer, named_container
 from dsh_core.testing.provider_rules import Rules
 
 PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
+_ANOTHER_FORM = (AttributeError, KeyError, TypeError, ValueError)
 
 
 def refusal(request: Received, rules: Rules, issued: Issuer) -> Refusal | None:
     """The first reason for which a provider with these rules refuses the request."""
+    is_responses = request.protocol == "responses"
+    with suppress(*_ANOTHER_FORM):
+        if is_responses and (missing := next(issued.items.resolve(request), None)):
+            return Refusal(missing)
     if rules.window and request.purpose != "count" and request.input_tokens > rules.window:
         return too_long(rules.window_error or request.protocol, request.input_tokens, rules.window)
     try:
         problem = next(_problems(request, rules, issued), None)
-    except (AttributeError, KeyError, TypeError):
+    except _ANOTHER_FORM:
         return None  # A request of another form is the script's to answer.
     return Refusal(problem) if problem else None
 
 
 def _problems(request: Received, rules: Rules, issued: Issuer) -> Iterator[str]:
     yield from _tools(request, rules)
-    yield from _pairing(request.history)
+    if request.protocol == "responses":
+        yield from issued.items.problems(request, rules.signs_thinking)
+    else:
+        yield from _pairing(request.history)
     yield from _call_ids(request.history, rules)
     if rules.alternation:
         yield from _alternation(request.history)
     if request.protocol == "anthropic":
         yield from _anthropic_content(request.history)
         yield from _anthropic_options(request, rules, issued)
-    else:
+    elif request.protocol == "openai":
         yield from _reasoning(request, rules, issued)
         if rules.thought_signatures:
             yield from _thought_signatures(request, issued)
@@ -43,7 +52,7 @@ def _problems(request: Received, rules: Rules, issued: Issuer) -> Iterator[str]:
 
 def _tools(request: Received, rules: Rules) -> Iterator[str]:
     tools = request.tools
-    names = [tool["name"] for tool in tools if "name" in tool]
+    names = [(tool.get("namespace"), tool["name"]) for tool in tools if "name" in tool]
     if len(set(names)) < len(names):
         yield "tools: Tool names must be unique."
     if rules.tool_cap is not None and len(tools) > rules.tool_cap:

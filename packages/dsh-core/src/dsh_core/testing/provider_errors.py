@@ -27,6 +27,11 @@ _TOO_LONG: dict[Vendor, Refusal] = {
         "{asked} tokens. Please reduce the length of the messages.",
         code="context_length_exceeded",
     ),
+    "responses": Refusal(
+        "Your input exceeds the context window of this model. Please adjust your input and try "
+        "again.",
+        code="context_length_exceeded",
+    ),
     "deepseek": Refusal(
         "This model's maximum context length is {most} tokens. However, you requested {asked} "
         "tokens ({asked} in the messages, 0 in the completion). Please reduce the length of the "

@@ -5,14 +5,14 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block
-from dsh_core.testing.provider_history import Entry, read_history
+from dsh_core.testing.provider_history import Entry, read_history, read_items
 from dsh_core.testing.streams import Cut
 
-Protocol: TypeAlias = Literal["openai", "anthropic"]
+Protocol: TypeAlias = Literal["openai", "anthropic", "responses"]
 
 CHARS_PER_TOKEN = 4
 
@@ -26,6 +26,7 @@ ABNORMAL_FINISHES: dict[Protocol, tuple[str, ...]] = {
         "aborted",
     ),
     "anthropic": ("max_tokens", "refusal", "server_timeout", "schema_enforcement_failed"),
+    "responses": ("max_output_tokens", "content_filter"),
 }
 """Values for `Answer.finish` with which providers end a reply that was cut or filtered."""
 
@@ -82,8 +83,15 @@ class Received:
     """Set if the client closed the connection before the reply's end."""
 
     @property
+    def route(self) -> str:
+        """The path without its query."""
+        return self.path.partition("?")[0]
+
+    @property
     def protocol(self) -> Protocol:
-        route = self.path.partition("?")[0].removesuffix("/count_tokens")
+        if self.route.endswith(("/responses", "/responses/compact", "/responses/input_tokens")):
+            return "responses"
+        route = self.route.removesuffix("/count_tokens")
         return "anthropic" if route.endswith("/messages") else "openai"
 
     @property
@@ -92,29 +100,59 @@ class Received:
 
     @property
     def purpose(self) -> Literal["step", "compaction", "title", "count"]:
-        """A step, a summary for DSH or on Anthropic's demand, DSH's title, or `count_tokens`."""
-        if self.path.partition("?")[0].endswith("/messages/count_tokens"):
+        """A step, a summary for DSH or by the provider itself, DSH's title, or a count."""
+        if self.route.endswith(("/messages/count_tokens", "/responses/input_tokens")):
             return "count"
-        if "x-deepseek-harness-compact" in self.headers or self.body.get("compaction"):
+        if "x-deepseek-harness-compact" in self.headers or self.wants_compaction_block:
             return "compaction"
         return "title" if self.session and "tools" not in self.body else "step"
+
+    @property
+    def wants_compaction_block(self) -> bool:
+        """It asks in the protocol's own terms for a summary that the provider seals."""
+        if self.protocol != "responses":
+            return bool(self.body.get("compaction"))
+        return self.route.endswith("/compact") or {"type": "compaction_trigger"} in self.items
+
+    @cached_property
+    def items(self) -> list[Json]:
+        """The input of a request to the Responses API, with any stored items that it names."""
+        given = self.body.get("input") or []
+        return [{"role": "user", "content": given}] if isinstance(given, str) else given
+
+    @property
+    def system(self) -> Any:
+        """The system prompt, where it is not among the messages."""
+        return self.body.get("system") or self.body.get("instructions")
 
     @cached_property
     def input_tokens(self) -> int:
         """The size of the system prompt, tools and messages, however the JSON was spaced."""
         prompt = [self.body.get(key) for key in ("system", "tools", "messages")]
+        if self.protocol == "responses":
+            prompt = [self.system, self.body.get("tools"), self.items]
         text = json.dumps(prompt, ensure_ascii=False, separators=(",", ":"))
         return len(text) // CHARS_PER_TOKEN
 
     @cached_property
     def history(self) -> list[Entry]:
-        """The messages, in one form for both protocols."""
+        """The messages, in one form for every protocol."""
+        if self.protocol == "responses":
+            return read_items(self.items)
         return read_history(self.body["messages"])
 
     @property
     def tools(self) -> list[Json]:
-        """The tools, without OpenAI's `function` wrapper."""
-        return [tool.get("function", tool) for tool in self.body.get("tools") or ()]
+        """The tools, without OpenAI's `function` wrapper. Those of a namespace name it."""
+        holders = [item for item in self.items if item.get("type") == "additional_tools"]
+        tools = []
+        for holder in (self.body, *holders):
+            for tool in holder.get("tools") or ():
+                if tool.get("type") == "namespace":
+                    tools += [inner | {"namespace": tool["name"]} for inner in tool["tools"]]
+                else:
+                    tools.append(tool.get("function", tool))
+        return tools
 
     @property
     def offered(self) -> list[str]:

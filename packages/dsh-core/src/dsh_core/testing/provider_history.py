@@ -1,5 +1,6 @@
-"""Reads the messages of either protocol into one form, whose blocks are Anthropic's."""
+"""Reads the messages of any protocol into one form, whose blocks are Anthropic's."""
 
+import base64
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +33,17 @@ class Entry:
 
 def read_history(messages: list[Json]) -> list[Entry]:
     return [_read_message(message) for message in messages]
+
+
+def read_items(items: list[Json]) -> list[Entry]:
+    """Of the Responses API, where one reply is several items."""
+    entries: list[Entry] = []
+    for entry in map(_read_item, items):
+        if entries and entry.role == entries[-1].role == "assistant":
+            entries[-1].blocks.extend(entry.blocks)
+        else:
+            entries.append(entry)
+    return entries
 
 
 def blocks_of(content: Any) -> list[Json]:
@@ -70,6 +82,35 @@ def _read_message(message: Json) -> Entry:
     blocks += blocks_of(message.get("content"))
     blocks += [_read_call(call) for call in message.get("tool_calls") or ()]
     return Entry(role, blocks)
+
+
+def _read_item(item: Json) -> Entry:
+    kind = item.get("type", "message")
+    if kind == "message":
+        return Entry(item["role"], _read_parts(item["content"]))
+    if kind == "reasoning":
+        parts = [*item["summary"], *(item.get("content") or ())]
+        thinking = {"type": "thinking", "thinking": "\n\n".join(part["text"] for part in parts)}
+        return Entry("assistant", [thinking | {"signature": item.get("encrypted_content")}])
+    if kind in ("function_call", "custom_tool_call"):
+        arguments = (
+            item["arguments"] if "arguments" in item else json.dumps({"input": item["input"]})
+        )
+        function = {"name": item["name"], "arguments": arguments}
+        return Entry("assistant", [_read_call({"id": item["call_id"], "function": function})])
+    if kind in ("function_call_output", "custom_tool_call_output"):
+        result = {"type": "tool_result", "tool_use_id": item["call_id"]}
+        return Entry("tool", [result | {"content": _read_parts(item["output"])}])
+    if kind == "compaction":
+        return Entry("user", [item | json.loads(base64.b64decode(item["encrypted_content"]))])
+    return Entry("assistant" if kind.endswith("_call") else item.get("role", "other"), [item])
+
+
+def _read_parts(content: Any) -> list[Json]:
+    return [
+        {"type": "text", "text": part["text"]} if "text" in part else part
+        for part in blocks_of(content)
+    ]
 
 
 def _read_call(call: Json) -> Json:

@@ -11,6 +11,7 @@ from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block, Opaque, Reasoning, Text, ToolCall
 from dsh_core.testing.provider_exchange import CHARS_PER_TOKEN, Received
 from dsh_core.testing.provider_history import blocks_of, canonical
+from dsh_core.testing.provider_items import ItemStore
 from dsh_core.testing.provider_rules import Rules
 from dsh_core.testing.provider_signatures import Signatures
 
@@ -18,6 +19,7 @@ from dsh_core.testing.provider_signatures import Signatures
 class Issuer:
     def __init__(self, seed: int | None) -> None:
         self.signatures = Signatures()
+        self.items = ItemStore()
         self.thought_signatures: set[str] = set()
         self.reasoning: dict[str, str] = {}
         """The reasoning that came with each unguessable call id."""
@@ -51,7 +53,7 @@ class Issuer:
         return reply
 
     def summary(self, blocks: Sequence[Block]) -> Opaque:
-        """The block that answers Anthropic's on-demand compaction."""
+        """The block that answers a request for the provider's own compaction."""
         text = "".join(block.text for block in blocks if isinstance(block, Text))
         return Opaque("compaction", extra={"content": text, "signature": self._token(64)})
 
@@ -64,7 +66,7 @@ class Issuer:
     def cache(self, request: Received) -> int:
         """Store a request's prefixes. Returns the tokens of the longest that was there already."""
         parts = [canonical(tool) for tool in request.tools]
-        parts += [canonical(block) for block in blocks_of(request.body.get("system"))]
+        parts += [canonical(block) for block in blocks_of(request.system)]
         for entry in request.history:
             parts += [entry.role + canonical(block) for block in entry.blocks]
         digest = hashlib.sha256()

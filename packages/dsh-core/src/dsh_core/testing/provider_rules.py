@@ -5,7 +5,15 @@ from typing import Literal, TypeAlias
 
 CallIds: TypeAlias = Literal["numbered", "random", "call_0", "kimi", "mistral"]
 Vendor: TypeAlias = Literal[
-    "anthropic", "openai", "deepseek", "openrouter", "gemini", "mistral", "kimi", "llama.cpp"
+    "anthropic",
+    "openai",
+    "responses",
+    "deepseek",
+    "openrouter",
+    "gemini",
+    "mistral",
+    "kimi",
+    "llama.cpp",
 ]
 
 
@@ -13,7 +21,7 @@ Vendor: TypeAlias = Literal[
 class Rules:
     """What the provider demands, and how it answers. Any rule may change between requests."""
 
-    # Both protocols.
+    # Every protocol.
     window: int | None = None
     """The most input tokens in a request."""
     window_error: Vendor | None = None
@@ -30,7 +38,10 @@ class Rules:
     With `kimi` and `mistral`, every id in a request must have that form too.
     """
     signs_thinking: bool = False
-    """Reasoning that the script left unsigned gets an unguessable signature."""
+    """Reasoning that the script left unsigned gets an unguessable signature.
+
+    In the Responses API that is its `encrypted_content`, and no other reasoning is taken.
+    """
     binds_history: bool = False
     """A signature covers the system prompt, the set of tools and everything before its block.
 
@@ -39,7 +50,7 @@ class Rules:
     caches: bool = False
     """Usage says how much of the input an earlier request began with."""
 
-    # OpenAI's protocol.
+    # OpenAI's Chat Completions.
     reasoning_field: str = "reasoning_content"
     signature_field: Literal["reasoning_details", "thinking_blocks"] | None = None
     """Where signed reasoning goes, both ways: in OpenRouter's field, or LiteLLM's."""

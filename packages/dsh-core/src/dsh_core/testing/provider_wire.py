@@ -1,4 +1,4 @@
-"""What the scripted provider's two encoders share."""
+"""What the scripted provider's encoders share."""
 
 import json
 from collections.abc import Sequence

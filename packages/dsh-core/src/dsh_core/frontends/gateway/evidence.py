@@ -20,8 +20,14 @@ from dsh_core.model.messages import PROMPT_ROLES, Message
 
 DSH_SESSION_HEADER = "x-deepseek-harness-session-id"
 CLAUDE_CODE_SESSION_HEADER = "x-claude-code-session-id"
+_CODEX_THREAD_HEADER = "thread-id"
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
-_SESSION_HEADERS = (DSH_SESSION_HEADER, "x-session-id", CLAUDE_CODE_SESSION_HEADER)
+_SESSION_HEADERS = (
+    DSH_SESSION_HEADER,
+    "x-session-id",
+    CLAUDE_CODE_SESSION_HEADER,
+    _CODEX_THREAD_HEADER,
+)
 _ID_WORDS = re.compile(r"call|tool|function|use|id", re.IGNORECASE)
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9]{8,}")
 _FEWEST_SIGNATURE_CHARS = 24

@@ -43,7 +43,8 @@ class Intent:
         self._request = request
         self._replies = sum(entry.role == "assistant" for entry in request.entries)
         self._has_results = any(entry.role == "tool" for entry in request.entries)
-        self.is_prefilled = request.entries[-1].role == "assistant" and not request.is_paused
+        ends_in_reply = request.entries[-1].role == "assistant"
+        self.is_prefilled = ends_in_reply and not (request.is_paused or request.asks_for_compaction)
 
     @property
     def purpose(self) -> Purpose:

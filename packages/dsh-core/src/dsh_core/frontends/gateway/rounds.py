@@ -230,7 +230,7 @@ class Rounds:
         outcome = await self._finish()
         if isinstance(outcome, Again):
             return None
-        if not relay.step.is_as_sent or outcome.finish != chunks[-1]:
+        if not relay.is_as_sent(raw) or outcome.finish != chunks[-1]:
             body = dump_json(relay.write_whole(raw, self._shown, outcome.finish))
         return self._client.whole(upstream, body)
 

@@ -57,9 +57,10 @@ def find_summary(texts: Sequence[str], summary: Summary) -> int | None:
 
 
 def _text_of(message: Message) -> str:
-    """Claude's own compaction puts its summary in a block of that type."""
+    """A provider's own compaction puts its summary in a block of that type. OpenAI encrypts it."""
     blocks = (b for b in message.content if isinstance(b, Opaque) and b.type == "compaction")
-    summary = "".join(str((block.extra or {}).get("content") or "") for block in blocks)
+    fields = (block.extra or {} for block in blocks)
+    summary = "".join(str(f.get("content") or f.get("encrypted_content") or "") for f in fields)
     return summary or message.text
 
 

@@ -99,8 +99,8 @@ class Trial:
 
     def sent(self, step: int = -1) -> str:
         """The system prompt and the messages of one request, as JSON."""
-        body = self.requests[step].body
-        return json.dumps([body.get("system"), body["messages"]])
+        request = self.requests[step]
+        return json.dumps([request.system, request.body.get("messages") or request.items])
 
     def results(self, step: int = -1) -> list[str]:
         """The tool results in one request, each as JSON."""

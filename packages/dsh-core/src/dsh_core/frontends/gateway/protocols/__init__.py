@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from dsh_core.frontends.gateway.protocols import anthropic, openai_chat
+from dsh_core.frontends.gateway.protocols import anthropic, openai_chat, responses
 from dsh_core.frontends.gateway.protocols.relay import Relay
 from dsh_core.frontends.gateway.protocols.request import ClientRequest
 from dsh_core.model.jsonio import Json
@@ -22,4 +22,4 @@ class WireProtocol(Protocol):
         """What to send for a request that the plugins do not work on."""
 
 
-PROTOCOLS: tuple[WireProtocol, ...] = (openai_chat, anthropic)
+PROTOCOLS: tuple[WireProtocol, ...] = (openai_chat, anthropic, responses)

@@ -81,6 +81,10 @@ class Relay:
         """The chunks of a reply that was not streamed. Raises `InputError`."""
         raise NotImplementedError
 
+    def is_as_sent(self, raw: Json) -> bool:
+        """Whether the client may have the last round's reply `raw` as it came."""
+        return self.step.is_as_sent
+
     def write_whole(self, raw: Json, rounds: Sequence[Sequence[Block]], finish: Finish) -> Json:
         """The last round's reply `raw`, with the blocks of all `rounds`."""
         raise NotImplementedError

@@ -1,0 +1,156 @@
+"""Turns chunks back into the events of one response, over any number of the provider's."""
+
+from collections.abc import Sequence
+
+from dsh_core.formats.responses_events import EventWriter
+from dsh_core.formats.responses_items import CALL_FIELDS, PART_SEPARATORS, call_of
+from dsh_core.formats.responses_outgoing import Outgoing
+from dsh_core.formats.responses_output import CallForms, call_item, new_item
+from dsh_core.formats.responses_stream import Incoming, ResponsesDecoder
+from dsh_core.model.chunks import (
+    BlockEnd,
+    BlockStart,
+    Chunk,
+    ReasoningDelta,
+    TextDelta,
+    ToolCallDelta,
+)
+from dsh_core.model.messages import Reasoning, Text, ToolCall
+
+
+class ResponsesEncoder:
+    def __init__(self, writer: EventWriter, forms: CallForms, shows_made_reasoning: bool) -> None:
+        self.decoder = ResponsesDecoder()
+        self.output: list[Outgoing] = []
+        """What the client has got, in order."""
+        self._writer = writer
+        self._forms = forms
+        self._shows_made_reasoning = shows_made_reasoning
+        self._sources: dict[int, Incoming] = {}
+        self._open: dict[int, Outgoing] = {}
+        self._answer: Outgoing | None = None
+        """The last message. Clients take it alone for the answer, so a plugin's text joins it."""
+
+    @property
+    def is_holding(self) -> bool:
+        """Some of the provider's events may still go out as they came."""
+        waiting = [*self._open.values(), *filter(None, [self._answer])]
+        newest = self.decoder.items[-1:]
+        sources = [one.source for one in waiting if one.source and not one.is_edited]
+        return any(source.events for source in [*sources, *newest])
+
+    def begin_round(self, joins_answer: bool) -> None:
+        """With `joins_answer`, the next reply goes on with a text that was cut."""
+        self._close_open()
+        if not joins_answer:
+            self.close_answer()
+        self._sources = {}
+        self.decoder = ResponsesDecoder()
+
+    def encode(self, chunks: Sequence[Chunk]) -> None:
+        for chunk in chunks:
+            if type(chunk) is TextDelta or type(chunk) is ReasoningDelta:
+                if outgoing := self._open.get(chunk.index) or self._begin_prose(chunk):
+                    outgoing.add(chunk.text)
+            elif type(chunk) is ToolCallDelta:
+                self._call_delta(chunk)
+            elif type(chunk) is BlockStart and chunk.extra:
+                self._start(chunk, self.decoder.items[chunk.extra["upstream"]])
+            elif type(chunk) is BlockEnd:
+                self._end(chunk)
+
+    def forward_unread(self) -> None:
+        """Send the events of hosted tools and other items that no stage reads."""
+        for outgoing in self._open.values():
+            if outgoing.item["type"] not in (*CALL_FIELDS, *PART_SEPARATORS):
+                outgoing.forward_all()
+
+    def close_answer(self) -> None:
+        answer = self._answer
+        self._answer = None
+        if answer:
+            answer.close()
+
+    def close(self) -> None:
+        self._close_open()
+        self.close_answer()
+
+    def break_off(self) -> None:
+        self.close_answer()
+        for outgoing in self._open.values():
+            outgoing.break_off()
+
+    def forward_rest(self) -> None:
+        """The provider's own events follow, so what they build on must have been sent."""
+        self.break_off()
+        known = {outgoing.source: outgoing for outgoing in self.output}
+        for source in self.decoder.items:
+            outgoing = known.get(source) or self._new(source)
+            if not outgoing.is_edited and (source in known or not source.has_started):
+                outgoing.forward_all()
+
+    def _start(self, start: BlockStart, source: Incoming) -> None:
+        """Text and calls wait for their first delta."""
+        self._sources[start.index] = source
+        if start.block_type not in ("text", "tool-call"):
+            self.close_answer()
+            outgoing = self._open[start.index] = self._new(source)
+            outgoing.take_place()
+
+    def _begin_prose(self, delta: TextDelta | ReasoningDelta) -> Outgoing | None:
+        source = self._sources.get(delta.index)
+        is_text = isinstance(delta, TextDelta)
+        if not delta.text or not (is_text or self._shows_made_reasoning):
+            return None
+        outgoing = self._answer
+        # A message of this reply's keeps its own item, unless it has none yet.
+        is_own = (
+            source and outgoing and (not outgoing.source or outgoing.source in self.decoder.items)
+        )
+        if outgoing and is_text and not is_own:
+            self._answer = None
+        else:
+            self.close_answer()
+            item = source.item if source else new_item(Text("") if is_text else Reasoning(""))
+            outgoing = Outgoing(self._writer, self.output, item, source)
+        self._open[delta.index] = outgoing
+        return outgoing
+
+    def _call_delta(self, delta: ToolCallDelta) -> None:
+        outgoing = self._open.get(delta.index)
+        if outgoing is None:
+            self.close_answer()
+            source = self._sources.get(delta.index)
+            call = ToolCall(delta.id, delta.name or "", "")
+            item = call_item(call, source.item if source else None, self._forms)
+            outgoing = self._open[delta.index] = Outgoing(self._writer, self.output, item, source)
+            if source and call_of(source.item)[:2] != (call.id, call.name):
+                outgoing.is_edited = True
+        outgoing.add(delta.arguments_delta)
+
+    def _end(self, end: BlockEnd) -> None:
+        source = self._sources.pop(end.index, None)
+        outgoing = self._open.pop(end.index, None)
+        if outgoing is None and source and isinstance(end.block, Text):  # An empty message.
+            self.close_answer()
+            outgoing = self._new(source)
+        if outgoing is None:
+            return
+        if isinstance(end.block, ToolCall):
+            item = call_item(end.block, source.item if source else None, self._forms)
+            outgoing.close_call(item, is_whole=not source or source.block is not None)
+        elif outgoing.item["type"] == "message" and end.block.type != "message":
+            self.close_answer()
+            self._answer = outgoing
+        elif outgoing.item["type"] in PART_SEPARATORS or (source and source.block):
+            outgoing.close()
+
+    def _close_open(self) -> None:
+        """Text that the gateway adds has no end of its own."""
+        for index, outgoing in list(self._open.items()):
+            if outgoing.item["type"] == "message":
+                self._end(BlockEnd(index, Text("")))
+        self._open = {}
+
+    def _new(self, source: Incoming) -> Outgoing:
+        return Outgoing(self._writer, self.output, source.item, source)

@@ -1,0 +1,59 @@
+"""A finished reply, for a client that does not stream and for the history."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from dsh_core.formats.responses_items import text_of
+from dsh_core.formats.responses_output import CallForms, item_from_block, with_text
+from dsh_core.formats.responses_stream import Incoming
+from dsh_core.model.jsonio import Json
+from dsh_core.model.messages import Block, Reasoning, Text
+
+
+def whole_output(
+    rounds: Sequence[Sequence[Block]],
+    originals: Sequence[Incoming],
+    forms: CallForms,
+    shows_made_reasoning: bool,
+) -> list[Json]:
+    """Clients take the last message alone for the answer, so a plugin's text joins it."""
+    sources = {id(one.block.replay): one for one in originals if one.block and one.block.replay}
+    output: list[Json] = []
+    for blocks in rounds:
+        while blocks and isinstance(blocks[0], Reasoning) and _ends_in_reasoning(output):
+            output.pop()  # What followed it is hidden, and the provider refuses it alone.
+        for at, block in enumerate(blocks):
+            source = sources.get(id(block.replay))
+            last = output[-1] if output else {}
+            goes_on = not source or (at == 0 and last.get("status") == "incomplete")
+            if isinstance(block, Text) and goes_on and last.get("type") == "message":
+                output[-1] = with_text(last, text_of(last) + block.text)
+                output[-1] |= {"status": source.item.get("status")} if source else {}
+            elif source and block == source.block:
+                output.append(source.item)
+            elif source and isinstance(block, Text | Reasoning):
+                output.append(with_text(source.item, block.text))
+            elif shows_made_reasoning or not isinstance(block, Reasoning):
+                output.append(item_from_block(block, forms))
+    return output
+
+
+def with_followers(blocks: Sequence[Block], originals: Sequence[Incoming]) -> tuple[Block, ...]:
+    """Sealed reasoning needs the message that followed it, even if that has lost all its text."""
+    kept = {id(block.replay) for block in blocks}
+    emptied = {
+        id(first.block.replay): replace(second.block, text="")
+        for first, second in pairwise(originals)
+        if isinstance(first.block, Reasoning) and first.block.signature
+        if isinstance(second.block, Text) and id(second.block.replay) not in kept
+    }
+    paired = ((block, emptied.get(id(block.replay))) for block in blocks)
+    return tuple(block for pair in paired for block in pair if block is not None)
+
+
+def _ends_in_reasoning(output: Sequence[Json]) -> bool:
+    return bool(
+        output and output[-1]["type"] == "reasoning" and output[-1].get("encrypted_content")
+    )

@@ -1,0 +1,209 @@
+"""A request to `/responses`, `/responses/compact` or `/responses/input_tokens`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from dsh_core.engine import Entry, Outgoing, Step, reply_key
+from dsh_core.formats.dsh_messages import other_fields
+from dsh_core.formats.responses_input import InputWriter, without_made_items
+from dsh_core.formats.responses_items import (
+    CALL_FIELDS,
+    COMPACTION_TRIGGER,
+    PART_SEPARATORS,
+    Group,
+    call_of,
+    grouped,
+    is_text,
+    message_from_group,
+    parts_of,
+    text_of,
+    type_of,
+)
+from dsh_core.formats.responses_tools import (
+    ADDITIONAL_TOOLS,
+    TOOL_HOLDERS,
+    Tools,
+    allowed_tools_from_responses,
+    with_new_tools,
+)
+from dsh_core.frontends.gateway.protocols.request import ClientRequest, content_key, forbids_calls
+from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import Json, load_json
+from dsh_core.model.messages import Message, Text
+from dsh_core.model.requests import ToolSchema
+
+INSTRUCTIONS = {"instructions": True}
+"""The `replay` of the text that came as `instructions`, and not as an item."""
+_CODEX_HEADER = "x-codex-turn-metadata"
+_SEALS_REASONING = re.compile(r"(?:^|/)(?:gpt-(?:[5-9]|\d\d)|o\d|codex)|claude", re.IGNORECASE)
+_CACHE_SECONDS = {"30m": 1800.0, "12h": 43_200.0, "24h": 86_400.0}
+_MODELS_OWN_ITEMS = (*PART_SEPARATORS, *CALL_FIELDS)
+_NOT_CONTENT = ("id", "status", "prompt_cache_breakpoint")
+
+
+class ResponsesRequest(ClientRequest):
+    def __init__(self, body: Json, headers: Mapping[str, str], endpoint: str) -> None:
+        self._items = items = input_items(body)
+        groups = grouped(items)
+        kinds = {type_of(item) for item in items}
+        if (
+            body.get("previous_response_id")
+            or body.get("conversation")
+            or "item_reference" in kinds
+        ):
+            raise InputError("the provider holds its history")
+        if body.get("background"):
+            raise InputError("the provider holds its reply")
+        holders = [item for item in items if item.get("type") in TOOL_HOLDERS]
+        self.declared = Tools([body.get("tools"), *(item.get("tools") for item in holders)])
+        self._returns_history = endpoint == "compact"
+        entries = list(map(_entry, groups))
+        if instructions := body.get("instructions"):
+            if not isinstance(instructions, str):
+                raise InputError("its instructions are not text")
+            prompt = Message((Text(instructions, INSTRUCTIONS),), role="system")
+            entries.insert(
+                0, Entry("system", content_key("system", None, instructions), None, prompt)
+            )
+        last = groups[-1] if groups else Group("user", [])
+        super().__init__(
+            body,
+            headers,
+            entries,
+            tuple(self.declared.schemas.values()),
+            allowed_tools_from_responses(body.get("tool_choice")),
+            wants_json=((body.get("text") or {}).get("format") or {}).get("type", "text") != "text",
+            thinks=(body.get("reasoning") or {}).get("effort") != "none",
+            # Many servers of this protocol seal nothing. Plugins learn the rest from the history.
+            signs_reasoning=bool(_SEALS_REASONING.search(str(body.get("model")))),
+            counts_tokens=endpoint == "input_tokens",
+            asks_for_compaction=(
+                self._returns_history or COMPACTION_TRIGGER in kinds or _codex_compacts(headers)
+            ),
+            is_paused=last.role == "assistant" and type_of(last.items[-1]) not in _MODELS_OWN_ITEMS,
+        )
+
+    @property
+    def is_stored(self) -> bool:
+        """The provider keeps the response, and a later request may go on from its id."""
+        return self.body.get("store") is not False
+
+    @property
+    def cache_seconds(self) -> float | None:
+        options = self.body.get("prompt_cache_options") or {}
+        return _CACHE_SECONDS.get(
+            str(options.get("ttl") or self.body.get("prompt_cache_retention"))
+        )
+
+    @property
+    def system_as_sent(self) -> list[Any]:
+        return []
+
+    def body_for(self, step: Step) -> Json:
+        rows = list(step.outgoing)
+        body = dict(self.body)
+        if self.body.get("instructions"):
+            prompt = [row for row in rows if row.entry is not None and _is_instructions(row.entry)]
+            rows = [row for row in rows if row.entry is None or not _is_instructions(row.entry)]
+            body["instructions"] = "".join(row.message.text for row in prompt)
+        if self._returns_history:  # Its user messages come back, as the person's own words.
+            rows = [row for row in rows if not row.message.plugin]
+        body["input"] = self._input(rows)
+        tools = step.request.tools
+        if forbids_calls(self, step):
+            if body.get("tool_choice") == "required":
+                tools = tuple(tool for tool in tools if tool.name not in step.own_tools)
+            elif tools and body.get("tool_choice") in (None, "auto"):
+                body["tool_choice"] = "none"
+        if tools != self.tools:
+            body = self._with_tools(body, tools)
+        if body["input"] == self._items:
+            body["input"] = self.body["input"]
+        return body
+
+    def _input(self, rows: Sequence[Outgoing]) -> list[Json]:
+        writer = InputWriter(self.declared.call_forms, self.is_stored)
+        kinds = set()
+        for row in rows:
+            theirs = row.entry.source.items if row.entry else ()
+            is_reply = row.message.role == "assistant"
+            if row.unchanged:
+                writer.items += without_made_items(theirs) if is_reply else theirs
+                continue
+            writer.add(row.message, theirs)
+            if is_reply:
+                # An item of the client's own that we do not know looks like a part of the reply.
+                kinds |= {block.type for block in row.message.content}
+                known = (*_MODELS_OWN_ITEMS, *kinds)
+                writer.items += [item for item in theirs if type_of(item) not in known]
+                kinds = set() if row.entry else kinds
+        if self.asks_for_compaction:
+            writer.items.sort(key=lambda item: item.get("type") == COMPACTION_TRIGGER)
+        return writer.items
+
+    def _with_tools(self, body: Json, tools: Sequence[ToolSchema]) -> Json:
+        """New ones go where the client has its own, since a server may not take both lists."""
+        wanted = {tool.name: tool for tool in tools}
+        new = [tool for tool in tools if tool.name not in self.declared.schemas]
+        items = list(body["input"])
+        for at, item in enumerate(items):
+            if item.get("type") in TOOL_HOLDERS and item.get("tools"):
+                edited = self.declared.edited(item["tools"], wanted)
+                if item["type"] == ADDITIONAL_TOOLS and not body.get("tools"):
+                    edited = with_new_tools(edited, new)
+                    new = []
+                items[at] = item | {"tools": edited}
+        listed = with_new_tools(self.declared.edited(body.get("tools") or [], wanted), new)
+        if listed:
+            return body | {"input": items, "tools": listed}
+        unwanted = ("tools", "tool_choice") if body.get("tools") else ()
+        return (other_fields(body, *unwanted) or {}) | {"input": items}
+
+
+def input_items(body: Json) -> list[Json]:
+    given = body.get("input") or []
+    if isinstance(given, str):
+        return [{"role": "user", "content": given}]
+    if not isinstance(given, list):
+        raise InputError("its input is neither text nor a list")
+    return given
+
+
+def _is_instructions(entry: Entry) -> bool:
+    return isinstance(entry.source, Message)
+
+
+def _entry(group: Group) -> Entry:
+    role, items = group
+    last = items[-1]
+    call_id = None
+    if role == "assistant":
+        text = "".join([text_of(item) for item in items if type_of(item) == "message"])
+        key = reply_key(text, [call_of(item) for item in items if item.get("type") in CALL_FIELDS])
+    elif role == "tool":
+        call_id = str(last.get("call_id"))
+        key = content_key(role, call_id, _for_key(last.get("output")))
+    elif type_of(last) == "message":
+        key = content_key(role, None, _for_key(last.get("content")))
+    else:
+        key = content_key(role, None, _for_key([last]))
+    return Entry(role, key, call_id, group, message_from_group)
+
+
+def _for_key(content: Any) -> Any:
+    if isinstance(content, str):
+        return content
+    return [
+        {"type": "text", "text": part["text"]}
+        if is_text(part)
+        else other_fields(part, *_NOT_CONTENT)
+        for part in parts_of(content)
+    ]
+
+
+def _codex_compacts(headers: Mapping[str, str]) -> bool:
+    with suppress(InputError, AttributeError):
+        return bool(load_json(headers.get(_CODEX_HEADER, "{}")).get("request_kind") == "compaction")
+    return False
