@@ -34,7 +34,12 @@ def with_request(
     if instructions:
         parts = [_as_instruction(new) for old in instructions for new in places.take(old)]
         parameters = replace(parameters, instruction_parts=parts)
-    messages = [new for old in context.messages for new in _rebuilt(old, places)]
+    messages: list[ModelMessage] = []
+    for old in context.messages:
+        if id(old) in places.changed or not places.changed.isdisjoint(map(id, old.parts)):
+            messages += _rebuilt(old, places)
+        else:
+            messages.append(old)
     return replace(context, messages=messages, model_request_parameters=parameters)
 
 
@@ -50,30 +55,53 @@ class _Places:
     ) -> None:
         ids = set(map(id, present))
         self._origins = [entry.source for entry in sent if id(entry.source) in ids]
-        self._positions: dict[int, list[int]] = defaultdict(list)
-        """A list, since one object may stand in a history twice."""
-        for position, origin in enumerate(self._origins):
-            self._positions[id(origin)].append(position)
-        self._filled: list[list[Origin]] = [[] for _ in self._origins]
         self._rows = rows
+        self._filled: dict[int, list[Origin]] = {}
+        """By position, for each place that does not simply keep its origin."""
         if self._origins:
             self._fill()
+        self.changed = {id(self._origins[position]) for position in self._filled}
+        """The ids of the origins that have such a place."""
+        self._positions = self._positions_of(self.changed)
 
     def take(self, origin: Origin) -> list[Origin]:
         """Ask once for each place, in order."""
         positions = self._positions.get(id(origin))
-        return self._filled[positions.pop(0)] if positions else [origin]
+        return self._filled.get(positions.pop(0), [origin]) if positions else [origin]
 
     def _fill(self) -> None:
-        position = 0
-        for row in self._rows:
-            own = self._positions.get(id(row.entry.source), []) if row.entry else []
+        """Rows mostly stand where their origins do, and only those after that need a search."""
+        in_place = 0
+        for row, origin in zip(self._rows, self._origins, strict=False):
+            if row.entry is None or row.entry.source is not origin:
+                break
+            if not row.unchanged:
+                self._filled[in_place] = [self._origin_for(row)]
+            in_place += 1
+        if in_place < max(len(self._rows), len(self._origins)):
+            self._fill_from(in_place)
+
+    def _fill_from(self, start: int) -> None:
+        position = max(start - 1, 0)
+        self._filled.setdefault(position, self._origins[position:start])
+        self._filled |= {at: [] for at in range(start, len(self._origins))}
+        positions = self._positions_of(set(map(id, self._origins[start:])))
+        for row in self._rows[start:]:
+            own = positions.get(id(row.entry.source), []) if row.entry else []
             free = (at for at in own if at > position or (at == position and not self._filled[at]))
             position = next(free, position)
             new = self._origin_for(row)
             while not self._fits(new, position):
                 position += 1
             self._filled[position].append(new)
+
+    def _positions_of(self, ids: set[int]) -> dict[int, list[int]]:
+        """Lists, since one object may stand in a history twice."""
+        positions = defaultdict(list)
+        for position, origin in enumerate(self._origins if ids else ()):
+            if id(origin) in ids:
+                positions[id(origin)].append(position)
+        return positions
 
     def _fits(self, new: Origin, position: int) -> bool:
         """Only system text can go among the instructions."""

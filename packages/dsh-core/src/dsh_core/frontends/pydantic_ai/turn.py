@@ -18,6 +18,9 @@ from dsh_core.model.events import TurnEndReason
 from dsh_core.model.messages import PLUGIN_SOURCE, Message, Text
 from dsh_core.model.requests import Route
 
+_NEWEST = 3
+"""Messages that usually hold the end of the last request, and all that has come since."""
+
 
 class Turn:
     """The session follows what is sent, so it also has what hooks changed for one request only."""
@@ -65,7 +68,9 @@ class Turn:
         """Add what has come since the last request: its reply, and any results."""
         if not self._sent:
             return
-        entries = self._entries.read(history)
+        entries = self._entries.read(history[-_NEWEST:])
+        if all(entry.key != self._sent[-1].key for entry in entries):
+            entries = self._entries.read(history)
         positions = {entry.key: at for at, entry in enumerate(entries)}
         shared = (positions[entry.key] for entry in reversed(self._sent) if entry.key in positions)
         news = entries[next(shared, -1) + 1 :]
@@ -94,7 +99,9 @@ class Turn:
 
     def _sync(self, sent: list[Entry]) -> None:
         # The branch was chosen when the run began. A later change is a history processor's.
-        self.run.sync(sent, summary=self._summary_in(sent), may_fork=False)
+        end = len(self._sent)
+        goes_on = 0 < end <= len(sent) and sent[end - 1].key == self._sent[-1].key
+        self.run.sync(sent, summary=None if goes_on else self._summary_in(sent), may_fork=False)
         self._sent = sent[:]
 
     def _summary_in(self, sent: Sequence[Entry]) -> int | None:
