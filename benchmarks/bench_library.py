@@ -1,4 +1,4 @@
-"""What the plugins cost in a Python loop and in pydantic-ai, with every installed plugin active.
+"""What the plugins cost in a Python loop, pydantic-ai and LangChain, with all of them active.
 
 Streams: a generated answer of prose and code, four characters a delta. The real `openai` client
 reads it from a scripted provider on 127.0.0.1, with and without the plugins. Only the reading
@@ -6,7 +6,8 @@ thread's CPU time counts, so the provider's is left out. Each figure is the best
 alternating rounds.
 
 Steps: the median CPU time of a whole tool step (request, reply, result and storage) in sessions of
-500 and 5,000 messages. For pydantic-ai, the time of the same step without the plugins is taken off.
+10 to 5,000 messages. For pydantic-ai and LangChain, the time of the same step without the plugins is
+taken off, with the best of three rounds for each.
 """
 
 import asyncio
@@ -14,10 +15,14 @@ import random
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
+from langchain.agents import create_agent
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langsmith import tracing_context
 from openai import OpenAI
 from pydantic_ai import Agent, UsageLimits
 from pydantic_ai import messages as parts
@@ -26,6 +31,7 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from dsh_core import Chat, Host, Json
+from dsh_core.frontends import langchain
 from dsh_core.frontends.pydantic_ai import DshPlugins
 from dsh_core.testing.provider import ScriptedProvider
 
@@ -131,6 +137,35 @@ def agent_step(size: int, *capabilities: DshPlugins) -> float:
     return median_gap(marks)
 
 
+class ScriptedModel(GenericFakeChatModel):
+    def bind_tools(self, *_: object, **__: object) -> "ScriptedModel":
+        return self
+
+
+def langchain_step(size: int, *middleware: langchain.DshPlugins) -> float:
+    def reply(step: int) -> AIMessage:
+        return AIMessage("", tool_calls=[{"name": "read", "args": {}, "id": f"c{step}"}])
+
+    history: list[BaseMessage] = [HumanMessage("Go.")]
+    for step in range(size // 2):
+        history += [reply(step), ToolMessage("Fine.", tool_call_id=f"c{step}")]
+    marks: list[float] = []
+
+    def replies() -> Iterator[AIMessage]:
+        while True:
+            marks.append(time.process_time())
+            yield reply(-len(marks)) if len(marks) < STEPS // 3 else AIMessage("Done.")
+
+    def read() -> str:
+        """Read the file."""
+        return "Fine."
+
+    agent = create_agent(ScriptedModel(messages=replies()), [read], middleware=middleware)
+    with tracing_context(enabled=False):
+        agent.invoke({"messages": history})
+    return median_gap(marks)
+
+
 def median_gap(marks: list[float]) -> float:
     return statistics.median(after - before for before, after in pairwise(marks[-STEPS:]))
 
@@ -139,12 +174,17 @@ def bench_steps(host: Host) -> None:
     for size in (500, 5_000):
         cost = chat_step(host, size) * 1000
         print(f"Chat, a step at {size:,} messages: {cost:.1f} ms")
-    for size in (500, 5_000):
-        bare, ours = agent_step(size), agent_step(size, DshPlugins(host))
-        print(
-            f"pydantic-ai, a step at {size:,} messages: {(ours - bare) * 1000:.1f} ms added, "
-            f"{ours / bare:.2f}x its CPU alone"
-        )
+    for name, step, plugins in (
+        ("pydantic-ai", agent_step, DshPlugins(host)),
+        ("LangChain", langchain_step, langchain.DshPlugins(host)),
+    ):
+        for size in (10, 500, 5_000):
+            rounds = [(step(size), step(size, plugins)) for _ in range(3)]
+            bare, ours = map(min, zip(*rounds, strict=True))
+            print(
+                f"{name}, a step at {size:,} messages: {(ours - bare) * 1000:.1f} ms added, "
+                f"{ours / bare:.2f}x its CPU alone"
+            )
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from .chat_client import ChatClient
 from .dsh_client import DshClient
+from .langchain_client import LangChainClient
 from .pydantic_client import PydanticClient
 from .resending_client import ResendingClient
 from .routes import ROUTES
@@ -44,6 +45,14 @@ FRONTENDS = {
         PydanticClient,
         Direct,
         ["openai", "kimi", "llama.cpp", "claude", "claude-bound", "deepseek-anthropic"],
+    ),
+    "langchain": Frontend(
+        LangChainClient,
+        WithHost,
+        LangChainClient,
+        Direct,
+        # LangChain alone cannot finish a task on these.
+        [name for name in ROUTES if name not in ("deepseek", "gemini", "mistral", "claude-beta")],
     ),
     "dsh": Frontend(DshClient, LinkedDsh, DshClient, BareDsh, ["deepseek-anthropic"]),
 }

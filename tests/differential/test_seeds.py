@@ -13,6 +13,7 @@ USUAL_SEEDS = {
     "gateway-responses": [1, 2, 3],
     "chat": [2, 3],
     "pydantic-ai": [3],
+    "langchain": [1],
 }
 DSH_SEED_STEP = 10
 """A run in DSH costs about ten in another frontend."""
