@@ -75,12 +75,14 @@ class Evidence:
         return self._chain[-1]
 
     def clues_from_the_end(self) -> Iterator[list[Clue]]:
-        """For each reply in the history, the newest first, the keys to look it up by."""
+        """The keys to look up the history's replies by, beginning with the newest reply's."""
         for number in reversed(range(len(self.replies))):
             at = self.replies[number]
             key = self._entries[at].key
-            tokens = [self._token_clue(token) for token in self._tokens_at(at)]
-            yield [*tokens, *self._text_clues(number, at, key)]
+            # Apart, since a token is nearly always found, and the rest hash the whole history.
+            if tokens := self._tokens_at(at):
+                yield [self._token_clue(token) for token in tokens]
+            yield self._text_clues(number, at, key)
 
     def clues_for_new(self, reply: Message, key: str) -> list[Clue]:
         """The keys to file the reply to this request under. `key` is its entry's."""

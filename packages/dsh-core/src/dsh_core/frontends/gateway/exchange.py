@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aiohttp import ClientError, web
 from aiohttp import ClientResponse as UpstreamResponse
@@ -18,13 +18,13 @@ from dsh_core.frontends.gateway.client_response import ClientResponse
 from dsh_core.frontends.gateway.protocols import PROTOCOLS, WireProtocol
 from dsh_core.frontends.gateway.protocols.relay import error_body
 from dsh_core.frontends.gateway.protocols.request import MALFORMED, ClientRequest
+from dsh_core.frontends.gateway.protocols.resent import RecentBodies
 from dsh_core.frontends.gateway.rounds import Rounds, Sent
 from dsh_core.frontends.gateway.session_index import SessionIndex
 from dsh_core.frontends.gateway.upstream import Upstream, describe_failure
 from dsh_core.frontends.gateway.visit import Visit
 from dsh_core.frontends.gateway.watchdog import Watchdog
 from dsh_core.model.errors import InputError
-from dsh_core.model.jsonio import load_json
 
 _HOLDS_NO_CONVERSATION = re.compile(
     r"/(?:embeddings?|embed|rerank|moderations|audio|images|files|uploads|oauth|show)(?:/|$)"
@@ -40,6 +40,7 @@ class Services:
     keep_alive_seconds: float
     on_visit: Callable[[Visit], None]
     """Hears of each request that went through the plugins, when it has ended."""
+    bodies: RecentBodies = field(default_factory=RecentBodies)
 
 
 class Exchange:
@@ -133,7 +134,8 @@ class Exchange:
 
     def _parse(self, protocol: WireProtocol) -> ClientRequest:
         try:
-            request = protocol.parse(self._path, load_json(self._body), self._http.headers)
+            body = self._services.bodies.load(self._body, self._path)
+            request = protocol.parse(self._path, body, self._http.headers)
         except MALFORMED:
             raise InputError("its messages have an unknown form") from None
         if len(request.entries) <= request.prompt_length:

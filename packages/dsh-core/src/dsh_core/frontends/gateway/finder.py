@@ -14,7 +14,7 @@ from dsh_core.frontends.gateway.protocols.request import ClientRequest
 from dsh_core.frontends.gateway.session_index import Link, SessionIndex
 from dsh_core.model.messages import PROMPT_ROLES
 
-_REPLIES_AT_ONCE = 64
+_LOOK_UPS_AT_ONCE = 128
 _NEWEST_LINKS = 256
 _NEWEST_SESSIONS = 24
 """A client asks for a summary right after a step, so a paste is compared with this many only."""
@@ -94,7 +94,7 @@ class Finder:
         pending = self._evidence.clues_from_the_end()
         count = 1  # Nearly always, the newest reply is the one.
         while batch := [clue for clues in islice(pending, count) for clue in clues]:
-            count = _REPLIES_AT_ONCE
+            count = _LOOK_UPS_AT_ONCE
             links = self._index.read([clue.key for clue in batch])
             for clue in batch:
                 found = self._at(links.get(clue.key))

@@ -25,6 +25,7 @@ from dsh_core.frontends.gateway.protocols.cache_markers import (
     with_last_marker_at_the_end,
 )
 from dsh_core.frontends.gateway.protocols.request import ClientRequest, content_key, forbids_calls
+from dsh_core.frontends.gateway.protocols.resent import each_written, entries_of
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import PROMPT_ROLES, Message
@@ -43,7 +44,7 @@ class AnthropicRequest(ClientRequest):
         self._per_request = [block for block in given if block["text"].startswith(_PER_REQUEST)]
         self._system = [block for block in given if block not in self._per_request]
         self._system_part = Part("system", {"content": self._system})
-        entries = [entry for message in body["messages"] for entry in _entries(message)]
+        entries = entries_of(body["messages"], _entries)
         is_paused = bool(entries) and _is_paused(entries[-1].source)
         if self._system:
             key = content_key("system", None, self._system)
@@ -70,8 +71,8 @@ class AnthropicRequest(ClientRequest):
 
     def body_for(self, step: Step) -> Json:
         prompt = list(takewhile(self._is_system_prompt, step.outgoing))
-        parts = [part for row in step.outgoing[len(prompt) :] for part in _written(row)]
-        messages = as_messages(parts)
+        written = each_written(self.body["messages"], step.outgoing[len(prompt) :], _written)
+        messages = as_messages([part for parts in written for part in parts])
         if step.round > 1:
             messages = with_last_marker_at_the_end(messages)
         body = self._with_system_prompt(self.body | {"messages": messages}, prompt)

@@ -24,6 +24,7 @@ from dsh_core.frontends.gateway.protocols.cache_markers import (
     with_last_marker_at_the_end,
 )
 from dsh_core.frontends.gateway.protocols.request import ClientRequest, content_key, forbids_calls
+from dsh_core.frontends.gateway.protocols.resent import each_written, entries_of
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message
@@ -42,7 +43,7 @@ class OpenAIRequest(ClientRequest):
         super().__init__(
             body,
             headers,
-            [_entry(message) for message in body["messages"]],
+            entries_of(body["messages"], lambda message: [_entry(message)]),
             tools,
             allowed_tools_from_openai(body.get("tool_choice")),
             wants_json=wants_json_from_openai(body.get("response_format")),
@@ -55,7 +56,7 @@ class OpenAIRequest(ClientRequest):
         return [entry.source for entry in self.entries[: self.prompt_length]]
 
     def body_for(self, step: Step) -> Json:
-        messages = [_written(row) for row in step.outgoing]
+        messages = each_written(self.body["messages"], step.outgoing, _written)
         if step.round > 1:
             messages = with_last_marker_at_the_end(messages)
         body = self.body | {"messages": messages}
