@@ -4,9 +4,15 @@ The session's history is what the model sees, so it has more: injected messages,
 in which the model used plugins' tools. Those are hidden from the client.
 """
 
+from weakref import WeakKeyDictionary
+
 from dsh_core.engine.entries import Entry
 from dsh_core.model.events import ClientCopy
+from dsh_core.model.history import History
 from dsh_core.runtime.sessions.session import Session
+
+_newest: "WeakKeyDictionary[History, Layout]" = WeakKeyDictionary()
+"""A step asks several times, and the history has nearly always only grown since."""
 
 
 class Layout:
@@ -16,15 +22,22 @@ class Layout:
         history = session.history
         self.messages = history.messages[:]
         self.seqs = history.surface[:]
-        self.copies = [event.client if event else None for event in map(history.event, self.seqs)]
-        if session.frontend.keeps_everything:
-            pairs = zip(self.copies, self.messages, strict=True)
-            self.copies = [copy or ClientCopy(message.id) for copy, message in pairs]
+        self.copies: list[ClientCopy | None] = []
         self.entries: list[Entry] = []
         """The client's history, as far as the session knows it."""
         self.positions: list[int] = []
         """Where each of `entries` is in the session's history."""
-        for position, copy in enumerate(self.copies):
+        last = _newest.get(history)
+        if last and last.seqs == self.seqs[: len(last.seqs)]:
+            self.copies += last.copies
+            self.entries += last.entries
+            self.positions += last.positions
+        for position in range(len(self.copies), len(self.seqs)):
+            event = history.event(self.seqs[position])
+            copy = event.client if event else None
+            if copy is None and session.frontend.keeps_everything:
+                copy = ClientCopy(self.messages[position].id)
+            self.copies.append(copy)
             if copy is None:
                 continue
             if copy.kind != "notice":
@@ -33,6 +46,7 @@ class Layout:
                 self.positions.append(position)
             elif self.entries:
                 self.entries[-1] = Entry(self.entries[-1].role, copy.key)
+        _newest[history] = self
 
     def end_of(self, count: int) -> int:
         """Where the first `count` entries end, with the hidden results and notices of the last."""

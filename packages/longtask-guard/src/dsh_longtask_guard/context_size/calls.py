@@ -80,6 +80,19 @@ def facts_of(call: ToolCall) -> CallFacts:
     return CallFacts(call.name, "command" if _SHELL_TOOL.search(call.name) else "other", query)
 
 
+class KnownCalls:
+    """Works out each call of a session once, though a batch has its messages read again."""
+
+    def __init__(self) -> None:
+        self._facts: dict[tuple[str, str], CallFacts] = {}
+
+    def facts_of(self, call: ToolCall) -> CallFacts:
+        key = call.name, call.arguments
+        if key not in self._facts:
+            self._facts[key] = facts_of(call)
+        return self._facts[key]
+
+
 def _command_facts(tool: str, command: str) -> CallFacts:
     subject = _CHANGE_FOLDER.sub("", command)
     programs = list(_SHOWS_FILES.finditer(command))

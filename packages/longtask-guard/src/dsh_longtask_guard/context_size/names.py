@@ -58,13 +58,22 @@ def share_out(texts: Sequence[str], rooms: Sequence[int], shown: Iterable[str]) 
     """
     names_in = cache(_names_in)  # The texts of a batch share most of their tokens.
     taken = {name for token in set(_tokens("\n".join(shown))) for name in names_in(token)}
-    found: list[dict[str, int]] = []
-    for text in texts:
+
+    def new_names(text: str) -> dict[str, int]:
         counts: dict[str, int] = {}
-        for token, count in Counter(_tokens(mask_secrets(text))).items():
+        for token, count in Counter(_tokens(text)).items():
             for name in names_in(token):
-                counts[name] = counts.get(name, 0) + count
-        found.append(counts)
+                if name not in taken:
+                    counts[name] = counts.get(name, 0) + count
+        return counts
+
+    found = []
+    for text in texts:
+        names = new_names(text)
+        # Secrets are slow to look for, and a text that adds no name can give none away.
+        if names and (masked := mask_secrets(text)) != text:
+            names = new_names(masked)
+        found.append(names)
     holders = Counter(name for names in found for name in names)
     chosen: list[list[str]] = []
     for names, room in zip(found, rooms, strict=True):

@@ -44,7 +44,7 @@ class OldText:
                 saving -= sum(item.saving for item in cache.rows[position].movable)
         # Lines that refer to a text which goes would come back.
         for position in (*self._in_use, *range(self.stop, len(cache.rows))):
-            for target, chars in cache.rows[position].borrowed.items():
+            for target, chars in cache.rows[position].borrowed:
                 if self.first <= target < self.stop and target not in self._in_use:
                     saving -= chars
         return max(saving, 0)

@@ -7,8 +7,8 @@ from dsh_core import Block, Message, Opaque, Text, ToolCall, dump_json, replace
 from dsh_longtask_guard.context_size.calls import (
     ARGUMENT_DEPTH,
     CallFacts,
+    KnownCalls,
     arguments_of,
-    facts_of,
     strings_in,
 )
 from dsh_longtask_guard.shelf import text_of
@@ -28,7 +28,9 @@ class Part(NamedTuple):
     """The argument's name, for a part of a call."""
 
 
-def parts_of(message: Message, answers: CallFacts | None, joins_texts: bool) -> list[Part]:
+def parts_of(
+    message: Message, answers: CallFacts | None, joins_texts: bool, known: KnownCalls
+) -> list[Part]:
     """The texts of a reply or a result. `answers` is the call that a result answers."""
     blocks = list(enumerate(message.content))
     texts = [(index, block.text) for index, block in blocks if type(block) is Text]
@@ -40,7 +42,7 @@ def parts_of(message: Message, answers: CallFacts | None, joins_texts: bool) -> 
         parts = [Part(WHOLE_TEXT, text_of(message), answers)] if texts else []
     for index, block in blocks:
         if type(block) is ToolCall:
-            facts = facts_of(block)
+            facts = known.facts_of(block)
             for number, (field, text) in enumerate(strings_in(arguments_of(block))):
                 parts.append(Part(f"call.{index}.{number}", text, facts, field))
     return parts

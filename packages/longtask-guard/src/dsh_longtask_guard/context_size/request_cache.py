@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from dsh_core import Message, Route, ToolSchema, shared_prefix
-from dsh_longtask_guard.context_size.calls import UNKNOWN_CALL, facts_of
+from dsh_longtask_guard.context_size.calls import UNKNOWN_CALL, KnownCalls
 from dsh_longtask_guard.context_size.measures import Weight
 from dsh_longtask_guard.context_size.parts import Part, images_in, parts_of, with_parts
 from dsh_longtask_guard.context_size.repeats import ShownLines
@@ -33,6 +33,7 @@ class RequestCache:
         """The position of each reply that ended a turn."""
         self.signed: dict[Route | None, list[int]] = {}
         """By author, the positions of the replies whose signed thinking is still sent."""
+        self._calls = KnownCalls()
         self._tools: tuple[ToolSchema, ...] = ()
         self._tools_weight = Weight()
 
@@ -105,7 +106,7 @@ class RequestCache:
         row = Row(message, message, len(self.replies), self.rows[-1].calls if self.rows else {})
         if message.role == "assistant":
             row.step += 1
-            row.calls = {call.id: facts_of(call) for call in message.tool_calls}
+            row.calls = {call.id: self._calls.facts_of(call) for call in message.tool_calls}
             row.files = frozenset().union(*(facts.files for facts in row.calls.values()))
         elif row.answers:
             row.files = row.answers.files
@@ -117,7 +118,7 @@ class RequestCache:
         if message.role not in ("assistant", "tool") or not message.id:
             return []
         answers = (row.answers or UNKNOWN_CALL) if message.role == "tool" else None
-        return parts_of(message, answers, self.stubs.of_whole_text(message))
+        return parts_of(message, answers, self.stubs.of_whole_text(message), self._calls)
 
     def _edited_texts(self, row: Row, parts: Sequence[Part]) -> dict[str, str]:
         """By key, what is shown for each part that has a record. Notes in `row` what may move."""

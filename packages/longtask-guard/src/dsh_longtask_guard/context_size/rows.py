@@ -1,6 +1,5 @@
 """One message of a request: as it came, as it is sent, and what more could go."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from dsh_longtask_guard.context_size.instructions import is_instruction
 from dsh_longtask_guard.context_size.measures import Weight
 from dsh_longtask_guard.context_size.parts import Part
 from dsh_longtask_guard.context_size.stub_text import likely_stub_size
+from dsh_longtask_guard.context_size.trimming import Borrowed
 from dsh_longtask_guard.settings import GuardSettings
 from dsh_longtask_guard.texts import MARKER, READ_TOOL, REASONING_TOOL
 
@@ -42,6 +42,9 @@ class Totals(NamedTuple):
     thinking_chars: int = 0
 
 
+_NOTHING = Totals()
+
+
 @dataclass(slots=True)
 class Row:
     message: Message
@@ -57,9 +60,8 @@ class Row:
     """By key, the bytes of each image that is still shown."""
     has_notes: bool = False
     """It was trimmed in a way that the model can see."""
-    borrowed: Counter[int] = field(default_factory=Counter)
-    """By the position of each target, the characters that the references to it save."""
-    totals: Totals = field(default_factory=Totals)
+    borrowed: tuple[Borrowed, ...] = ()
+    totals: Totals = _NOTHING
 
     @property
     def answers(self) -> CallFacts | None:

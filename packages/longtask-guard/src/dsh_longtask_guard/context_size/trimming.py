@@ -5,7 +5,6 @@ every request, and when a target goes, the lines that referred to it come back.
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -28,12 +27,18 @@ _LEAST_GAIN = 40
 _DIFF_HUNK = re.compile(r"^@@ -\d[\d,]* \+\d[\d,]* @@", re.MULTILINE)
 
 
+class Borrowed(NamedTuple):
+    """A reference to lines that the message at the position `target` shows."""
+
+    target: int
+    saved_chars: int
+
+
 class Trimmed(NamedTuple):
     text: str
     has_notes: bool
     """It has lost more than padding and repeated paths, and says so."""
-    borrowed: Counter[int]
-    """By the position of each target, the characters that the references to it save."""
+    borrowed: tuple[Borrowed, ...]
 
 
 def trim(part: Part, shown: ShownLines, entry_id: str) -> Trimmed:
@@ -61,18 +66,19 @@ def trim(part: Part, shown: ShownLines, entry_id: str) -> Trimmed:
         has_notes = True
         return gain
 
-    borrowed: Counter[int] = Counter()
+    borrowed = []
     for repeat in shown.repeats_in(numbered):
         span = _between_anchors(repeat.lines, numbered.bodies)
         what = f"{len(span)} lines as in {shown.place_of(repeat.target)}"
-        borrowed[repeat.target.position] += leave_out(span, what)
+        if saved := leave_out(span, what):
+            borrowed.append(Borrowed(repeat.target.position, saved))
     for span in copies_in(lines) if is_terminal else ():
         if kept[span.start - 1] == lines[span.start - 1]:
             leave_out(span, f"{len(span)} more of the line above")
     lines = [line for line in kept if line is not None]
     if part.call is not None and part.call.kind == "search":
         lines = under_headings(lines)
-    return Trimmed("\n".join(lines), has_notes, borrowed)
+    return Trimmed("\n".join(lines), has_notes, tuple(borrowed))
 
 
 def _is_terminal_output(part: Part) -> bool:

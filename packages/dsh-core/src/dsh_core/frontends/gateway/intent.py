@@ -71,7 +71,7 @@ class Intent:
         """All its text, if it may hold a pasted history: it has no tool results of its own."""
         if self._has_results:
             return None
-        return Paste("\n".join(entry.message.text for entry in self._request.entries))
+        return Paste(self._request.entries)
 
     @property
     def may_summarize_paste(self) -> bool:
@@ -93,9 +93,10 @@ class Intent:
             return False
         if not self._request.tools and _AGENTS_OWN_WORDS.search(self._all_words):
             return True
+        if not _ASKS_FOR_SUMMARY.search(self._all_words):
+            return False
         has_labels = self.paste is not None and self.paste.labels >= MANY_LABELS
-        is_history = has_labels or self._replies >= _MANY_REPLIES
-        return is_history and bool(_ASKS_FOR_SUMMARY.search(self._all_words))
+        return has_labels or self._replies >= _MANY_REPLIES
 
     @cached_property
     def _closing_words(self) -> str:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from dsh_core.engine import Entry
 from dsh_core.model.messages import PROMPT_ROLES, Message
 
 MANY_LABELS = 6
@@ -27,16 +29,30 @@ class Quoted(NamedTuple):
 
 
 class Paste:
-    def __init__(self, text: str) -> None:
-        self.labels = sum(1 for _ in islice(_LABEL.finditer(text), MANY_LABELS))
+    """All the text of a request. Most requests never need it read, so each part waits for use."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._entries = entries
+
+    @cached_property
+    def labels(self) -> int:
         """How often it names an assistant or a tool as a speaker, up to `MANY_LABELS`."""
-        self.may_quote = self.labels > 1 or len(text) >= _LONG_CHARS
-        self._text = text
-        self._letters = ""
+        return sum(1 for _ in islice(_LABEL.finditer(self._text), MANY_LABELS))
+
+    @property
+    def may_quote(self) -> bool:
+        return len(self._text) >= _LONG_CHARS or self.labels > 1
+
+    @cached_property
+    def _text(self) -> str:
+        return "\n".join(entry.message.text for entry in self._entries)
+
+    @cached_property
+    def _letters(self) -> str:
+        return _letters(self._text)
 
     def quotes(self, messages: Sequence[Message]) -> Quoted:
         """Clients leave out the oldest messages or the newest, so any run of them counts."""
-        self._letters = self._letters or _letters(self._text)
         spoken = (m for m in messages if m.role not in PROMPT_ROLES and not m.plugin)
         starts = dict.fromkeys(_letters(message.text[:_COMPARED_CHARS]) for message in spoken)
         texts = [text for text in starts if len(text) >= _FEWEST_COMPARED_CHARS]

@@ -22,7 +22,8 @@ class Part(Struct, frozen=True, gc=False):
 
 
 def as_messages(parts: Sequence[Part]) -> list[Json]:
-    return list(_joined(_in_legal_places(parts)))
+    has_injected_text = any(part.role == "user" and not part.parent for part in parts)
+    return list(_joined(_in_legal_places(parts) if has_injected_text else parts))
 
 
 def _in_legal_places(parts: Sequence[Part]) -> Iterator[Part]:
@@ -62,7 +63,8 @@ def _joined(parts: Iterable[Part]) -> Iterator[Json]:
         is_block = part is not None and part.role in BLOCK_ROLES
         other = part and parent and part.parent and part.parent is not parent
         if blocks and (other or not is_block):
-            same = parent and blocks == content_blocks(parent["content"])
+            given = parent and parent["content"]
+            same = parent and (blocks == given or blocks == content_blocks(given))
             yield parent if parent and same else (parent or {"role": "user"}) | {"content": blocks}
             parent = None
             blocks = []
