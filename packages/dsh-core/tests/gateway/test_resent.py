@@ -1,0 +1,92 @@
+"""Whatever came before, a body is read as if it were the first."""
+
+import json
+import random
+
+import pytest
+
+from dsh_core import InputError, Message, load_json
+from dsh_core.engine import Outgoing
+from dsh_core.frontends.gateway.protocols import anthropic, openai_chat, resent
+from dsh_core.frontends.gateway.protocols.resent import RecentBodies, each_written
+
+PATH = "/v1/messages"
+
+
+def history(count, task="Read."):
+    roles = ("user", "assistant")
+    texts = [f"{task} {number} " + "导出 text " * 500 for number in range(count)]
+    return [{"role": roles[at % 2], "content": text} for at, text in enumerate(texts)]
+
+
+def encoded(messages, **fields):
+    return json.dumps({"model": "m", "messages": messages, **fields}).encode()
+
+
+def gist(request):
+    return [(entry.key, entry.message) for entry in request.entries]
+
+
+@pytest.mark.parametrize("protocol", [anthropic, openai_chat])
+def test_any_series_of_edits_reads_as_a_fresh_body(protocol):
+    chance = random.Random(1)
+    bodies = RecentBodies()
+    messages = history(30)
+    for number in range(80):
+        at = chance.randrange(len(messages))
+        new = {"role": "user", "content": f"new {number} \ud83d"}
+        messages[at : at + chance.randrange(2)] = chance.choice([[], [new], [messages[at]] * 2])
+        data = encoded(messages, temperature=0.5, stop=["a"], metadata={"n": 2**70}, user=None)
+        body = bodies.load(data, PATH)
+        assert body == load_json(data)
+        fresh = protocol.parse(PATH, load_json(data), {})
+        assert gist(protocol.parse(PATH, body, {})) == gist(fresh)
+        assert len(set(map(id, body["messages"]))) == len(messages)
+
+
+def test_only_what_is_new_is_read():
+    bodies = RecentBodies()
+    first = anthropic.parse(PATH, bodies.load(encoded(history(11)), PATH), {})
+    bodies.load(encoded(history(11, "Another task.")), PATH)
+    second = anthropic.parse(PATH, bodies.load(encoded(history(13)), PATH), {})
+    assert list(map(id, second.entries[:11])) == list(map(id, first.entries))
+
+
+def test_protocols_share_nothing():
+    bodies = RecentBodies()
+    data = encoded(history(11))
+    anthropic.parse(PATH, bodies.load(data, PATH), {})
+    request = openai_chat.parse("/chat", bodies.load(data, "/chat"), {})
+    assert [entry.source for entry in request.entries] == history(11)
+
+
+def test_old_bodies_are_let_go(monkeypatch):
+    data = encoded(history(11))
+    monkeypatch.setattr(resent, "_KEPT_BYTES", 2.5 * len(data))
+    bodies = RecentBodies()
+    first = bodies.load(data, PATH)["messages"][2]
+    for task in "ab":
+        bodies.load(encoded(history(11, task)), PATH)
+    assert bodies.load(data, PATH)["messages"][2] is not first
+
+
+@pytest.mark.parametrize(
+    "ending", [b"", b',"a":\xff}', b',"a":["\xff"]}', b',"a":' + b"[" * 50_000]
+)
+def test_bad_json_is_refused(ending):
+    with pytest.raises(InputError):
+        RecentBodies().load(encoded(history(11))[:-1] + ending, PATH)
+
+
+def test_an_edited_message_is_written_once_and_again_when_it_changes():
+    bodies = RecentBodies()
+    calls = []
+
+    def send(*rows):
+        messages = bodies.load(encoded(history(11)), PATH)["messages"]
+        return each_written(messages, rows, lambda row: calls.append(row) or row.message.text)
+
+    stub = Outgoing(Message.of("user", "a stub"))
+    assert send(stub) == send(stub) == ["a stub"]
+    assert len(calls) == 1
+    assert send(Outgoing(Message.of("user", "another"))) == ["another"]
