@@ -8,6 +8,7 @@ import pytest
 from dsh_core import Reasoning
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
+from dsh_core.testing.stored import stored_bytes
 
 POLICY = {"policy": Path(__file__).with_name("policy.py").read_text("utf-8")}
 SECRET = "SECRET-hunter2-END"
@@ -78,7 +79,7 @@ def test_an_edit_is_made_once_and_holds_for_summaries_forks_and_without_the_plug
         dsh.play("main", "Still here.")
         assert "the key is [redacted]" in dsh.sent("main")
         assert not any(b"hunter2" in request.raw for request in dsh.model.requests)
-        assert not any(b"hunter2" in file.read_bytes() for file in dsh.home.glob("store.sqlite3*"))
+        assert b"hunter2" not in stored_bytes(dsh.home)
 
 
 def test_what_dsh_spills_is_the_edit_and_the_search_finds_no_more(rig, tmp_path):

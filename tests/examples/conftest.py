@@ -22,6 +22,7 @@ from dsh_core import Chat, Host, TurnStoppedError
 from dsh_core.frontends.pydantic_ai import DshPlugins
 from dsh_core.testing.dsh import MODEL, StockDsh
 from dsh_core.testing.provider import ScriptedProvider
+from dsh_core.testing.stored import stored_bytes
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TEXT = {"type": "string"}
@@ -272,11 +273,7 @@ class Installed:
     def stored(self):
         """All that is in the home once the frontend has ended."""
         self._stack.close()
-        files = [path.read_bytes() for path in self._home.rglob("*") if path.is_file()]
-        with Host({}) as host:  # Long events are compressed in the file.
-            sessions = host.store.sessions
-            events = [body for info, _ in sessions.recent() for body in sessions.events(info)]
-        return b"".join(files + events)
+        return stored_bytes(self._home)
 
 
 @pytest.fixture(params=FRONTENDS)

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from dsh_core import Conversation, Host, Message, PluginSpec, Tool
 from dsh_core.cli.main import cli
 from dsh_core.storage.database import as_key
+from dsh_core.testing.stored import stored_bytes
 
 DAY = 86_400
 DENIED = PermissionError(13, "Permission denied")
@@ -251,7 +252,8 @@ def test_a_named_session_goes_and_its_forks_keep_only_the_past_that_they_share(h
     home.fill(home.host.fork(fork.snapshot(), "second"), text="Forked again.")
     prune("--session", "base", "--yes")
     assert home.stored() == ["fork", "second"]
-    assert b"later secret" not in home.host.store.path.read_bytes()
+    assert b"later secret" not in stored_bytes(home.host.home)
+    assert home.host.store.database.query("PRAGMA freelist_count") == [(0,)]
     assert (early.exists(), late.exists()) == (True, False)
     assert home.reopened("second") == ["Shared.", "Forked.", "Forked again."]
     prune("--session", "fork", "--yes")

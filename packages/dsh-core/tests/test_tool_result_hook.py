@@ -5,6 +5,7 @@ from pydantic import BaseModel
 
 from dsh_core import Message, Opaque, PluginSpec, Text, Tool, ToolCall, replace
 from dsh_core.testing import call
+from dsh_core.testing.stored import stored_bytes
 
 SECRET = "hunter2hunter2"
 
@@ -30,7 +31,7 @@ def begin(scripted):
 
 def everything_stored(session):
     session.restart()
-    files = b"".join(path.read_bytes() for path in session.home.rglob("*") if path.is_file())
+    files = stored_bytes(session.home)
     return files + repr(session.run.history.events).encode()  # Long events are compressed.
 
 

@@ -24,6 +24,7 @@ from dsh_core import (
 )
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
+from dsh_core.testing.stored import stored_bytes
 
 GUARD = {"thinking-guard": dsh_thinking_guard.plugin}
 OUTAGE = Answer(status=503, message="Try later.")
@@ -128,7 +129,7 @@ def test_an_edited_result_is_all_that_read_backs_summaries_and_search_get(
     loop.turn("Which file was missing?")
     assert "[gone]/batch_a.json" in results(provider.steps[-1])[-1]
     host.close()
-    files = b"".join(path.read_bytes() for path in dsh_home.rglob("*") if path.is_file())
+    files = stored_bytes(dsh_home)
     events = repr(open_host().session(chat.id).history.events)  # Long ones are compressed.
     assert "[gone]/batch_a.json" in events
     sent = b"".join(request.raw for request in provider.requests)

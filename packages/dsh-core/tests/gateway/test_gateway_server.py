@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from dsh_core.cli.main import cli
 from dsh_core.testing.provider import Answer
+from dsh_core.testing.stored import stored_bytes
 
 TOKEN = "a-token-of-some-length"
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -133,7 +134,7 @@ def llm_stream(request):
     connection.close()
     log = rig.process.communicate(timeout=60)[1]
     assert rig.process.returncode == 0 and b"hangs fault" in log and b"Traceback" not in log
-    kept = b"".join(path.read_bytes() for path in rig.home.rglob("*") if path.is_file())
+    kept = stored_bytes(rig.home)
     assert b"The whole answer." in kept and b"sk-secret" not in kept + log
 
 
