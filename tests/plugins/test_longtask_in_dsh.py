@@ -15,6 +15,7 @@ SETTINGS = {
         "keepRecentMessages": 4,
         "cooldownMessages": 0,
         "trimResults": False,
+        "retryEmpty": False,
     }
 }
 
@@ -36,7 +37,7 @@ def test_stubs_survive_a_restart_and_empty_turns_are_rescued(tmp_path, dsh_home)
         dsh.stop()
         dsh.configure({})
         first = re.search(r"longtask_read id=(\w+)", json.dumps(before))[1]
-        broken = Answer([Reasoning("Or the quota. " * 50)], cut=50, stop_after=12)
+        broken = Answer([Reasoning(f"Or the quota. {THOUGHT}")], cut=50, stop_after=12)
         model.add(call("longtask_read", id=first), broken)
         assert dsh.run("And the first?").finish == "error"
         after = model.steps[-1].body["messages"]

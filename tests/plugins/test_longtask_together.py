@@ -37,7 +37,7 @@ def begin(scripted):
 
 def test_thinking_in_tags_with_no_answer_is_rescued(begin):
     run = begin()
-    reply = run.step(f"<think>{THOUGHT}</think>", cut=50).reply
+    *_, reply = (run.step(f"<think>{THOUGHT}</think>", cut=50).reply for _ in range(3))
     assert reply.reasoning.strip() == THOUGHT
     assert reply.text.endswith("The disk is full.")
     assert "<think>" not in reply.text
@@ -74,10 +74,12 @@ def test_a_call_that_the_token_limit_cut_is_shown_and_never_run(begin):
 
 def test_rescue_waits_for_the_last_continuation(begin):
     run, shown = begin(summaries=True), []
-    for thought in (THOUGHT, "Second try.", "Third try.", "Fourth try."):
+    for thought in (THOUGHT, "Second try.", "Third try.", *["Fourth try."] * 3):
         shown.append(run.step(Reasoning(thought), cut=50).shown)
-    assert shown[:3] == ["", "", ""]
-    assert shown[3].endswith("The disk is full.\n\nSecond try.\n\nThird try.\n\nFourth try.")
+    assert shown[:5] == [""] * 5
+    asked = [a.plugin for a in run.activities if a.kind == "inject" and "Your last" in a.text]
+    assert asked == ["reasoning-summary"] * 3 + ["longtask-guard"] * 2
+    assert shown[5].endswith("The disk is full.\n\nSecond try.\n\nThird try.\n\nFourth try.")
     assert not run.conversation.wants_step()
 
 

@@ -83,9 +83,9 @@ def test_a_fault_in_any_plugin_loses_nothing():
 def test_continuation_goes_before_the_rescue(scripted):
     session = scripted(**options())
     session.user("Why?")
-    shown = [session.step(Reasoning(THOUGHT)).shown for _ in range(4)]
-    assert shown[:3] == [""] * 3
-    assert "So the lock is stale." in shown[3]
+    shown = [session.step(Reasoning(THOUGHT)).shown for _ in range(6)]
+    assert shown[:5] == [""] * 5
+    assert "So the lock is stale." in shown[5]
     assert not session.conversation.wants_step()
 
 

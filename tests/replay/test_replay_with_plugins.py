@@ -31,10 +31,11 @@ def test_every_plugin_acts_on_the_example(dsh_home):
     printed = command("replay", "--example", "--json")
     report = json.loads(printed)
     kinds = [(effect["plugin"], effect["kind"]) for effect in report["effects"]]
-    assert kinds.count(("thinking-guard", "repair")) == 2
+    assert kinds.count(("thinking-guard", "repair")) == 3
     assert {
         ("reasoning-summary", "summary"),
         ("longtask-guard", "archive"),
+        ("longtask-guard", "loop"),
         ("summary-index", "inject"),
     } <= set(kinds)
     assert not {"fault", "warning"} & {kind for _, kind in kinds}

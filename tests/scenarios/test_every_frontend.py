@@ -86,13 +86,13 @@ def logs(count):
 def test_a_call_written_as_text_runs_and_an_empty_turn_is_rescued(start):
     quoted = f"Like this:\n\n```\n{LEAKED}\n```"
     thought = "Nothing else fits. " * 200 + "So the lock is stale."
-    replies = [LEAKED, "<think>Enough.</think>It says 42.", quoted, Reasoning(thought)]
+    replies = [LEAKED, "<think>Enough.</think>It says 42.", quoted, *[Reasoning(thought)] * 3]
     agent = start(replies, {"a.txt": "the-content"})
     assert agent.ask("Read it.") == "It says 42."
     assert "the-content" in agent.sent()[1]
     assert agent.ask("Show the markup.") == quoted
     assert "So the lock is stale." in agent.ask("Why?")
-    assert len(agent.sent()) == 4
+    assert len(agent.sent()) == 6
 
 
 def test_a_summary_is_relayed_and_a_reasoning_only_reply_is_continued(start):

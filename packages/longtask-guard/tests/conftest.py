@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from dsh_core import Message
 from dsh_core.testing import call
 from dsh_longtask_guard import plugin
 
@@ -72,11 +73,14 @@ class Task:
 
 @pytest.fixture
 def task(scripted):
-    """`task(key=value)` has the default settings, but for those given and files to look at."""
+    """`task(key=value)` has the default settings, but for those given and files to look at.
+
+    An empty reply is rescued at once.
+    """
 
     def begin(others=None, **settings):
         begun = Task(scripted({"longtask-guard": plugin, **(others or {})}, tools=["read"]))
-        begun.change(**FOLDERS | settings)
+        begun.change(**FOLDERS | {"retryEmpty": False} | settings)
         return begun
 
     return begin
@@ -86,3 +90,19 @@ def task(scripted):
 def eager(task):
     """As `task`, but all except the last step's messages are moved out at once."""
     return lambda others=None, **settings: task(others, **EAGER | settings)
+
+
+@pytest.fixture
+def agent(scripted):
+    """`agent(request, key=value)` is a session with the default settings, asked `request`."""
+
+    def begin(request="Fix the build.", system=None, tools=("read", "bash"), **settings):
+        run = scripted(
+            {"longtask-guard": plugin}, settings={"longtask-guard": settings}, tools=tools
+        )
+        if system:
+            run.run.add(Message.of("system", system))
+        run.user(request)
+        return run
+
+    return begin

@@ -58,7 +58,9 @@ def test_min_text_chars_can_count_a_short_answer_as_none(task):
 @pytest.mark.parametrize(("size", "files"), [(399, 0), (400, 1)])
 def test_reasoning_too_short_for_a_file_is_shown_whole(task, size, files):
     t = task(summaryExcerptChars=50)
-    assert t.run.step(Reasoning("x" * size)).shown.endswith("\n\n" + "x" * (50 if files else size))
+    thought = "".join(map(str, range(200)))[:size]
+    shown = t.run.step(Reasoning(thought)).shown
+    assert shown.endswith("\n\n" + (thought[-50:] if files else thought))
     assert len(t.files("reasoning")) == files
 
 
@@ -135,7 +137,8 @@ def test_reasoning_that_cannot_be_saved_is_shown_whole(task):
 
 
 def test_a_session_that_is_not_stored_names_no_file(dsh_home):
-    shown = ScriptedSession({"longtask-guard": plugin}).step(Reasoning(THOUGHT)).shown
+    run = ScriptedSession({"longtask-guard": plugin}, tools=["read"])
+    shown = run.step(Reasoning(THOUGHT), finish="max-tokens").shown
     assert shown.endswith(THOUGHT)
     assert ".md" not in shown
 
@@ -148,7 +151,8 @@ def test_signed_reasoning_keeps_its_signature(task):
 def test_chinese(task):
     t = task()
     t.run.host.settings.save("global", "core", {"language": "zh"})
-    heading, excerpt = t.run.step(Reasoning("先排除网络的问题。" * 400)).shown.split("\n\n")
+    thought = "".join(f"先排除第 {n} 个问题。" for n in range(400))
+    heading, excerpt = t.run.step(Reasoning(thought)).shown.split("\n\n")
     assert "没有给出正文" in heading
     assert excerpt.startswith("先排除")
     assert t.run.reported("rescue") == ["已救回推理"]

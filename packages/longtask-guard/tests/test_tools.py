@@ -101,14 +101,14 @@ def test_reasoning_is_listed_newest_first_and_read_in_pages(task):
     t = task()
     assert "No reasoning" in t.run.tool("longtask_reasoning")
     for turn in range(1, 11):
-        t.run.step(Reasoning(f"{turn} " * 7000), cut=None)
+        t.run.step(Reasoning(f"{turn} " * 6999 + "OK"), cut=None)
         t.run.user("More.")
     names = [row.split()[0] for row in t.run.tool("longtask_reasoning", action="list").splitlines()]
     assert [name.split("-")[1] for name in names] == [str(n) for n in range(10, 0, -1)]
     path = t.run.cwd / ".dsh-task" / "reasoning" / names[-1]
     for file in (names[-1], str(path)):
         page = t.run.tool("longtask_reasoning", action="read", file=file, offset=12_000)
-        assert page.endswith("12000-14000 of 14000]\n" + "1 " * 1000)
+        assert page.endswith("12000-14000 of 14000]\n" + "1 " * 999 + "OK")
 
 
 def test_a_handoff_is_a_titled_file_that_never_replaces_another(task):

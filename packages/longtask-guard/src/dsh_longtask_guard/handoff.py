@@ -24,7 +24,7 @@ def write_handoff(ctx: GuardContext, arguments: HandoffArguments) -> str:
         place = ctx.files.folder(folder)
         raise ToolError(f"The handoff was not saved: {place}: {error.strerror or error}") from None
     ctx.records.append("handoff", entry)
-    ctx.report("handoff", texts.HANDOFF.say(ctx.language, path=entry["path"]))
+    ctx.report("handoff", texts.HANDOFF.fill(path=entry["path"]))
     return f"Saved as {entry['path']} ({texts.READ_TOOL} id={entry['id']})."
 
 

@@ -2,12 +2,14 @@
 
 from dsh_core import (
     Deny,
+    Effect,
     PluginSpec,
     ProviderError,
     Reply,
     Request,
     Retry,
-    Show,
+    Stage,
+    StepInfo,
     Stop,
     ToolCall,
     hookimpl,
@@ -16,8 +18,11 @@ from dsh_longtask_guard import handoff, status, texts
 from dsh_longtask_guard.context_size import early_batch, imitations, reading, stubs, window
 from dsh_longtask_guard.context_size.refusals import answer_refusal
 from dsh_longtask_guard.context_size.shorten import shorten
+from dsh_longtask_guard.keep_going.empty import mind_empty_reply
 from dsh_longtask_guard.keep_going.history import mend_after_refusal, mend_history
-from dsh_longtask_guard.keep_going.rescue import rescue
+from dsh_longtask_guard.keep_going.loops import break_loop
+from dsh_longtask_guard.keep_going.nudge import nudge
+from dsh_longtask_guard.keep_going.repetition import watch_reply
 from dsh_longtask_guard.original import ORIGINAL
 from dsh_longtask_guard.settings import GuardSettings
 from dsh_longtask_guard.state import GuardContext, GuardState
@@ -36,9 +41,15 @@ def plugin_spec() -> PluginSpec:
         format_version=stubs.FORMAT_VERSION,
         upgrade=stubs.upgrade,
         max_call_chars=imitations.LONGEST_CALL,
+        quick_stages=True,
         review=status.review,
         original=ORIGINAL,
     )
+
+
+@hookimpl
+def agent_pre_step(ctx: GuardContext, step: StepInfo) -> Effect | None:
+    return break_loop(ctx, step)
 
 
 @hookimpl
@@ -53,6 +64,11 @@ def llm_error(ctx: GuardContext, request: Request, error: ProviderError) -> Retr
 
 
 @hookimpl
+def llm_stream(ctx: GuardContext, request: Request) -> list[Stage]:
+    return watch_reply(ctx, request)
+
+
+@hookimpl
 def tool_call(ctx: GuardContext, call: ToolCall) -> Deny | Stop | None:
     return imitations.deny_imitation(ctx, call)
 
@@ -63,6 +79,6 @@ def compaction_summary(ctx: GuardContext) -> None:
 
 
 @hookimpl
-def llm_reply(ctx: GuardContext, reply: Reply) -> list[Show]:
+def llm_reply(ctx: GuardContext, reply: Reply) -> Effect | None:
     window.note_reply(ctx, reply)
-    return rescue(ctx, reply)
+    return mind_empty_reply(ctx, reply) or nudge(ctx, reply)

@@ -153,6 +153,47 @@ class GuardSettings(Settings):
             ),
         ),
     ] = True
+    stop_loops: Annotated[
+        bool,
+        About(
+            Words("Stop loops", "停止循环"),
+            Words(
+                "Tell a model that repeats the same calls with the same results, and end the turn "
+                "at the twelfth round.",
+                "模型重复相同调用且结果不变时提醒它，到第十二轮则结束回合。",
+            ),
+        ),
+    ] = True
+    cut_repetition: Annotated[
+        bool,
+        About(
+            Words("Cut endless replies", "截断无休止的回复"),
+            Words(
+                "Cancel a reply that repeats itself without end.",
+                "取消不断重复相同内容的回复。",
+            ),
+        ),
+    ] = True
+    nudge_announcements: Annotated[
+        bool,
+        About(
+            Words("Nudge after an announcement", "宣布后停止时提醒"),
+            Words(
+                "Give one more step to a model that says what it will do next, and stops.",
+                "模型说出下一步却停止时，再给它一步。",
+            ),
+        ),
+    ] = True
+    retry_empty: Annotated[
+        bool,
+        About(
+            Words("Ask again after an empty reply", "空回复后重新请求"),
+            Words(
+                "Twice at most, and then say that nothing came.",
+                "最多两次，之后告知没有得到回答。",
+            ),
+        ),
+    ] = True
     capture_reasoning: Annotated[
         bool,
         About(

@@ -29,6 +29,16 @@ class RouteFacts:
 
 
 @dataclass
+class Loop:
+    """What has been done about a loop of calls."""
+
+    start: int = -1
+    """The seq of its first step."""
+    notices: int = 0
+    noticed_in_round: int = 0
+
+
+@dataclass
 class GuardState:
     last_length: int = 0
     """Messages in the last step's request."""
@@ -58,6 +68,9 @@ class GuardState:
     """Steps in a row in which a call imitated a stub."""
     last_denied_step: list[int] = field(default_factory=list)
     """The turn and the step."""
+    loop: Loop = field(default_factory=Loop)
+    asked_again: int = 0
+    """Times in a row, after replies with no answer."""
     empty_turns: int = 0
     rescues: int = 0
 

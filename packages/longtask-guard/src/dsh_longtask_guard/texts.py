@@ -7,8 +7,8 @@ READ_TOOL = "longtask_read"
 REASONING_TOOL = "longtask_reasoning"
 
 ABOUT = Words(
-    "Moves old bulk out of long sessions, and shows the reasoning of a turn that ends empty.",
-    "移出长会话中较早的大段内容，并显示空回合的推理。",
+    "Moves old bulk out of long sessions, and gets a model that is stuck going again.",
+    "移出长会话中较早的大段内容，并让卡住的模型继续工作。",
 )
 
 MOVED = Words(
@@ -43,25 +43,6 @@ OBSTACLES = {
     "unwritable": Words("The archive is not writable.", "归档不可写。"),
 }
 
-RESCUED = Words("reasoning rescued", "已救回推理")
-RESCUE_FAILED = Words(
-    "reasoning not saved: {folder}: {reason}",
-    "推理未能保存：{folder}：{reason}",
-)
-NO_ANSWER = Words("⚠️ The model stopped without an answer.", "⚠️ 模型没有给出正文就停止了。")
-CUT_SHORT = {
-    "max-tokens": Words(
-        "⚠️ The model reached its token limit before it answered.",
-        "⚠️ 模型在给出正文前达到了 token 上限。",
-    ),
-    "error": Words("⚠️ The reply failed before it held an answer.", "⚠️ 回复在给出正文前出错了。"),
-}
-SAVED_AT = Words(
-    "All {size:,} characters of its reasoning are in `{path}`.",
-    "完整推理（{size:,} 字符）已保存到 `{path}`。",
-)
-WHOLE_FOLLOWS = Words("It reasoned:", "推理内容：")
-END_FOLLOWS = Words("It ends:", "结尾如下：")
 HANDOFF = Words("handoff saved: {path}", "交接文件已保存：{path}")
 
 SAVINGS_TITLE = Words("Externalization", "上下文外化")

@@ -53,7 +53,7 @@ def agent_pre_step(ctx: Ctx, step: StepInfo) -> list[Effect]:
 @hookimpl
 def llm_stream(ctx: Ctx, request: Request) -> list[Stage]:
     def report(summary: Tag | None) -> None:
-        ctx.report("summary", (summary and summary.text) or _HID_TEXT.say(ctx.language))
+        ctx.report("summary", (summary and summary.text) or _HID_TEXT.fill())
 
     warmup.follow_route(ctx.state, request.route)
     stage = SummaryStage(ctx.settings.hide_tool_step_text, report) if ctx.state.admitted else None

@@ -99,6 +99,9 @@ class Round:
         if not mended.extra and all(map(_is_blank, blocks)):
             self.faults.add("empty")
             return []
+        # Where a plugin asked again, the reply is in the request only because of us.
+        if not calls and self._messages[at + 1].plugin:
+            return [self._filled(mended)]
         return [mended, *results]
 
     def _id_for(self, call: ToolCall) -> str:

@@ -136,6 +136,35 @@ messages:
   - {role: tool, tool_call_id: c20, content: "1 passed"}
   - role: assistant
     content: "It passes."
+  - role: user
+    content: "Upload the batch."
+  - role: assistant
+    content: "<summary>Looking for the exported file.</summary>"
+    tool_calls:
+      - {id: c21, function: {name: run, arguments: '{"command": "ls out",}'}}
+  - {role: tool, tool_call_id: c21, content: "7f3a9c21.csv"}
+  - role: assistant
+    content: "<summary>The file is there; uploading it.</summary>"
+    tool_calls:
+      - {id: c22, function: {name: run, arguments: {command: bin/upload out/7f3a9c21.csv}}}
+  - {role: tool, tool_call_id: c22, content: "Error: the token has expired (0.4 s)"}
+  - role: assistant
+    content: "<summary>The upload failed; trying again.</summary>"
+    tool_calls:
+      - {id: c23, function: {name: run, arguments: {command: bin/upload out/7f3a9c21.csv}}}
+  - {role: tool, tool_call_id: c23, content: "Error: the token has expired (0.3 s)"}
+  - role: assistant
+    content: "<summary>It failed again; one more try.</summary>"
+    tool_calls:
+      - {id: c24, function: {name: run, arguments: {command: bin/upload out/7f3a9c21.csv}}}
+  - {role: tool, tool_call_id: c24, content: "Error: the token has expired (0.5 s)"}
+  - role: assistant
+    content: "<summary>Trying the upload again.</summary>"
+    tool_calls:
+      - {id: c25, function: {name: run, arguments: {command: bin/upload out/7f3a9c21.csv}}}
+  - {role: tool, tool_call_id: c25, content: "Error: the token has expired (0.3 s)"}
+  - role: assistant
+    content: "The upload needs a new token: the present one has expired."
 compactions:
   - at: 40
     kept_from: 39

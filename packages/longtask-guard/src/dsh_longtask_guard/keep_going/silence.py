@@ -1,0 +1,73 @@
+"""Recognises requests to which no answer is a right answer."""
+
+import re
+
+from dsh_core import Request
+from dsh_longtask_guard.keep_going import notices
+from dsh_longtask_guard.keep_going.inputs import (
+    calls_just_answered,
+    latest_requests,
+    since_last_action,
+)
+
+_ALLOWS_SILENCE = re.compile(
+    r"""
+    \b (?: (?:stay|remain|keep|be)\w{0,3} [ ] (?:\w+ly[ ])? (?:silent|quiet) | silence [ ] is
+        | (?: say | reply | respond | answer | output | write | send | return ) (?:[ ]with)? [ ]
+          (?: nothing (?! [ ] (?:but|else|except|other|more|about|to|outside|beyond) )
+            | no [ ] (?:text|reply|message) (?=[.,;]|[ ]at[ ]all)
+            | an [ ] empty [ ] (?:reply|response|message|answer) )
+        | (?:do [ ] not|don't|never) [ ] (?:reply|respond|answer|speak|say [ ] anything)
+          (?: [.;\n] | $ | [ ] (?:unless|at [ ] all|otherwise|if|when) )
+        | only [ ] (?:reply|respond|answer|speak) [ ] (?:when|if)
+        | (?:reply|respond|answer|speak) [ ] only [ ] (?:when|if)
+        | no [ ] (?:reply|response|answer) [ ] (?:is[ ])? (?:needed|required|necessary|expected)
+        | (?:need [ ] not|no [ ] need [ ] to|(?:not|n't) [ ] (?:need|have) [ ] to) [ ]
+          (?:reply|respond)
+        | empty [ ] (?:reply|response|message) [ ] is [ ] (?:fine|ok|allowed|acceptable|valid)
+        | leave [ ] (?:your|the) [ ] (?:reply|response) [ ] (?:empty|blank)
+        | end [ ] (?:your|the) [ ] turn [ ] (?:silently|without [ ] (?:a|any) [ ] \w+)
+        | (?-i: NO_REPLY | NO_RESPONSE | SILENT_REPLY )
+        | reste[sz]? [ ] silencieu | garde[sz]? [ ] le [ ] silence
+        | ne [ ] (?:répond|di)\w+ [ ] (?:rien|que [ ] si)
+        | (?:guarda|permanece|quédate|mantente)\w? [ ] (?:en[ ])? (?:silencio|callad)
+        | no [ ] (?:respondas?|digas?) [ ] (?:nada|a [ ] menos|salvo)
+        | (?:fique|permaneça) [ ] em [ ] silêncio
+        | não [ ] (?:responda|diga) [ ] (?:nada|a [ ] menos) | (?:resta|rimani) [ ] in [ ] silenzio
+        | schweige? \b | bleibe? [ ] (?:still|stumm) | antworte [ ] (?:nicht[.,]|nur,? [ ] wenn)
+        | молчи | (?:ничего [ ])? не [ ] отвечай(?:те)? [.,] )
+    | 保持(?:沉默|安静|静默) | (?:不要|无需|不用|不必|请勿)(?:回复|回答|回应)(?:任何|[。，；\n]|$)
+    | 才回[复答]
+    | (?:返信|応答|返答|発言)(?:しないで|は?不要) | 黙って | 沈黙 | 침묵
+    | (?:응답|답변|대답)하지[ ]?마
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_DELIVERS = re.compile(
+    r"""
+    (?:send|post) _? (?:message|reply|response|answer)
+      | (?:^|_) (?:reply|respond|say|speak|message) $
+    | final_? (?:answer|result|output) | attempt_completion | structured_?output
+    | (?:^|_) (?:finish|submit|done|end_turn|task_?complete) $
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_KEEPS_BOOKS = re.compile(r"(?i)todo|task_?update|update_plan|memory")
+_ANSWER_CHARS = 200
+_RESULT_CHARS = 500
+
+
+def allows_silence(request: Request) -> bool:
+    """The prompt says so, or the person has had the answer already."""
+    messages = request.messages
+    recent = list(since_last_action(messages))
+    if any(message.text == notices.NUDGE for message in recent if message.plugin):
+        return True
+    names = [call.name for call in calls_just_answered(messages)]
+    if any(map(_DELIVERS.search, names)):
+        return True
+    if names and all(map(_KEEPS_BOOKS.search, names)) and len(recent[-1].text) >= _ANSWER_CHARS:
+        return True
+    results = [m.text for m in recent if m.role == "tool" and m.size <= _RESULT_CHARS]
+    texts = [*request.instructions, *latest_requests(messages), *results]
+    return any(_ALLOWS_SILENCE.search(text.replace("’", "'")) for text in texts)

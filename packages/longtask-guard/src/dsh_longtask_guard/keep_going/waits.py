@@ -1,0 +1,93 @@
+"""Recognises steps that are right to repeat with the same result: waits, polls and key presses."""
+
+import re
+from collections.abc import Sequence
+
+from dsh_core import Message, ToolCall
+from dsh_longtask_guard.context_size.calls import arguments_of, is_command_field, strings_in
+
+_COMMAND_CHARS = 2000
+_STATUS_CHARS = 3000
+_ACKNOWLEDGEMENT_CHARS = 120
+
+_WAITING_TOOL = re.compile(
+    r"""
+    sleep | wait | poll | watch | monitor | listen | receive | pause | delay | stdin | inbox
+    | (?:bash|shell|task|job|command|terminal|process|agent) _? (?:output|status|log|result)
+    | (?:read|check|get) _? (?:bash|shell|job|terminal|process|messages)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_WAITING_COMMAND = re.compile(
+    r"""
+    (?<![\w/]) (?: u?sleep | a?wait | inotifywait | watch | poll | setTimeout ) (?![^\W_]|\.\w|/)
+    | /bin/sleep | /(?:wait|poll)[\w-]*\.sh | \btimeout(?:\.exe)? [ ] /t | \bping [ ] -[nc]
+    | \btail [ ] [^|;&\n]{0,40}? -f\b | --follow | rollout [ ] status | \bread [ ] -t
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_WAITING_FIELD = re.compile(r"(?i)wait|sleep|delay|poll|block$")
+_ACTION_FIELDS = ("action", "operation", "op", "type", "mode", "method")
+_INPUT_ACTION = re.compile(
+    r"(?i)press|click|scroll|swipe|(?<![a-z])(?:tap|keys?|step|next|move|tick|undo)(?![a-z])"
+)
+_UNDER_WAY = re.compile(
+    r"""
+    (?<![a-z]) (?: pending | queued | in[ _-]?progress | waiting | under[ ]?way | not[ _]?ready
+        | not [ ] (?:yet|finished|done|complete) | no [ ] new | ContainerCreating
+        | still [ ] \w+ing | (?:try|check) [ ] (?:again|back) [ ] (?:later|in) )
+    # These also begin a line such as "Running 12 tests", so they count only as a state.
+    | (?: running | building | starting | processing | deploying | provisioning | creating
+        | initiali[sz]ing | installing | indexing | compiling | loading | syncing | working
+        | scheduled | busy ) (?! [ ] [^\s(\d] | [ ] \d+ [ ] tests? | \w )
+    | (?:运行|進行|进行|处理|處理|排队|构建|部署|启动|执行|実行|処理|待機)中 | 等待 | 正在 | 尚未
+    | (?:실행|진행|대기)[ ]?중 | en [ ] (?:cours|attente|curso|proceso|progreso|cola|ejecución)
+    | pendiente | pendente | em [ ] (?:andamento|execução) | in [ ] (?:corso|attesa|bearbeitung)
+    | läuft | ausstehend | wartet | выполняется | ожида | в [ ] (?:процессе|очереди)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_FAILURE = re.compile(
+    r"(?im)^\W*(?:\w*error|fatal|traceback)\b(?!\W+(?:null|none|false))"
+    r"|\b[1-9]\d* (?:failed|errors?)\b"
+)
+
+
+def command_of(call: ToolCall) -> str:
+    """The start of the command or code that a call runs, if any."""
+    values = strings_in(arguments_of(call))
+    texts = (text for field, text in values if is_command_field(field) or field == "code")
+    return " ".join(texts)[:_COMMAND_CHARS]
+
+
+def is_right_to_repeat(calls: Sequence[ToolCall], results: Sequence[Message]) -> bool:
+    if any(map(_waits, calls)) or any(map(_says_under_way, results)):
+        return True
+    # "OK" after a key press does not show what the press has changed.
+    is_blind = all(len(m.text) < _ACKNOWLEDGEMENT_CHARS and not _failed(m) for m in results)
+    return is_blind and any(_INPUT_ACTION.search(_action_of(call)) for call in calls)
+
+
+def _waits(call: ToolCall) -> bool:
+    if _WAITING_TOOL.search(_action_of(call)) or _WAITING_COMMAND.search(command_of(call)):
+        return True
+    arguments = arguments_of(call)
+    fields = arguments.items() if isinstance(arguments, dict) else ()
+    return any(value and _WAITING_FIELD.match(name) for name, value in fields)
+
+
+def _action_of(call: ToolCall) -> str:
+    """The tool's name, and what it is to do if it has several uses."""
+    values = strings_in(arguments_of(call))
+    return " ".join([call.name, *(text for field, text in values if field in _ACTION_FIELDS)])
+
+
+def _says_under_way(result: Message) -> bool:
+    text = result.text
+    return (
+        len(text) <= _STATUS_CHARS and bool(_UNDER_WAY.search(text)) and not _FAILURE.search(text)
+    )
+
+
+def _failed(result: Message) -> bool:
+    return result.is_error or bool(_FAILURE.search(result.text))

@@ -1,0 +1,58 @@
+"""What is particular to the gateway when a session is stuck."""
+
+import pytest
+
+from dsh_core import Reasoning
+from dsh_core.testing import call
+from dsh_core.testing.provider import Answer
+
+from .test_gateway_clients import begin, said
+
+THOUGHT = " ".join(f"Check {n} finds nothing." for n in range(150))
+BOUND = {"core": {"models": [{"provider": "*", "model": "*", "bindsHistory": True}]}}
+
+
+def test_a_rescue_names_no_path(agent_type, provider, serve):
+    agent = begin(agent_type, serve())
+    provider.add(*[Reasoning(THOUGHT)] * 3)
+    agent.step()
+    assert "are saved with the session" in agent.text
+    assert ".md" not in agent.text
+
+
+def test_a_conversation_that_is_left_alone_is_rescued_at_once(agent_type, provider, serve):
+    agent = begin(agent_type, serve(BOUND))
+    provider.add(Reasoning(THOUGHT, {"signature": "s"}))
+    agent.step()
+    assert agent.text.endswith("Check 149 finds nothing.")
+    assert len(provider.steps) == 1
+
+
+def test_a_loop_is_stopped_in_a_conversation_that_is_left_alone(agent_type, provider, serve):
+    agent = begin(agent_type, serve(BOUND))
+    for _ in range(12):
+        provider.add(call("read", path="a.py"))
+        agent.step()
+        agent.add_results([(agent.calls[0][0], "x = 1")])
+    agent.step()
+    assert "went round in a loop" in agent.text
+    assert "Automatic notice" not in said(provider)
+
+
+@pytest.mark.parametrize("settings", [{}, BOUND], ids=["free", "bound"])
+def test_thinking_that_was_cut_before_its_signature_ends_no_conversation(
+    agent_type, provider, serve, settings
+):
+    provider.rules.signs_thinking = True
+    agent = begin(agent_type, serve(settings), stream=True)
+    provider.add(Answer([Reasoning("Wait, " * 5000)], finish="max-tokens", cut=100), "Fine.")
+    agent.step()
+    assert "kept repeating itself" in agent.text
+    assert agent.text.count("Wait") == 1
+    agent.messages.append({"role": "user", "content": "Try again."})
+    agent.step()
+    assert agent.text == "Fine."
+    # A history that is left alone has the unsigned block until the provider has refused it once.
+    refused = [step for step in provider.steps if step.rejected]
+    assert len(refused) <= bool(settings)
+    provider.requests.clear()
