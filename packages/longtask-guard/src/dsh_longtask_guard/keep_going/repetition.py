@@ -20,7 +20,14 @@ from dsh_core import (
 )
 from dsh_longtask_guard.keep_going.asked_repeats import asks_for_copies, quotes
 from dsh_longtask_guard.keep_going.inputs import latest_requests
-from dsh_longtask_guard.keep_going.runs import LONGEST_UNIT, MANY_COPIES, SHORTEST_RUN, Run, is_data, run_at_end
+from dsh_longtask_guard.keep_going.runs import (
+    LONGEST_UNIT,
+    MANY_COPIES,
+    SHORTEST_RUN,
+    Run,
+    is_data,
+    run_at_end,
+)
 from dsh_longtask_guard.state import GuardContext
 
 _LOOK_EVERY_CHARS = 500
