@@ -155,7 +155,7 @@ def clean_stream(chunks: list[Chunk]) -> None:
     for name, rate in rates.items():
         line = f"clean stream, {name}: {rate:,.0f} deltas/s"
         if name in ours and peers:
-            line += f", {rate / max(rates[peer] for peer in peers):.1f}x SGLang (target 2x or more)"
+            line += f", {rate / max(rates[peer] for peer in peers):.1f}x SGLang (target 6x or more)"
         print(line)
     if not peers:
         print("clean stream, SGLang: skipped (set SGLANG_PATH)")

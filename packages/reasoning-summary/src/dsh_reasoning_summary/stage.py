@@ -16,6 +16,7 @@ MAX_AFTER_TAG = 500
 MAX_HIDDEN_CHARS = 100_000
 """What `hideToolStepText` holds."""
 SPIN_TAGS = 2
+_TAG_START = frozenset("<")
 
 
 class SummaryStage:
@@ -31,10 +32,16 @@ class SummaryStage:
         self._called = self._hid = False
         self._flowing: int | None = None
         """The text block whose deltas need no look unless they hold a `<`."""
+        self._is_passing = False
+        """So it is with the block of the newest delta."""
 
     @property
     def held(self) -> int:
         return self._backlog.size
+
+    @property
+    def wakes_on(self) -> frozenset[str] | None:
+        return _TAG_START if self._is_passing else None
 
     @property
     def spinning(self) -> bool:
@@ -43,10 +50,12 @@ class SummaryStage:
 
     def feed(self, chunk: Chunk) -> Output:
         if type(chunk) is TextDelta:
-            if chunk.index == self._flowing and "<" not in chunk.text:
+            self._is_passing = chunk.index == self._flowing and "<" not in chunk.text
+            if self._is_passing:
                 self._parser.skip(chunk.text)
                 return None
             return self._text(chunk)
+        self._is_passing = True
         if type(chunk) is ToolCallDelta or (self._called and type(chunk) is Finish):
             return None if self._called and not self.held else [*self._take_tags(), chunk]
         if type(chunk) is Reclassify:

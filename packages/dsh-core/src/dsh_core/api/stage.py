@@ -18,6 +18,10 @@ class Stage(Protocol):
     It sees deltas, `BlockStart`, `BlockEnd`, `Reclassify` and last `Finish`. Give a delta the index
     of the one it came from, also when you change its channel, or `NEW`. The host opens, numbers and
     closes the blocks, and rebuilds each `BlockEnd` from the deltas.
+
+    For speed it may have `wakes_on`: the characters that matter to it in the rest of the text or
+    reasoning block that it is passing on, as a frozenset, or None for all. The host may send on
+    deltas that have none of them, and feed those later, joined. The stage must return None then.
     """
 
     @property

@@ -31,6 +31,8 @@ class DedupeStage:
     """Text waits only for as long as it matches the reasoning."""
 
     order = 200
+    wakes_on: frozenset[str] = frozenset()
+    """Once it has passed a delta on, it only collects the rest of that block."""
 
     def __init__(self, step: Step) -> None:
         self._step = step

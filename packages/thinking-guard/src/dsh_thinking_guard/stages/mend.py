@@ -29,6 +29,7 @@ _BEHIND = 500
 
 class MendStage:
     order = 75
+    wakes_on: frozenset[str] = frozenset()
 
     def __init__(self, step: Step) -> None:
         self.held = 0
@@ -38,10 +39,6 @@ class MendStage:
         self._newest: IncomingCall | None = None
         self._queue: deque[Chunk] = deque()
         self._gave_up = False
-
-    @property
-    def wakes_on(self) -> frozenset[str] | None:
-        return None if self._queue else frozenset()
 
     def feed(self, chunk: Chunk) -> Output:
         if self._gave_up:

@@ -94,6 +94,10 @@ class ScanningStage:
     def held(self) -> int:
         return self.queue_weight + self._scanner.pending + self._passed_over_weight
 
+    @property
+    def wakes_on(self) -> frozenset[str] | None:
+        return TRIGGERS if self._flowing and not self._scanner.starts_line else None
+
     def emit(self, *items: Item) -> None:
         self.out += items
 

@@ -43,7 +43,8 @@ class JournaledStage:
         self.journal: deque[Chunk] = deque()
         self.finish: Finish | None = None
         """The finish that the stage gave in place of the one that it was fed."""
-        self._stage = stage
+        self.may_sleep = hasattr(stage, "wakes_on")
+        self.stage = stage
         self._journal_weight = 0
         self._bypassed = False
         self._taken: list[Chunk] = []
@@ -56,7 +57,7 @@ class JournaledStage:
             raise ValueError("a stage passed a chunk on while it still held earlier ones")
         items = as_list(output)
         chunks = [item for item in items if self._is_chunk(item)]
-        held = 0 if self._bypassed else operator.index(self._stage.held)
+        held = 0 if self._bypassed else operator.index(self.stage.held)
         if not 0 <= held <= MAX_HELD:
             raise ValueError(f"a stage holds {held:,} characters; the limit is {MAX_HELD:,}")
         if isinstance(chunk, Finish):

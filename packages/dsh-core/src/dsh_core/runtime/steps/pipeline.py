@@ -10,6 +10,8 @@ from dsh_core.model.chunks import (
     BlockEnd,
     Chunk,
     Finish,
+    ReasoningDelta,
+    TextDelta,
     ToolCallDelta,
     UnknownChunk,
     Usage,
@@ -24,6 +26,7 @@ from dsh_core.runtime.steps.framer import Framer
 from dsh_core.runtime.steps.made_calls import MadeCalls
 from dsh_core.runtime.steps.original_reply import OriginalReply
 from dsh_core.runtime.steps.settle import settle_reply
+from dsh_core.runtime.steps.sleepers import Sleepers
 from dsh_core.runtime.steps.stage_chain import StageChain
 
 _STOPPED = {"finishReason": "stopped by a plugin"}
@@ -50,6 +53,7 @@ class Pipeline:
         self._save = save
         self._chain = StageChain(dispatcher, request)
         self._stages = self._chain.stages
+        self._sleepers = Sleepers(self._chain)
         self._original = OriginalReply()
         self._note = self._original.unread.append
         self._made_calls = MadeCalls(request, self._original, made_call_fields)
@@ -83,8 +87,14 @@ class Pipeline:
             out = self._feed_any(chunk)
             return (chunk,) if self._transparent else out
         # The next delta of a block that is flowing through: most of any stream.
-        self._note(chunk)
-        for stage in self._stages:
+        sleepers = self._sleepers
+        is_plain = sleepers.is_plain
+        if is_missed := is_plain is not None and is_plain(delta.text):
+            stages = sleepers.awake
+        else:
+            self._catch_up()
+            stages = self._stages
+        for stage in stages:
             try:
                 output = stage.feed(chunk)
             except PLUGIN_ERRORS as error:
@@ -93,14 +103,24 @@ class Pipeline:
                 if output is None and not stage.journal:
                     continue
                 chunks = self._chain.accept(stage, chunk, output)
-            return self._frame(self._chain.run(chunks, self._stages.index(stage) + 1))
-        framer.run_parts.append(delta.text)
+            position = self._stages.index(stage)
+            if is_missed:
+                self._catch_up()
+                sleepers.feed_late(chunk, before=position)
+            self._note(chunk)
+            return self._frame(self._chain.run(chunks, position + 1))
+        if is_missed:
+            sleepers.missed.append(delta.text)
+        elif delta.text:
+            self._note_passed(delta)
+            sleepers.fall_asleep(delta)
         return (chunk,)
 
     def flush(self, finish: Finish) -> list[Chunk]:
         """The half of the finish that does no I/O: what the stages still held. `feed` it next."""
         if self._finish is not None:
             return []
+        self._catch_up()
         self._finish = self._cut_short(finish) if self.stopped else finish
         self._original.finish(self._finish)
         *held, last = self._chain.run([self._finish])
@@ -148,6 +168,7 @@ class Pipeline:
 
     def original_blocks(self) -> tuple[Block, ...]:
         """The reply as the provider sent it."""
+        self._catch_up()
         return self._original.blocks()
 
     def unanswered(self) -> list[Chunk]:
@@ -169,7 +190,17 @@ class Pipeline:
         original = self._original.blocks()
         return settle_reply(self._dispatcher, self.reply, original, self._chain.contexts, changers)
 
+    def _catch_up(self) -> None:
+        """Give all parts the deltas that went on without them. It comes before any other work."""
+        if missed := self._sleepers.wake():
+            self._note_passed(missed)
+
+    def _note_passed(self, delta: TextDelta | ReasoningDelta) -> None:
+        self._note(delta)
+        self._framer.run_parts.append(delta.text)
+
     def _feed_any(self, chunk: Chunk) -> Sequence[Chunk]:
+        self._catch_up()
         if self.reply is not None or isinstance(chunk, UnknownChunk):
             return (chunk,)
         if isinstance(chunk, Finish):

@@ -82,9 +82,12 @@ class StageChain:
             return
         if context.stops:
             self._stop(context)
+        for journaled in stages:
+            journaled.may_sleep &= not plugin.spec.required  # Nothing passes that one unseen.
         if seconds and not plugin.spec.quick_stages:
             for journaled, stage in zip(stages, made, strict=True):
                 journaled.feed = partial(self._feed_in_thread, plugin, stage, seconds)
+                journaled.may_sleep = False
                 self.may_block = True
         self.stages += stages
 
