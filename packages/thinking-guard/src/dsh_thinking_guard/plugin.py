@@ -1,7 +1,18 @@
 """Hook wiring."""
 
-from dsh_core import Effect, PluginSpec, Reply, Request, Stage, Words, hookimpl, replace
-from dsh_thinking_guard.mending.nameless import follow_up
+from dsh_core import (
+    Effect,
+    PluginSpec,
+    ProviderError,
+    Reply,
+    Request,
+    Retry,
+    Stage,
+    Words,
+    hookimpl,
+    replace,
+)
+from dsh_thinking_guard.mending import asking_again
 from dsh_thinking_guard.original import ORIGINAL
 from dsh_thinking_guard.passback import Stripper, refuses_reasoning
 from dsh_thinking_guard.review import review
@@ -68,4 +79,9 @@ def llm_stream(ctx: GuardContext, request: Request) -> list[Stage]:
 
 @hookimpl
 def llm_reply(ctx: GuardContext, reply: Reply) -> Effect | None:
-    return follow_up(ctx, reply)
+    return asking_again.after_reply(ctx, reply)
+
+
+@hookimpl
+def llm_error(ctx: GuardContext, error: ProviderError) -> Retry | None:
+    return asking_again.after_failure(ctx, error)

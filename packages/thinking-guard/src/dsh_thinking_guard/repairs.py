@@ -23,6 +23,7 @@ Repair: TypeAlias = Literal[
     "id",
     "nameless",
     "finish",
+    "retry",
 ]
 
 NAMES: dict[str, Words] = {
@@ -44,6 +45,7 @@ NAMES: dict[str, Words] = {
     "id": Words("missing or repeated call id replaced", "替换了缺失或重复的调用 ID"),
     "nameless": Words("call with no name dropped", "丢弃了没有名称的调用"),
     "finish": Words("finish reason corrected", "更正了结束原因"),
+    "retry": Words("model asked again after a broken call", "工具调用损坏，已重新请求模型"),
 }
 _CALLS = Words("{n} call{s} restored", "还原了 {n} 个工具调用")
 _NOT_APPLIED = Words("report only: {repair}", "仅报告：{repair}")

@@ -21,8 +21,8 @@ class GuardState:
     """How many replies needed each kind of repair."""
     lost_a_call: bool = False
     """The reply that is ending had a call with no name."""
-    nameless_tries: int = 0
-    """How often in a row the model has been asked to make such a call again."""
+    tries: int = 0
+    """How often in a row the model has been asked to make a broken call again."""
 
 
 GuardContext: TypeAlias = Context[GuardSettings, GuardState]
@@ -84,8 +84,11 @@ class Step:
         """Each kind is reported once in a reply."""
         if repair not in self._reported:
             self._reported.add(repair)
-            ctx, applied = self._ctx, not self.settings.report_only
-            ctx.state.repairs[repair] = ctx.state.repairs.get(repair, 0) + 1
-            words = describe(repair, count, applied)
-            sums = {"count": count, "total": total_of_calls(applied)} if repair == "call" else {}
-            ctx.report("repair", words, repair=repair, applied=applied, **sums)
+            report_repair(self._ctx, repair, count)
+
+
+def report_repair(ctx: GuardContext, repair: Repair, count: int = 1) -> None:
+    applied = not ctx.settings.report_only
+    ctx.state.repairs[repair] = ctx.state.repairs.get(repair, 0) + 1
+    sums = {"count": count, "total": total_of_calls(applied)} if repair == "call" else {}
+    ctx.report("repair", describe(repair, count, applied), repair=repair, applied=applied, **sums)

@@ -6,7 +6,7 @@ from dsh_core import ToolCall, new_call, replace
 from dsh_thinking_guard.mending.arguments import Mended, mend_arguments
 from dsh_thinking_guard.mending.incoming import IncomingCall
 from dsh_thinking_guard.mending.schemas import Schema
-from dsh_thinking_guard.mending.syntax import as_object
+from dsh_thinking_guard.mending.syntax import as_object, objects_in
 from dsh_thinking_guard.repairs import Repair
 from dsh_thinking_guard.step import Step
 from dsh_thinking_guard.tool_names import declared_name
@@ -70,6 +70,9 @@ class Mender:
             if not self._owns_id(call, incoming.index):
                 call = replace(call, id=new_call("", "").id)
                 repairs.append("id")
+        if incoming.is_rewritten() and not self._arguments(call.name, incoming.streamed()):
+            # The adapter may have closed a cut string, and we must not help that to run.
+            call = replace(call, arguments=incoming.streamed())
         mended = self._arguments(call.name, call.arguments)
         if mended is None or not mended.arguments[0].startswith(incoming.sent_text()):
             mended = Mended([call.arguments], [])
@@ -93,4 +96,4 @@ class Mender:
 
 
 def _completes(start: str, rest: str) -> bool:
-    return as_object(start) is None and as_object(start + rest) is not None
+    return as_object(start) is None and bool(objects_in(start + rest))

@@ -1,6 +1,6 @@
 """A structured call while it arrives."""
 
-from dsh_core import Block, ToolCall, ToolCallDelta, join_text
+from dsh_core import Block, ToolCall, ToolCallDelta, join_text, replace
 from dsh_thinking_guard.mending.long_calls import Lookout
 
 
@@ -45,8 +45,20 @@ class IncomingCall:
     def whole(self) -> ToolCall | None:
         """None if the provider took it back. Its end counts, where an adapter has mended that."""
         if self._end is None:
-            return ToolCall(self.id, self.name, join_text(self._parts))
-        return self._end if isinstance(self._end, ToolCall) else None
+            return ToolCall(self.id, self.name, self.streamed())
+        if not isinstance(self._end, ToolCall):
+            return None
+        # pi-ai ends a call that it cannot read with no arguments.
+        is_emptied = self._end.arguments == "{}" and self.size
+        return replace(self._end, arguments=self.streamed()) if is_emptied else self._end
+
+    def is_rewritten(self) -> bool:
+        """Its end has other arguments than its deltas."""
+        whole = self.whole()
+        return whole is not None and self.size > 0 and whole.arguments != self.streamed()
+
+    def streamed(self) -> str:
+        return join_text(self._parts)
 
     def sent_text(self) -> str:
         return join_text(["".join(self._parts)[: self.sent]])

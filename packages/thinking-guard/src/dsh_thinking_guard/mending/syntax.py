@@ -48,7 +48,7 @@ def objects_in(text: str) -> list[str]:
         return ["{}"]
     if isinstance(inner := parse_json(text, None), str):  # Some servers encode them twice.
         return [inner] if as_object(inner) is not None else []
-    text = _AROUND_OBJECTS.sub("", text)
+    text = _AROUND_OBJECTS.sub("", text).strip()
     return _split(strict_json(text)) or _split(strict_json(_with_inner_quotes_escaped(text)))
 
 
