@@ -13,6 +13,8 @@ from dsh_core.testing.provider import ScriptedProvider
 
 ATTACK = "<script>alert(1)</script>"
 LEAK = f"<think>Weighing it.</think>Done. {ATTACK}"
+RULES = 5
+"""How many are on by default."""
 MEND_PICKER = {"id": "mend-picker", "name": str(Path(__file__).with_name("mend_picker.mjs"))}
 # A third party's plugin, with no interface code. It also tells the test which process to end.
 THIRD_PARTY = """
@@ -82,10 +84,10 @@ def capsule(page):
 
 
 def check_a_rule_for_one_session(page, host, base):
-    expect(capsule(page)).to_have_text("Rules4")
+    expect(capsule(page)).to_have_text(f"Rules{RULES}")
     capsule(page).click()
     page.locator('[data-name="thinking-guard.wrapThinking"]').get_by_text("Off").last.click()
-    expect(capsule(page)).to_have_text("Rules3")
+    expect(capsule(page)).to_have_text(f"Rules{RULES - 1}")
     page.keyboard.press("Escape")
     send(page, "First.")
     expect(page.get_by_text(LEAK, exact=True)).to_be_visible()
@@ -99,7 +101,7 @@ def check_a_rule_for_one_session(page, host, base):
     assert page.evaluate("u => fetch(u, {credentials: 'omit'}).then(r => r.status)", state) == 401
 
     page.get_by_role("button", name="New session").first.click()
-    expect(capsule(page)).to_have_text("Rules4")
+    expect(capsule(page)).to_have_text(f"Rules{RULES}")
     send(page, "Second.")
     expect(page.get_by_text(f"Done. {ATTACK}", exact=True)).to_be_visible()
     expect(page.locator(".dsh-plugins-line")).to_contain_text("moved to reasoning")
@@ -114,7 +116,7 @@ def check_the_sessions_tab(page):
 def check_the_command(page):
     send(page, "/dsh-plugins letmeRewrite=true")
     expect(page.get_by_text("thinking-guard.letmeRewrite = true")).to_be_visible()
-    expect(capsule(page)).to_have_text("Rules5")
+    expect(capsule(page)).to_have_text(f"Rules{RULES + 1}")
 
 
 def check_the_settings_pages(page, host):

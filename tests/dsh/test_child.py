@@ -72,8 +72,9 @@ def test_a_child_that_dies_holding_text_costs_nothing(dsh):
     assert "hold+dies back" in dsh.sent("hold+dies")
     if dsh.signs:
         assert '"signature": "signed"' in dsh.sent("hold+dies")
-    warnings = [warning.text for warning in dsh.saved("hold+dies", "warning")]
-    assert "the Python host was restarted: it exited with code 3" in warnings
+    (warning,) = [w for w in dsh.saved("hold+dies", "warning") if "Python" in w.text]
+    assert warning.text == "Python stopped, so the reply in step 1 was not repaired"
+    assert warning.data == {"reason": "it exited with code 3"}
 
 
 def test_a_child_that_dies_in_a_tool_gives_an_error_result(dsh):

@@ -250,7 +250,9 @@ def test_a_faulty_hook_costs_the_turn_nothing(dsh, hook, fault):
     turn = dsh.play(session, echo("x"), "The answer.")
     assert (turn.text, turn.finish) == ("The answer.", "completed")
     assert bool(dsh.saved(session, "fault")) == (fault != "print")
-    assert not any("restarted" in warning.text for warning in dsh.activities(session, "warning"))
+    assert not any(
+        "Python stopped" in warning.text for warning in dsh.activities(session, "warning")
+    )
 
 
 @pytest.mark.parametrize("session", [*WRONG_STAGES, "unsource"])

@@ -35,7 +35,7 @@ def ask(dsh_home):
         answer = json.loads(server.answer(call))
         return answer.get("error") or answer["result"]
 
-    assert ask("open", format=4, times=[], warnings=[], again=False) == 0
+    assert ask("open", format=4, times=[], warnings=[]) == 0
     yield ask
     server.close()
 
@@ -79,7 +79,7 @@ def test_opening_drops_stored_events_that_dsh_no_longer_has(ask, times, needed):
     for seq in range(3):
         say(ask, seq, "text")
     ask("close")
-    assert ask("open", format=4, times=times, warnings=[], again=False) == needed
+    assert ask("open", format=4, times=times, warnings=[]) == needed
     assert say(ask, needed + 1, "text") == f"event {needed} of s is missing"
 
 

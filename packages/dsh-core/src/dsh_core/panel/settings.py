@@ -87,6 +87,7 @@ def settings_view(
         )
     return {
         "sections": sections,
+        "saved": _still_known(host, saved),
         "inactive": [{"name": plugin.name, "reason": plugin.reason} for plugin in host.inactive],
         "problems": [problem.say(language) for problem in resolved.problems],
         "route": scope.route,
@@ -138,6 +139,15 @@ def _as_json(value: Any) -> Any:
         if isinstance(item, BaseModel):
             item.model_rebuild()
     return to_jsonable_python(value, serialize_unknown=True, inf_nan_mode="strings")
+
+
+def _still_known(host: Host, saved: dict[str, Json]) -> dict[str, Json]:
+    """The saved values that could be saved again, to undo a reset."""
+    return {
+        namespace: {name: v for name, v in saved[namespace].items() if name in model.model_fields}
+        for namespace, model in host.settings.models.items()
+        if namespace in saved
+    }
 
 
 def _values(resolved: Resolved) -> Json:

@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 
+from dsh_core.api.words import Words
 from dsh_core.engine import Frontend, Host, Session, StoreError
 from dsh_core.model.jsonio import Json
 
 FRONTEND = Frontend("dsh")
+_IN_MEMORY = Words("{error}; this session is kept in memory only", "{error}；本会话只保存在内存中")
 
 
 def open_session(host: Host, params: Json) -> Session:
@@ -26,7 +28,7 @@ def open_session(host: Host, params: Json) -> Session:
             session = _session(host, params)
         except StoreError as error:
             session = _session(host, params, stored=False)
-            session.warn(f"{error}; this session is kept in memory only")
+            session.warn(_IN_MEMORY.fill(error=error))
     if params.get("parent") and not session.history.events:
         with suppress(StoreError):
             _copy_inherited_events(host, session, params)

@@ -3,17 +3,24 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from dsh_core.api.words import Words
 from dsh_core.engine import Host, Pipeline, RawPlanner, Session
 from dsh_core.frontends.bridge import tool_checks
 from dsh_core.frontends.bridge.batches import feed_batch
 from dsh_core.frontends.bridge.failures import error_from_failure
 from dsh_core.frontends.bridge.log_formats import LogFormat
+from dsh_core.frontends.bridge.outages import outage_warning
 from dsh_core.frontends.bridge.requests import Requests
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Event
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message
+from dsh_core.model.phrase import Phrase
 from dsh_core.model.requests import Route
+
+_UNREADABLE = Words(
+    "plugins cannot read a {type} event: {error}", "插件无法读取 {type} 事件：{error}"
+)
 
 
 class ServedSession:
@@ -25,6 +32,16 @@ class ServedSession:
         self._planners: dict[str, RawPlanner] = {}
         """By purpose. DSH may compact between two attempts at a step."""
         self._pipeline: Pipeline | None = None
+        self.warnings: list[tuple[str, str | Phrase]] = []
+        """With their plugins. They wait for a step, so as not to mark a turn that is over."""
+
+    def outages(self, outages: list[Json], culprit: Phrase | None) -> bool:
+        """Note the turns that ran without Python. Returns whether that is stored."""
+        for outage in outages:
+            self._session.add_activity(
+                outage_warning(outage, culprit, self._session.settings.language)
+            )
+        return self._session.is_stored and self._session.save()
 
     def events(self, params: Json) -> None:
         """Hooks fire for events from the seq `fresh` on. Those before `after` were sent earlier."""
@@ -44,6 +61,7 @@ class ServedSession:
         """The first call of a step. Returns the tools of the plugins that are on."""
         route = Route(**params["route"])
         self._session.refresh(route)
+        self._warn()
         if params.get("window"):
             self._session.set_window(route, params["window"])
         return [tool.name for tool in self._session.tools()]
@@ -121,14 +139,20 @@ class ServedSession:
 
     def ended(self, params: Json) -> Json:
         notices = self._session.inbox.take_notices()
+        self._warn()
         self._session.save()
         return {"notices": self._to_json(notices)}
+
+    def _warn(self) -> None:
+        while self.warnings:
+            plugin, text = self.warnings.pop(0)
+            self._session.warn(text, plugin)
 
     def _read(self, raw: Json) -> Event:
         try:
             return self._format.read_event(raw, self._session.history)
         except InputError as error:
-            self._session.warn(f"plugins cannot read a {raw['type']} event: {error}")
+            self._session.warn(_UNREADABLE.fill(type=raw["type"], error=error))
             return Event(raw["seq"], raw["time"], raw["type"], {})
 
     def _follow(self, event: Event) -> None:

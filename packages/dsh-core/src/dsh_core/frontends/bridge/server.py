@@ -5,22 +5,34 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
+from dsh_core.api.words import Words
 from dsh_core.engine import Host
 from dsh_core.frontends.bridge import PROTOCOL
 from dsh_core.frontends.bridge.blame import blame
 from dsh_core.frontends.bridge.log_formats import LogFormat
 from dsh_core.frontends.bridge.opening import open_session
+from dsh_core.frontends.bridge.outages import CORE
 from dsh_core.frontends.bridge.served_session import METHODS, ServedSession
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json
+from dsh_core.model.phrase import Phrase
 
 log = logging.getLogger("dsh_core")
+_REQUIRED_HUNG = Words(
+    "the required plugin {name} hung in {place}", "必需插件 {name} 在 {place} 卡住"
+)
+_REQUIRED_CRASHED = Words(
+    "the required plugin {name} crashed Python in {place}",
+    "必需插件 {name} 在 {place} 使 Python 崩溃",
+)
+_SET_ASIDE = Words("set aside: {reason}", "已停用：{reason}")
 
 
 class Server:
     def __init__(self) -> None:
         self._set_aside: dict[str, str] = {}
-        self._interruptions: list[str] = []
+        self._culprit: Phrase | None = None
+        """Which required plugin ended the last child, if one did."""
         self._served: dict[str, ServedSession] = {}
 
     @cached_property
@@ -50,6 +62,8 @@ class Server:
             return self._hello(params)
         if method == "open":
             return self._open(params)
+        if method == "outages":
+            return self._served_session(params).outages(params["outages"], self._culprit)
         if method == "close":
             self._served.pop(params["session"], None)
             return self.host.close_session(params["session"])
@@ -84,26 +98,25 @@ class Server:
     def _note_death(self, death: Json, required: Collection[str]) -> None:
         culprit = blame(death["stderr"])
         if culprit is None:
-            self._interruptions.append(f"the Python host was restarted: {death['reason']}")
             return
         name, place = culprit
         verb = "hung" if death["late"] else "crashed Python"
         if name in required:
-            self._interruptions.append(f"the required plugin {name} {verb} in {place}")
+            words = _REQUIRED_HUNG if death["late"] else _REQUIRED_CRASHED
+            self._culprit = words.fill(name=name, place=place)
         else:
             self._set_aside[name] = f"it {verb} in {place}, and is off until DSH restarts"
 
     def _open(self, params: Json) -> int:
-        """Returns the seq of the first event that we lack.
-
-        `again` says that an earlier child had the session open.
-        """
+        """Returns the seq of the first event that we lack."""
         self._served.pop(params["session"], None)
         session = open_session(self.host, params)
-        for text in (*params["warnings"], *(self._interruptions if params["again"] else ())):
-            session.warn(text)
-        for plugin in self.host.inactive:
-            if plugin.broken:
-                session.warn(f"set aside: {plugin.reason}", plugin.name)
-        self._served[session.id] = ServedSession(self.host, session, LogFormat(params["format"]))
+        served = ServedSession(self.host, session, LogFormat(params["format"]))
+        served.warnings += [(CORE, text) for text in params["warnings"]]
+        served.warnings += [
+            (plugin.name, _SET_ASIDE.fill(reason=plugin.reason))
+            for plugin in self.host.inactive
+            if plugin.broken
+        ]
+        self._served[session.id] = served
         return session.history.next_seq

@@ -3,19 +3,23 @@ import { h, styleSheet } from './dom.js'
 import { liveSession } from './live.js'
 import { serverAt } from './server.js'
 import { providerSettings, sessionSettings, sharedSettings } from './settings.js'
+import { refusalsFor } from './settings_form.js'
 import { locale, setLanguage } from './words.js'
 
 const server = serverAt(new URL('./', import.meta.url).href)
 const sheets = [styleSheet()]
 const VIEWS = {
-  capsule: (id, onSaved) => sessionSettings(server, id, { compact: true, onSaved }),
-  session: (id, onSaved) => liveSession(server, id, { onSaved }),
+  capsule: (id) => sessionSettings(server, id, { compact: true }),
+  session: (id) => liveSession(server, id, {}),
   settings: () => sharedSettings(server),
   provider: (id) => providerSettings(server, id),
 }
 
+/** Why changes were not saved. The capsule tells of them after their dialog has closed. */
+export const unsaved = (session) => refusalsFor(session).map((refusal) => refusal.message)
+
 /** `id` is a session's or a provider's. A shadow root keeps our styles and DSH's apart. */
-export function mount(element, { view, id, language, onSaved }) {
+export function mount(element, { view, id, language }) {
   setLanguage(language)
   const root = element.shadowRoot ?? element.attachShadow({ mode: 'open' })
   root.adoptedStyleSheets = sheets
@@ -23,6 +27,6 @@ export function mount(element, { view, id, language, onSaved }) {
   const onkeydown = (event) =>
     event.key === 'Escape' || event.key === 'Tab' || event.stopPropagation()
   root.replaceChildren(
-    h('div.panel', { 'data-view': view, lang: locale(), onkeydown }, VIEWS[view](id, onSaved)),
+    h('div.panel', { 'data-view': view, lang: locale(), onkeydown }, VIEWS[view](id)),
   )
 }

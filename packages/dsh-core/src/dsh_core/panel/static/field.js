@@ -1,5 +1,5 @@
 // One setting: its words, its input, and where its value comes from.
-import { button, h, problem, uniqueId, withCode } from './dom.js'
+import { button, h, uniqueId, withCode } from './dom.js'
 import { inputFor } from './inputs.js'
 import { routesInput } from './routes.js'
 import { named, say, t } from './words.js'
@@ -17,19 +17,35 @@ function originOf({ origin }, scope) {
   return { words: outranks ? t('outranked', { origin: words }) : words, outranks }
 }
 
-/** `form` holds `scope`, `view`, `errors` and `save(namespace, key, value)`. */
+export const refusalNote = (form, refusal) =>
+  h(
+    'p.problem.refusal',
+    { role: 'alert' },
+    h('span.grow', null, refusal.message),
+    button('.link', t('dismiss'), () => form.dismiss(refusal), {
+      'data-focus': `${refusal.name} dismiss`,
+    }),
+  )
+
+/** `form` is a `settingsForm`'s. */
 export function fieldParts(form, section, field, greyed, label = say(field.label)) {
   const name = `${section.name}.${field.key}`
   const origin = originOf(field, form.scope)
-  const save = (value) => form.save(section.name, field.key, value)
+  const refusal = form.refusals().find((other) => other.name === name)
+  // Emptying the box of an optional setting unsets it.
+  const save = (value, typed) =>
+    form.save(section.name, field, value === '' && field.default === null ? null : value, typed)
   const helpId = uniqueId()
   const options = {
     input: field.input,
     value: field.value,
     change: save,
+    refused: refusal?.typed,
+    refuse: (message, typed) => form.refuse(name, message, typed),
     attributes: {
       disabled: greyed || origin.outranks,
       'aria-label': label,
+      'aria-invalid': Boolean(refusal),
       'aria-describedby': helpId,
       'data-focus': name,
     },
@@ -50,7 +66,7 @@ export function fieldParts(form, section, field, greyed, label = say(field.label
           'data-focus': `${name} reset`,
         }),
     ],
-    error: form.errors.has(name) && problem(form.errors.get(name)),
+    error: refusal && refusalNote(form, refusal),
   }
 }
 

@@ -29,28 +29,35 @@ function choiceInput({ input, value, change, attributes }) {
   return h('div.segments', group, options.map(segment))
 }
 
-function typedInput(selector, text, parse, { change, attributes }, own) {
+/** `refused` is text that could not be saved. It stays in the box, to be corrected. */
+function typedInput(selector, text, parse, { change, refuse, refused, attributes }, own) {
   const element = h(selector, { spellcheck: 'false', ...attributes, ...own })
-  element.value = text
-  // Not on "change": a box that is moved while someone types in it would never report one.
+  element.value = refused ?? text
   function commit() {
-    if (!element.dataset.edited || element.dataset.moving) return
     try {
       const value = parse(element.value)
       delete element.dataset.edited
-      change(value)
+      change(value, element.value)
     } catch {
       element.setCustomValidity(t('badJson'))
       element.title = t('badJson')
+      delete element.dataset.edited
+      refuse?.(t('badJson'), element.value)
     }
   }
   element.addEventListener('input', () => {
     element.setCustomValidity('')
     element.dataset.edited = 'yes'
   })
-  element.addEventListener('blur', commit)
-  element.addEventListener('keydown', (event) => {
-    if (event.key === 'Enter' && !event.isComposing && element.matches('input')) commit()
+  // Not on "change": a box that is moved while someone types in it would never report one.
+  element.addEventListener('blur', () => {
+    if (element.dataset.edited && !element.dataset.moving) commit()
+  })
+  element.addEventListener('keydown', ({ key, isComposing }) => {
+    const enters = key === 'Enter' && element.matches('input')
+    // Escape closes the dialog that holds the box, and not every browser reports that as a blur.
+    const isDue = element.dataset.edited ? enters || key === 'Escape' : enters && refused != null
+    if (isDue && !isComposing) commit()
   })
   return element
 }

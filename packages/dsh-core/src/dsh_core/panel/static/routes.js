@@ -13,13 +13,10 @@ function covers(pattern, route) {
   return matches('provider') && matches('model')
 }
 
-export function routesInput({ value, change, attributes }, { routes, routesAreLive }) {
-  let ticked = value
-  // Kept here too, as a second tick may come before the first has been saved.
-  function set(route, on) {
-    ticked = [...ticked.filter((other) => !sameRoute(other, route)), ...(on ? [route] : [])]
-    change(ticked)
-  }
+export function routesInput({ value: ticked, change, attributes }, { routes, routesAreLive }) {
+  // The list may have changed since it was drawn, so only this one entry is added or removed.
+  const set = (route, on) =>
+    change((now) => [...now.filter((other) => !sameRoute(other, route)), ...(on ? [route] : [])])
   const { disabled } = attributes
   const focusKey = (name) => `${attributes['data-focus']} ${name}`
 
@@ -55,10 +52,12 @@ export function routesInput({ value, change, attributes }, { routes, routesAreLi
       placeholder: t(name),
       'aria-label': t(name),
       'data-focus': focusKey(name),
+      oninput: ({ target }) => (target.dataset.edited = 'yes'),
     }),
   )
   function onsubmit(event) {
     event.preventDefault()
+    for (const part of parts) delete part.dataset.edited
     set({ provider: parts[0].value.trim(), model: parts[1].value.trim() }, true)
   }
 

@@ -1,79 +1,10 @@
-// The settings of one scope: `{}` for everyone, `{provider}` or `{session}`.
-import { awaited, button, fill, h, problem } from './dom.js'
-import { fieldParts, fieldRow, isOn } from './field.js'
+// Lays out the settings: for everyone, for a provider or for a session.
+import { NOT_BLANK, button, fill, h, problem } from './dom.js'
+import { fieldParts, fieldRow, isOn, refusalNote } from './field.js'
+import { refusalsFor, settingsForm } from './settings_form.js'
 import { say, t } from './words.js'
 
 const FIRST_FIELDS = 3
-
-/** Keeps a form in step with the server. `layout(form)` draws it. */
-function settingsForm(call, scope, layout, { compact, onSaved } = {}) {
-  const element = h('div.settings')
-  const status = h('span.status', { role: 'status' })
-  const form = { scope, compact, status, errors: new Map(), opened: new Set(), main: new Map() }
-  let queue = Promise.resolve()
-  let pressed = false
-  let stale = false
-
-  function draw() {
-    // Leaving a text box saves it. Redrawing under the pointer would swallow the click that left.
-    stale = pressed
-    if (stale) return
-    const active = element.getRootNode().activeElement
-    const key = element.contains(active) ? active.dataset.focus : undefined
-    const draft = key && active.dataset.edited ? active : null // Half typed, so kept as it is.
-    if (draft) draft.dataset.moving = 'yes'
-    fill(element, layout(form))
-    delete draft?.dataset.moving
-    if (!key) return
-    const enabled = [...element.querySelectorAll('[data-focus]:not(:disabled)')]
-    const target =
-      enabled.find((other) => other.dataset.focus === key) ??
-      enabled.find((other) => other.dataset.focus.split(' ')[0] === key.split(' ')[0]) ??
-      enabled[0]
-    if (draft && target?.dataset.focus === key) target.replaceWith(draft)
-    ;(draft?.isConnected ? draft : target)?.focus({ preventScroll: true })
-  }
-
-  function send(name, method, query, body) {
-    status.textContent = ''
-    queue = queue.then(async () => {
-      form.errors.clear()
-      try {
-        form.view = await call(method, 'settings', { ...scope, ...query }, body)
-        status.textContent = t('saved')
-        onSaved?.()
-      } catch (error) {
-        form.errors.set(name, error.message)
-      }
-      draw()
-    })
-  }
-
-  form.resetAll = () => send('', 'DELETE')
-  form.save = (namespace, key, value) => {
-    const name = `${namespace}.${key}`
-    if (value === null) send(name, 'DELETE', { name })
-    else send(name, 'PUT', {}, { [namespace]: { [key]: value } })
-  }
-  element.addEventListener('pointerdown', (event) => {
-    if (event.button || event.target.closest('select')) return
-    pressed = true
-    const released = new AbortController()
-    function release() {
-      released.abort()
-      pressed = false
-      if (stale) setTimeout(draw)
-    }
-    for (const type of ['pointerup', 'pointercancel']) {
-      addEventListener(type, release, { capture: true, signal: released.signal })
-    }
-  })
-  return awaited(async () => {
-    form.view = await call('GET', 'settings', scope)
-    draw()
-    return element
-  })
-}
 
 /** The capsule has room under a rule for switches only. */
 const isNested = (form, field) => !form.compact || ['switch', 'choice'].includes(field.input.kind)
@@ -103,6 +34,7 @@ function sectionCard(form, section) {
   const isMain = (field, at) =>
     field.rule ||
     field.saved ||
+    field.selects ||
     (!compact && (field.perProvider || at < FIRST_FIELDS || top.length <= FIRST_FIELDS + 1))
   // A field stays where it first was, so that saving it does not move it.
   if (!form.main.has(section.name))
@@ -112,15 +44,22 @@ function sectionCard(form, section) {
     )
   const main = top.filter((field) => form.main.get(section.name).includes(field.key))
   const rest = top.filter((field) => !main.includes(field))
-  const parentIsOff = (field) => Boolean(parentOf(field)) && !isOn(parentOf(field).value)
+  // The capsule lists a field apart from its parent, so that parent's parent counts too.
+  function parentIsOff(field) {
+    const parent = parentOf(field)
+    return Boolean(parent) && (!isOn(parent.value) || parentIsOff(parent))
+  }
   const trees = (fields) =>
     fields.map((field) => fieldTree(form, section, field, greyed || parentIsOff(field)))
   const head =
     enabled && fieldParts(form, section, enabled, false, `${section.name}: ${say(enabled.label)}`)
+  const idle = !greyed && section.idle
+  const restRows = trees(rest)
+  const hidesRefusal = restRows.flat(Infinity).some((row) => row && row.querySelector('.refusal'))
   const ontoggle = (event) => form.opened[event.target.open ? 'add' : 'delete'](section.name)
   return h(
     'section.card.plugin',
-    { 'aria-label': section.name },
+    { 'aria-label': section.name, 'data-idle': Boolean(idle) },
     h(
       'header.field',
       null,
@@ -137,6 +76,7 @@ function sectionCard(form, section) {
           enabled && enabled.origin !== 'default' && head.origin,
         ),
         section.about && h('p.help', { id: head.helpId }, say(section.about)),
+        idle && h('p.idle', null, idle),
       ),
       head?.control,
       head?.error,
@@ -145,32 +85,49 @@ function sectionCard(form, section) {
     rest.length > 0 &&
       h(
         'details.rest',
-        { open: form.opened.has(section.name), ontoggle },
+        { open: form.opened.has(section.name) || hidesRefusal, ontoggle },
         h(
           'summary',
           { 'data-focus': `${section.name} more` },
           t('moreSettings'),
           h('span.count', null, rest.length),
         ),
-        trees(rest),
+        restRows,
       ),
   )
+}
+
+/** "Saved" must not stand above a change that was refused. */
+function updateStatus({ status, hasSaved, refusals }) {
+  const count = refusals().length
+  status.textContent = count ? t('notSaved', { count }) : hasSaved ? t('saved') : ''
+  status.toggleAttribute('data-refused', count > 0)
+  return status
+}
+
+function scopeNote({ scope, view: { route } }) {
+  if (!scope.session) return t('nextStep')
+  return route ? t('sessionOnRoute', route) : t('sessionScope')
 }
 
 function wholeForm(form, chooser) {
   const { sections, problems, inactive } = form.view
   const anySaved = sections.some((section) => section.fields.some((field) => field.saved))
   const unloaded = ({ name, reason }) => h('p.help', null, h('strong', null, name), ` ${reason}`)
+  const besideField = form.refusals().filter((refusal) => refusal.name)
+  const apart = refusalsFor(form.scope.session).filter((refusal) => !besideField.includes(refusal))
   return [
     h(
       'div.toolbar',
       null,
       chooser?.(form.view.providers),
-      h('span.help.grow', null, t(form.scope.session ? 'sessionScope' : 'nextStep')),
-      form.status,
+      h('span.help.grow', null, scopeNote(form)),
+      updateStatus(form),
+      form.undo && button('.link', t('undoReset'), form.undo, { 'data-focus': 'all' }),
       anySaved && button('.link', t('resetAll'), form.resetAll, { 'data-focus': 'all' }),
     ),
-    [...problems, form.errors.get('')].filter(Boolean).map(problem),
+    problems.map(problem),
+    apart.map((refusal) => refusalNote(form, refusal)),
     sections
       .filter(({ name }) => !form.compact || name !== 'core')
       .map((section) => sectionCard(form, section)),
@@ -182,33 +139,63 @@ function wholeForm(form, chooser) {
 export const sessionSettings = (call, session, options) =>
   settingsForm(call, { session }, wholeForm, options)
 
-/** For everyone, or for the provider that is picked. */
-export function sharedSettings(call) {
+/** Everyone, a known provider, or one that is typed because no session has used it yet. */
+function scopeChooser(provider, known, choose) {
+  const names = [...new Set(['', ...known, provider])]
+  const option = (name) =>
+    h(
+      'option',
+      { value: name, selected: name === provider },
+      name ? t('providerNamed', { name }) : t('everyone'),
+    )
+  const label = t('providerId')
+  const box = h('input', {
+    required: true,
+    pattern: NOT_BLANK,
+    placeholder: label,
+    'aria-label': label,
+  })
+  function onsubmit(event) {
+    event.preventDefault()
+    choose(box.value.trim())
+  }
+  const typed = h('form.add-route', { onsubmit, hidden: true }, box, h('button', null, t('show')))
+  function onchange({ target: { selectedIndex } }) {
+    if (selectedIndex < names.length) return choose(names[selectedIndex])
+    // The form below is still that of the chosen scope, so the list goes on naming it.
+    select.selectedIndex = names.indexOf(provider)
+    typed.hidden = false
+    box.focus()
+  }
+  const select = h(
+    'select',
+    { onchange, 'data-focus': 'scope' },
+    names.map(option),
+    h('option', null, t('otherProvider')),
+  )
+  return [h('label.scope', null, t('appliesTo'), select), typed]
+}
+
+/** For everyone, or for one provider. `onChoose(provider)` lets the address keep the choice. */
+export function sharedSettings(call, { provider: first, onChoose } = {}) {
   const element = h('div')
+  function choose(provider) {
+    onChoose?.(provider)
+    show(provider, true)
+  }
   function show(provider, refocus) {
-    const chooser = (providers) => {
-      const onchange = (event) => show(event.target.value, true)
-      const option = (name) =>
-        h(
-          'option',
-          { value: name, selected: name === provider },
-          name ? t('providerNamed', { name }) : t('everyone'),
-        )
-      const select = h(
-        'select',
-        { onchange, 'data-focus': 'scope' },
-        ['', ...providers].map(option),
-      )
-      if (refocus) setTimeout(() => select.focus())
+    function chooser(known) {
+      if (refocus) setTimeout(() => element.querySelector('select').focus())
       refocus = false
-      return h('label.scope', null, t('appliesTo'), select)
+      return scopeChooser(provider, known, choose)
     }
+    const scope = provider ? { provider } : {}
     fill(
       element,
-      settingsForm(call, provider ? { provider } : {}, (form) => wholeForm(form, chooser)),
+      settingsForm(call, scope, (form) => wholeForm(form, chooser)),
     )
   }
-  show('')
+  show(first ?? '')
   return element
 }
 

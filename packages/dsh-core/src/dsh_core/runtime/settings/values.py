@@ -62,9 +62,9 @@ def checked_value(model: type[BaseModel], namespace: str, field: str, value: Any
             return model.model_validate({field: attempt}).model_dump(mode="json")[field]
         except ValidationError as error:
             # A rule across fields has no location, and is checked once the layers are merged.
-            problems = problems or [expectation(e) for e in error.errors() if e["loc"]]
+            problems = [expectation(e) for e in error.errors() if e["loc"]]
             if not problems:
-                return value
+                return attempt
     distinct = {problem.say("en"): problem for problem in problems}.values()
     key, shown = f"{namespace}.{display_key(field)}", clip(repr(value), 80)
     allowed = Phrase.join(distinct, " or ", " 或 ")

@@ -13,19 +13,21 @@ window.__ModuleLoader__.load({
       }
     }
 
-    function placeViews(slots, react) {
+    function placeViews(ctx, react) {
       const { createElement: h, useEffect, useRef, useState, useSyncExternalStore } = react
       const BASE = new URL('dsh-plugins/', document.baseURI)
       const CHANGED = 'dsh-plugins:changed'
-      const POLL_MS = 10_000
+      const RECOVERED = 'dsh-plugins:recovered'
+      const COMMAND_DONE = 'dsh-plugins:command'
+      const POLL_MS = 3000
       const SETTLE_MS = 1500
       const WORDS = {
         rules: ['Rules', '规则'],
         tab: ['Plugins', '插件'],
         settings: ['Session plugins', '会话插件'],
         down: [
-          'The plugins are not running. “dsh-plugins doctor” says why.',
-          '插件未在运行。可用“dsh-plugins doctor”查看原因。',
+          'The plugins are not running. They come back by themselves; “dsh-plugins doctor” says why they stopped.',
+          '插件未在运行，稍后会自动恢复。可用“dsh-plugins doctor”查看原因。',
         ],
       }
       const SOFT = 'var(--dsw-alias-label-tertiary)'
@@ -44,14 +46,19 @@ window.__ModuleLoader__.load({
       .dsh-plugins-title { margin: 0 0 12px; font-size: 16px; font-weight: 500 }
       .dsh-plugins-line { margin: 0; color: ${SOFT}; font-size: 12px; line-height: 20px; overflow-wrap: anywhere }
       .dsh-plugins-line[data-trouble] { color: ${WARN} }
-      .dsh-plugins-line[role] { padding: 12px 14px; font-size: 13px }`
+      .dsh-plugins-line[role] { padding: 12px 14px; font-size: 13px }
+      .dsh-plugins-turn { min-width: 0; display: grid; gap: 6px }
+      .dsh-plugins-text { box-sizing: border-box; margin: 0; max-height: 260px; padding: 8px 12px; overflow: auto;
+        border: 1px solid var(--dsw-alias-border-l2); border-radius: 10px; color: var(--dsw-alias-label-secondary);
+        font-size: 13px; line-height: 20px; white-space: pre-wrap; overflow-wrap: anywhere }
+      .dsh-plugins-text[data-trouble] { color: var(--dsw-alias-state-error-primary) }`
       const sheet = new CSSStyleSheet()
       sheet.replaceSync(STYLE)
       document.adoptedStyleSheets = [...document.adoptedStyleSheets, sheet]
 
       const language = () => (document.documentElement.lang.startsWith('zh') ? 'zh' : 'en')
       const say = (key) => WORDS[key][language() === 'zh' ? 1 : 0]
-      const announce = () => dispatchEvent(new Event(CHANGED))
+      const announce = (type = CHANGED) => dispatchEvent(new Event(type))
 
       function watchLanguage(changed) {
         const observer = new MutationObserver(changed)
@@ -76,34 +83,52 @@ window.__ModuleLoader__.load({
         return asking.get(url)
       }
 
-      /** Undefined at first, and null while Python does not answer. `schedule` says when to ask again. */
-      function useAnswer(name, session, schedule) {
+      /**
+       * `{answer, down}`. The last answer stays while Python is down, or else it is undefined.
+       * `schedule(update, signal)` says when to ask again, and so does a change in `causes`.
+       */
+      function useAnswer(name, session, schedule, causes = []) {
+        const lang = useSyncExternalStore(watchLanguage, language)
         const [known, setKnown] = useState({})
         useEffect(() => {
           const ended = new AbortController()
-          const update = () =>
-            ask(name, session).then(
-              (answer) => ended.signal.aborted || setKnown({ session, answer }),
-            )
+          async function update() {
+            const answer = await ask(name, session)
+            if (ended.signal.aborted) return
+            const kept = (last) => (last.session === session ? last.answer : undefined)
+            setKnown((last) => ({ session, answer: answer ?? kept(last), down: !answer }))
+          }
           update()
           const timer = schedule(update, ended.signal)
           return () => {
             ended.abort()
             clearTimeout(timer)
           }
-        }, [name, session])
-        return known.session === session ? known.answer : undefined
+        }, [name, session, lang, ...causes])
+        return known.session === session ? known : {}
+      }
+
+      function keepAsking(update, signal) {
+        addEventListener(CHANGED, update, { signal })
+        return setInterval(() => document.hidden || update(), POLL_MS)
+      }
+
+      /** The turn's last reports may still be on their way to Python. */
+      function askOnceMore(update, signal) {
+        addEventListener(RECOVERED, update, { signal })
+        return setTimeout(update, SETTLE_MS)
       }
 
       let views
       let failedImports = 0
-      function loadViews() {
-        // Browsers remember a failed import by its address.
-        return (views ??= import(`${BASE}panel.js?${failedImports}`).catch((error) => {
-          views = undefined
+      async function loadViews() {
+        try {
+          // Browsers remember a failed import by its address.
+          return (views ??= await import(`${BASE}panel.js?${failedImports}`))
+        } catch (error) {
           failedImports += 1
           throw error
-        }))
+        }
       }
 
       function View({ view, id }) {
@@ -112,18 +137,23 @@ window.__ModuleLoader__.load({
         const lang = useSyncExternalStore(watchLanguage, language)
         useEffect(() => {
           let wanted = true
-          loadViews()
-            .then(
-              ({ mount }) =>
-                wanted && mount(element.current, { view, id, language: lang, onSaved: announce }),
-            )
-            .then(
-              () => false,
-              () => true,
-            )
-            .then((broke) => wanted && setFailed(broke))
+          let timer
+          async function show() {
+            try {
+              const { mount } = await loadViews()
+              if (!wanted) return
+              mount(element.current, { view, id, language: lang })
+              setFailed(false)
+            } catch {
+              if (!wanted) return
+              setFailed(true)
+              timer = setTimeout(show, POLL_MS)
+            }
+          }
+          show()
           return () => {
             wanted = false
+            clearTimeout(timer)
           }
         }, [view, id, lang])
         return h(
@@ -139,14 +169,13 @@ window.__ModuleLoader__.load({
         )
       }
 
-      function Capsule({ sessionId }) {
-        useSyncExternalStore(watchLanguage, language)
+      function Capsule({ sessionId, useProjection }) {
         const [button, popover] = [useRef(), useRef()]
         const [place, setPlace] = useState(null)
-        const badge = useAnswer('badge', sessionId, (update, signal) => {
-          addEventListener(CHANGED, update, { signal })
-          return setInterval(() => document.hidden || update(), POLL_MS)
-        })
+        const { answer: badge, down } = useAnswer('badge', sessionId, keepAsking)
+        const { provider, model } = useProjection?.('modelSelection')?.next ?? {}
+        useEffect(() => void announce(), [provider, model])
+        useEffect(() => (down ? () => void announce(RECOVERED) : undefined), [down])
         useEffect(() => {
           button.current.popoverTargetElement = popover.current
           popover.current.onbeforetoggle = ({ newState }) => {
@@ -154,7 +183,8 @@ window.__ModuleLoader__.load({
             announce()
           }
         }, [])
-        const trouble = badge === null ? say('down') : badge?.problems.join('\n')
+        const problems = [...(badge?.problems ?? []), ...(views?.unsaved(sessionId) ?? [])]
+        const trouble = down ? say('down') : problems.join('\n')
         const mark = (text, attributes) => h('b', attributes, text)
         return h(
           'span',
@@ -168,7 +198,7 @@ window.__ModuleLoader__.load({
               title: trouble || undefined,
             },
             say('rules'),
-            badge && mark(badge.rules),
+            badge && !down && mark(badge.rules),
             trouble && mark('!', { 'data-trouble': '', role: 'img', 'aria-label': trouble }),
           ),
           h(
@@ -198,25 +228,67 @@ window.__ModuleLoader__.load({
         }
       }
 
-      function TurnLine({ sessionId, turn }) {
-        // The turn's last reports may still be on their way to Python.
-        const line = useAnswer('turns', sessionId, (update) => setTimeout(update, SETTLE_MS))?.[
-          turn.turn
-        ]
-        if (!line) return null
+      /** Whole, and wrapped. DSH's own rows cut a long line. */
+      const textBox = (text, isError, key) =>
+        h(
+          'div',
+          { key, className: 'dsh-plugins-text', tabIndex: 0, 'data-trouble': isError ? '' : undefined },
+          text,
+        )
+
+      function TurnLine({ sessionId, turn: { turn } }) {
+        const { answer: lines } = useAnswer('turns', sessionId, askOnceMore)
+        // Asked after each answer of Python's, which by then has those that it has stored.
+        const { answer: outages = [] } = useAnswer('outages', sessionId, askOnceMore, [lines])
+        const { text = '', trouble, notices = [] } = lines?.[turn] ?? {}
+        const waiting = outages.find((outage) => outage.turn === turn)?.[language()]
+        const parts = [!text.includes(waiting) && waiting, text].filter(Boolean)
+        if (!parts.length && !notices.length) return null
         return h(
-          'p',
-          { className: 'dsh-plugins-line', 'data-trouble': line.trouble ? '' : undefined },
-          `${say('tab')} · ${line.text}`,
+          'div',
+          { className: 'dsh-plugins-turn' },
+          h(
+            'p',
+            { className: 'dsh-plugins-line', 'data-trouble': trouble || waiting ? '' : undefined },
+            [say('tab'), ...parts].join(' · '),
+          ),
+          notices.map((notice, at) => textBox(notice, false, at)),
         )
       }
 
+      const CommandRow = ({ node: { name, args, outcome } }) =>
+        h(
+          'div',
+          { className: 'dsh-plugins-turn' },
+          h('p', { className: 'dsh-plugins-line' }, `/${name}${args ?? ''}`),
+          outcome && textBox(outcome.text, outcome.kind === 'error'),
+        )
+
+      /** DSH shows no command's result before a session's first message, so this does. */
+      function FirstCommand({ sessionId, session }) {
+        const [last, setLast] = useState()
+        useEffect(() => {
+          const done = ({ detail }) => setLast(detail)
+          addEventListener(COMMAND_DONE, done)
+          return () => removeEventListener(COMMAND_DONE, done)
+        }, [])
+        if (!session.blank || last?.sessionId !== sessionId) return null
+        return h('div', { role: 'status' }, textBox(last.text, last.kind === 'error'))
+      }
+
       function place(name, options, component) {
-        const register = () => slots.register({ name, order: 50, ...options }, component)
-        contained(() => slots.inject(name, () => contained(register) ?? (() => {})))
+        const register = () => ctx.slots.register({ name, order: 50, ...options }, component)
+        contained(() => ctx.slots.inject(name, () => contained(register) ?? (() => {})))
       }
 
       const id = 'dsh-plugins'
+      ctx.on('command/executed', (sessionId, name, result) => {
+        if (name !== id) return
+        dispatchEvent(new CustomEvent(COMMAND_DONE, { detail: { sessionId, ...result } }))
+        announce()
+      })
+      place('conversation.input.dock', { id }, FirstCommand)
+      place('conversation.chat.commandview', { key: id }, CommandRow)
       place('conversation.input.left', { id }, Capsule)
       place('conversation.chat.turnTail', { id }, TurnLine)
       place('conversation.view', { id, label: () => say('tab') }, ({ sessionId }) =>
@@ -235,7 +307,7 @@ window.__ModuleLoader__.load({
 
     return {
       inject: ['slots'],
-      apply: (ctx) => contained(() => placeViews(ctx.slots, require('react'))),
+      apply: (ctx) => contained(() => placeViews(ctx, require('react'))),
     }
   },
 })

@@ -29,7 +29,7 @@ export async function apply(ctx, config) {
   checkTools(ctx, sessions)
   try {
     const { applyWeb } = await import('./web.mjs')
-    applyWeb(ctx, bridge)
+    applyWeb(ctx, bridge, sessions)
   } catch (error) {
     bridge.status.problem(`the panel did not load: ${error.message}`)
   }
@@ -48,8 +48,9 @@ function serveSteps(ctx, sessions, tools, status) {
   ctx.on('agent/created', async ({ agent, signal }) => {
     await unless(signal, tools.register(agent))
     // A branch takes its settings from this moment, and the panel shows them before any step.
+    // It also shows the turns that ran without Python before DSH was restarted.
     const client = sessions.of(agent.session)
-    if (client.origin) await unless(signal, client.open())
+    if (client.origin || client.hasOutages) await unless(signal, client.open())
   })
 
   // A step begins here, and only here is a newly chosen model known before the request.

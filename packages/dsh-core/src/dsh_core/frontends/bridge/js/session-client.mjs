@@ -1,6 +1,7 @@
 // Makes one session's calls to the child, and sends it each event once.
 // `served_session.py` is the other end.
 
+import { Outages } from './outages.mjs'
 import { Requests } from './requests.mjs'
 import { ignore } from './waiting.mjs'
 
@@ -37,6 +38,9 @@ export class SessionClient {
   /** Settles once the last turn's notices are in the log. */
   ending
   #session
+  #outages
+  /** The turn and step that DSH is in. */
+  #position = { turn: 0, step: 0 }
   #bridge
   #used
   /** The child that has the session open, how far it is in the log, and its last request. */
@@ -54,12 +58,25 @@ export class SessionClient {
     this.#bridge = bridge
     this.#used = used
     this.#fresh = session.seq
+    this.#outages = new Outages(session.id)
   }
 
   /** The session that the person branched this one from. */
   get origin() {
     const { origin, parentSession } = this.#session.header
     return origin === 'subagent' ? undefined : parentSession
+  }
+
+  /** Whether Python has yet to hear of a turn that ran without it. */
+  get hasOutages() {
+    return this.#outages.read().length > 0
+  }
+
+  /** Python is gone. `missedReply` says that a reply therefore goes on unrepaired. */
+  lostPython(reason, missedReply = false) {
+    if (!this.inTurn) return
+    const place = { ...this.#position, seq: this.#session.seq - 1 }
+    this.#outages.note(place, reason, missedReply && !this.blocked)
   }
 
   saw(event) {
@@ -147,6 +164,8 @@ export class SessionClient {
   }
 
   #followStep({ type, seq, data }) {
+    if (type === 'turn/start') this.#position = { turn: data.turn, step: 1 }
+    if (type === 'step/start') this.#position = { turn: data.turn, step: data.step }
     if (type === 'assistant/message' && this.stepSignal && !this.requestSeen) {
       this.#bridge.status.missedStep(UNKNOWN_REQUESTS)
       this.#block(UNKNOWN_REQUESTS)
@@ -164,6 +183,7 @@ export class SessionClient {
 
   async #turnEnded() {
     this.#showNotices()
+    if (!this.#linked && this.hasOutages) await this.open()
     if (!this.#linked) return
     await this.#collect('ended')
     this.#showNotices()
@@ -193,7 +213,10 @@ export class SessionClient {
   }
 
   async #feed(link, batch) {
-    const answer = await this.#send(link, 'chunks', batch)
+    const answer = await this.#send(link, 'chunks', batch).catch((error) => {
+      this.lostPython(error.message, true)
+      throw error
+    })
     if (answer.denied) this.denied = new Map(Object.entries(answer.denied))
     return answer
   }
@@ -210,12 +233,15 @@ export class SessionClient {
       parent: origin === 'subagent' ? parentSession : undefined,
       origin: this.origin,
       times: events.map((event) => event.time),
-      again: Boolean(this.#link),
       warnings: [...this.#bridge.warnings],
     }, toolSeconds)
     link.sent = link.next
     for (const event of events.slice(0, link.next)) link.requests.note(event)
     while (session.seq - link.next > PAGE_EVENTS) await this.#sendPage(link, toolSeconds)
+    const outages = this.#outages.read()
+    if (outages.length && await this.#send(link, 'outages', { outages }, toolSeconds)) {
+      this.#outages.clear()
+    }
     return this.#link = link
   }
 

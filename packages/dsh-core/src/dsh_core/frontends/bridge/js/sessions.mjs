@@ -12,6 +12,7 @@ export class Sessions {
 
   constructor(bridge) {
     this.#bridge = bridge
+    bridge.onDeath = (reason) => this.#open.forEach((client) => client.lostPython(reason))
   }
 
   /** The client for one of DSH's sessions. */

@@ -59,15 +59,18 @@ export class Status {
   }
 
   #write() {
-    const draft = `${this.#path}.${process.pid}`
-    try {
-      fs.mkdirSync(dirname(this.#path), { recursive: true })
-      fs.writeFileSync(draft, JSON.stringify(this.#record))
-      fs.renameSync(draft, this.#path)
-    } catch {
-      // A full or read-only disk costs `doctor` its record, and the agent nothing.
-    }
+    writeRecord(this.#path, this.#record)
   }
+}
+
+/** All at once. A full or read-only disk costs the record, and the agent nothing. */
+export function writeRecord(path, record) {
+  const draft = `${path}.${process.pid}`
+  try {
+    fs.mkdirSync(dirname(path), { recursive: true })
+    fs.writeFileSync(draft, JSON.stringify(record))
+    fs.renameSync(draft, path)
+  } catch {}
 }
 
 function now() {

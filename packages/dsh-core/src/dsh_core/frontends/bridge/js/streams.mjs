@@ -21,20 +21,22 @@ export function serveStreams(ctx, sessions, status) {
 
   async function prepare(options, client) {
     if (client.blocked) return {}
-    const prepared = await unless(options.signal, client.request(options))
+    const asked = client.request(options).catch((error) => ({ error }))
+    const prepared = await unless(options.signal, asked)
     options.signal?.throwIfAborted()
     return prepared ?? {}
   }
 
   async function* step(options, next, client) {
     client.requestSeen = true
-    const { changes, feed, stop } = await prepare(options, client)
+    const { changes, feed, stop, error } = await prepare(options, client)
     if (client.blocked) return yield failure(client.blocked)
     if (stop !== undefined) return yield* textReply(stop)
     client.streaming = true
     try {
       if (!feed) {
         status.missedStep('the Python host was down')
+        client.lostPython(error?.message, true)
         return yield* next()
       }
       const source = new ReadAhead(send(options, changes, next))

@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs'
 import { Child } from './child.mjs'
 import { rememberedAsRequired } from './required.mjs'
 import { HOME } from './status.mjs'
+import { ignore } from './waiting.mjs'
 
 const PROTOCOL = 2
 const DEFAULT_SECONDS = { hookSeconds: 10, toolSeconds: 60, startSeconds: 20 }
@@ -20,6 +21,8 @@ export class Supervisor {
   warnings = new Set()
   /** The names of the plugins without which nothing may go through. */
   required = rememberedAsRequired()
+  /** Is told the reason when a child that was serving is gone. */
+  onDeath = ignore
   #child
   #starting
   #ready = false
@@ -123,6 +126,7 @@ export class Supervisor {
     this.#deaths = [...this.#deaths, death].slice(-KEPT_DEATHS)
     const lastLine = this.#ready || death.late ? '' : death.stderr.trim().split('\n').at(-1)
     this.status.problem(`the Python host stopped: ${death.reason}${lastLine && `: ${lastLine}`}`)
+    if (this.#ready) this.onDeath(death.reason)
     // Stalls that no plugin can be blamed for would otherwise hold up every step.
     if (death.late && !this.required.length && ++this.#stalls >= STALLS_BEFORE_PAUSE) {
       this.#pausedUntil = Date.now() + PAUSE_MINUTES * 60_000
