@@ -1,13 +1,8 @@
 import re
-import tracemalloc
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from dsh_core import Message, Opaque, Reasoning, Text, hookimpl, replace
-from dsh_summary_index.corpus import SCANS_BEFORE_INDEX
-from dsh_summary_index.word_index import WordIndex
 
 TEXTS = [
     "open /srv/cache/batch-0.json: ENOENT",
@@ -40,47 +35,15 @@ def seqs(answer):
         ("\x00 here", 4, "\ud83d"),
     ],
 )
-def test_any_text_is_found_before_and_after_indexing_and_a_restart(agent, query, index, shown):
+def test_any_text_is_found_before_and_after_a_restart(agent, query, index, shown):
     a = agent()
     at = [a.sees(text) for text in TEXTS]
     a.compact()
-    answers = [a.search(query) for _ in range(SCANS_BEFORE_INDEX + 2)]
+    answer = a.search(query)
     a.run.restart()
-    assert answers == [a.search(query)] * len(answers)
-    assert seqs(answers[0])[0] == at[index]
-    assert shown in answers[0]
-
-
-def test_only_a_session_that_searches_often_spends_memory_on_an_index(agent):
-    def memory_kept_by(searches):
-        tracemalloc.start()
-        try:
-            for _ in range(searches):
-                assert "name_4321 " in a.search("me_4321")
-            return tracemalloc.get_traced_memory()[0]
-        finally:
-            tracemalloc.stop()
-
-    a = agent()
-    a.sees(" ".join(f"name_{number}" for number in range(10_000)))
-    a.compact()
-    a.search("name")
-    assert memory_kept_by(10) < 200_000 < memory_kept_by(100)
-
-
-TEXT = st.text("ab1 _.-解析é", max_size=12)
-
-
-@settings(derandomize=True, max_examples=400, deadline=None, database=None)
-@given(st.lists(TEXT, min_size=1, max_size=6), st.integers(0, 11), st.integers(1, 5))
-def test_the_index_never_loses_a_match(texts, start, size):
-    index = WordIndex()
-    index.add(texts[:2])
-    index.add(texts[2:])
-    query = texts[0][start : start + size] or "a"
-    holding = {number for number, text in enumerate(texts) if query in text}
-    likely, certain = index.candidates(query)
-    assert holding == set(likely) if certain else holding <= set(likely)
+    assert a.search(query) == answer
+    assert seqs(answer)[0] == at[index]
+    assert shown in answer
 
 
 def test_a_pattern_is_only_text(agent):

@@ -8,13 +8,9 @@ from dsh_summary_index.entries import NAME, IndexContext
 from dsh_summary_index.query import MAX_CHARS, fold, unfold
 from dsh_summary_index.spill import with_spills
 from dsh_summary_index.texts import TOOL_PREFIX, message_text, tool_names
-from dsh_summary_index.word_index import WordIndex
 
 PASSAGE_CHARS = 16_000
 """Bounds the work on one hit. Passages overlap by the longest query."""
-_SAMPLE = 100
-SCANS_BEFORE_INDEX = 30
-"""Indexing costs about as much as this many plain scans, and most sessions search less often."""
 
 
 class Passage(NamedTuple):
@@ -49,39 +45,20 @@ class Corpus:
 
     def __init__(self) -> None:
         self.passages: list[Passage] = []
-        self.words = WordIndex()
         self._seen = 0
-        self._scanned = 0
-        """Passages that searches have read for want of an index, since it last grew."""
         self._visible: dict[int, tuple[Event, Message, str]] = {}
         self._tools: dict[str | None, str] = {}
 
     @staticmethod
     def of(ctx: IndexContext) -> "Corpus":
         corpus: Corpus = ctx.cache.setdefault("corpus", Corpus())
-        unindexed = corpus.passages[len(corpus.words) :]
-        if corpus._scanned >= SCANS_BEFORE_INDEX * len(unindexed):
-            corpus.words.add(passage.folded for passage in unindexed)
-            corpus._scanned = 0
         corpus._update(ctx.session)
         return corpus
 
-    def holding(self, text: str, *, roughly: bool = False) -> Iterator[int]:
-        """The passages that hold the folded `text`, latest first.
-
-        `roughly` takes the rest on trust once most of a sample of the likely ones hold it.
-        """
-        passages = self.passages
-        likely, certain = self.words.candidates(text)
-        unindexed = range(len(passages) - 1, len(self.words) - 1, -1)
-        for number in unindexed:
-            self._scanned += 1
-            if text in passages[number].folded:
-                yield number
-        sample, rest = likely[:_SAMPLE], likely[_SAMPLE:]
-        yield from (held := [n for n in sample if text in passages[n].folded])
-        trusted = certain or (roughly and 2 * len(held) > len(sample))
-        yield from rest if trusted else (n for n in rest if text in passages[n].folded)
+    def holding(self, text: str) -> Iterator[int]:
+        """The passages that hold the folded `text`, latest first."""
+        latest_first = reversed(range(len(self.passages)))
+        return (number for number in latest_first if text in self.passages[number].folded)
 
     def _update(self, history: History) -> None:
         for event in history.events[self._seen :]:

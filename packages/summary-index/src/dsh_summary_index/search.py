@@ -74,7 +74,7 @@ def find_terms(corpus: Corpus, query: Query, limit: int, known: Sequence[Hit]) -
         # Terms come longest first. One like "=" or "if" is not worth a pass over the text.
         if weights and term.isascii() and sum(map(str.isalnum, term)) < 3:
             weights[term] = _SLIGHT
-        elif numbers := list(corpus.holding(term, roughly=True)):
+        elif numbers := list(corpus.holding(term)):
             weight = weights[term] = math.log(1 + len(corpus.passages) / len(numbers))
             for number in numbers:
                 scores[number] = scores.get(number, 0) + weight
