@@ -47,7 +47,7 @@ def _names_in(token: bytes) -> list[str]:
 
 def _is_name(word: str) -> bool:
     if _IDENTIFIER.search(word):
-        return not _RANDOM.search(word)
+        return word.isalpha() or not _RANDOM.search(word)
     return bool(_SHORT_HASH.fullmatch(word))
 
 

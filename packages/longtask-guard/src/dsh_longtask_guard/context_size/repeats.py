@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from dsh_longtask_guard.context_size.line_numbers import NumberedLines
@@ -26,32 +27,44 @@ class Repeat(NamedTuple):
     target: Target
 
 
+class _Indexed(NamedTuple):
+    target: Target
+    starts: dict[int, int]
+    """By key, where each of its runs first starts."""
+    earlier: dict[int, int]
+    """By key, the number of the last text before it that has the same run."""
+
+
 class ShownLines:
-    """An index of every run of `RUN_LINES` lines. Texts are added and removed at its end."""
+    """An index of every run of `RUN_LINES` lines. Texts are added and removed at its end.
+
+    It has numbers for each line and no objects, which would keep the garbage collector busy.
+    """
 
     def __init__(self) -> None:
-        self._targets: list[Target] = []
-        self._places: dict[int, list[tuple[Target, int]]] = {}
+        self._texts: list[_Indexed] = []
+        self._newest: dict[int, int] = {}
+        """By key, the number of the newest text that has the run."""
         self._namesakes: dict[tuple[str, str | None], list[int]] = {}
         """By label and field, the positions of the targets."""
 
     def add(self, target: Target) -> None:
-        self._targets.append(target)
         positions = self._namesakes.setdefault((target.label, target.field), [])
         if target.position not in positions[-1:]:
             positions.append(target.position)
-        for key, start in _first_runs(target.lines).items() if target.lines else ():
-            self._places.setdefault(key, []).append((target, start))
+        starts = _first_runs(target.lines) if target.lines else {}
+        earlier = {key: self._newest[key] for key in starts.keys() & self._newest.keys()}
+        self._newest.update(dict.fromkeys(starts, len(self._texts)))
+        self._texts.append(_Indexed(target, starts, earlier))
 
     def remove_from(self, position: int) -> None:
-        while self._targets and self._targets[-1].position >= position:
-            target = self._targets.pop()
+        while self._texts and self._texts[-1].target.position >= position:
+            target, starts, earlier = self._texts.pop()
             positions = self._namesakes[target.label, target.field]
             del positions[bisect_left(positions, position) :]
-            for key in set(_run_keys(target.lines)) if target.lines else ():
-                self._places[key].pop()
-                if not self._places[key]:
-                    del self._places[key]
+            for key in starts:
+                del self._newest[key]
+            self._newest.update(earlier)
 
     def place_of(self, target: Target) -> str:
         """A reader takes a label for the latest text that has it, which may say something else."""
@@ -63,15 +76,23 @@ class ShownLines:
         """The runs that match to the last space, in order, each as long as it can be."""
         done = 0
         for start, key in enumerate(_run_keys(text.bodies)):
-            if start < done or key not in self._places:
+            if start < done or key not in self._newest:
                 continue
             # Of equal runs the newest wins, since its target will be shown the longest.
-            places = reversed(self._places[key][-_TRIED_TARGETS:])
+            places = islice(self._places(key), _TRIED_TARGETS)
             found = (Repeat(_run(text, start, target, at), target) for target, at in places)
             longest = max(found, key=lambda repeat: len(repeat.lines))
             if len(longest.lines) >= RUN_LINES:
                 done = longest.lines.stop
                 yield longest
+
+    def _places(self, key: int) -> Iterator[tuple[Target, int]]:
+        """Each target that has the run, and where. The newest comes first."""
+        number = self._newest.get(key)
+        while number is not None:
+            text = self._texts[number]
+            yield text.target, text.starts[key]
+            number = text.earlier.get(key)
 
 
 def _run(text: NumberedLines, start: int, target: Target, target_start: int) -> range:
