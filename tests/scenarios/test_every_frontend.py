@@ -24,6 +24,7 @@ FRONTENDS = [
     "dsh",
     "chat-streamed",
     "pydantic-ai-whole",
+    "langchain-openai-streamed",
     "gateway-openai-whole",
     "gateway-anthropic-streamed",
 ]

@@ -105,3 +105,25 @@ def test_a_thread_whose_thinking_is_bound_also_goes_on_without_the_plugins(
     client = agent(open_host(summaries=True, shrinks=True), llm)
     client.ask("Go.")
     assert agent(None, llm, checkpointer=client.graph.checkpointer).answer("Sure?") == "Sure."
+
+
+@pytest.mark.parametrize("how", ["invoke", "stream"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"include": ["reasoning.encrypted_content"]},
+        {"output_version": "v1"},
+        {"output_version": "v0"},
+        {"use_previous_response_id": True},
+    ],
+    ids=["encrypted", "v1", "v0", "held by the server"],
+)
+def test_the_responses_apis_reasoning_goes_back(
+    provider, agent, model, open_host, leaked, options, how
+):
+    client = agent(open_host(), model(use_responses_api=True, **options))
+    assert play(provider, client, leaked, how, {"signs_thinking": True}) == []
+    items = provider.steps[-1].items
+    thoughts = str([item for item in items if item.get("type") == "reasoning"])
+    assert "First a." in thoughts
+    assert "Enough." in thoughts

@@ -3,10 +3,12 @@
 import pytest
 from langchain.agents.middleware import ModelFallbackMiddleware, PIIMiddleware
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
+from langchain.chat_models import init_chat_model
 from langchain_core.caches import InMemoryCache
 from langchain_core.callbacks import get_usage_metadata_callback
-from langchain_core.language_models import FakeListChatModel
-from langchain_core.messages import AIMessageChunk
+from langchain_core.language_models import FakeListChatModel, GenericFakeChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.tools import tool
 from langsmith.utils import tracing_is_enabled
 from pydantic import BaseModel
 
@@ -242,3 +244,69 @@ def test_langchains_cache_still_answers(provider, agent, model, open_host):
 def test_any_chat_model_will_do(agent, open_host, how):
     fake = FakeListChatModel(responses=["<think>Hm.</think>Fine."])
     assert agent(open_host(), fake, tools=[]).answer("Go.", how=how) == "Fine."
+
+
+@pytest.mark.parametrize("how", ["invoke", "stream"])
+@pytest.mark.parametrize("package", ["openai", "deepseek"])
+def test_thinking_guard_mends_an_invalid_call(provider, agent, model, open_host, package, how):
+    provider.add(ToolCall("", "read", "{'path': 'a',}"), "Read.")
+    client = agent(open_host(), model(package))
+    assert (client.answer("Go.", how=how), client.read) == ("Read.", ["a"])
+
+
+def test_a_model_that_is_chosen_at_run_time(provider, agent, open_host):
+    provider.add(SEARCH, "<think>Hm.</think>Fine.")
+    llm = init_chat_model(base_url=provider.url + "/v1", api_key="k", model_provider="openai")
+    assert agent(open_host(), llm).answer("Go.", model="chosen") == "Fine."
+    assert provider.steps[-1].body["model"] == "chosen"
+
+
+def test_a_reply_may_carry_what_is_not_json(agent, open_host):
+    odd = {"raw": object(), "bytes": b"\xff"}
+    part = {"type": "reasoning_content", "reasoning_content": {"redacted": b"\xff"}}
+    replies = [AIMessage([part, "One."], additional_kwargs=odd), AIMessage("Two.")]
+    client = agent(
+        open_host(), GenericFakeChatModel(messages=iter(replies)), tools=[], checkpointer=None
+    )
+    messages = client.ask("Go.")["messages"]
+    assert messages[-1].additional_kwargs == odd
+    assert client.answer({"messages": [*messages, "Again."]}) == "Two."
+
+
+def test_a_subagent_keeps_its_tokens_and_its_history_to_itself(provider, agent, open_host):
+    host = open_host()
+    helper = agent(host, checkpointer=None).graph
+
+    def delegate(task: str) -> str:
+        """Hand a task over."""
+        return helper.invoke({"messages": task})["messages"][-1].text
+
+    provider.add(
+        call("delegate", task="Look."), ["Private.", call("read", path="a")], "Seen.", "Done."
+    )
+    client = agent(host, tools=[delegate])
+    client.ask("The boss's words.", how="stream")
+    assert client.streamed == "Done."
+    assert b"boss" not in provider.steps[2].raw
+    assert b"Private." not in provider.steps[3].raw
+
+
+def test_an_edited_result_keeps_its_image_and_its_artifact(provider, agent, model, open_host):
+    class Redactor:
+        @hookimpl
+        def tool_result(self, result):
+            return result.text.replace("secret", "[gone]")
+
+    image = {"type": "image", "base64": "aGk=", "mime_type": "image/png"}
+
+    @tool(response_format="content_and_artifact")
+    def look():
+        """Take a picture."""
+        return [{"type": "text", "text": "A secret."}, image], {"size": 2}
+
+    provider.add(call("look"), "Seen.", "Sure.")
+    client = agent(open_host(plugins={"r": Redactor()}), model("anthropic"), tools=[look])
+    client.ask("Go.")
+    result = client.ask("Sure?")["messages"][2]
+    assert (result.text, result.artifact) == ("A [gone].", {"size": 2})
+    assert all(b"aGk=" in step.raw and b"secret" not in step.raw for step in provider.steps[1:])

@@ -13,6 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from dsh_core import Block, Json, Message, Opaque, Reasoning, Text, ToolCall, dump_json
 from dsh_core.engine import Entry, canonical, digest, reply_key
+from dsh_core.frontends.langchain import items
 from dsh_core.frontends.langchain.sessions import STAMP
 
 CALL_FIELDS = "dsh_call_fields"
@@ -24,6 +25,8 @@ Place: TypeAlias = tuple[str, object]
 
 _ROLES = {"human": "user", "ai": "assistant"}
 _ARGUMENTS_IN = {"tool_use": "input", "tool_call": "args", "function_call": "arguments"}
+_OWN = "dsh_message_fields"
+"""In a reply's `extra`: what LangChain reads of the message itself to send it."""
 _SAID_ELSEWHERE = ("reasoning_content", "tool_calls", "function_call", "parsed")
 
 
@@ -36,7 +39,7 @@ def entry_for(message: BaseMessage) -> Entry:
 
 def content_key(message: BaseMessage) -> str:
     """It ignores ids and cache markers, which come and go."""
-    text = message.content if isinstance(message.content, str) else message.text
+    text = message.content if isinstance(message.content, str) else str(message.text)
     if isinstance(message, AIMessage):
         return reply_key(text, [(c["id"], c["name"], c["args"]) for c in _calls(message)])
     others = [part for part in _parts(message) if part.get("type") != "text"]
@@ -64,7 +67,9 @@ def extra_of(reply: AIMessage) -> Json:
     dialect = {
         key: reply.response_metadata[key] for key in DIALECT & reply.response_metadata.keys()
     }
-    return _without(reply.additional_kwargs, *_SAID_ELSEWHERE) | {"dialect": dialect}
+    others = _without(reply.additional_kwargs, *_SAID_ELSEWHERE)
+    storable = {name: value for name, value in others.items() if _is_storable(value)}
+    return storable | {_OWN: {"id": reply.id, "response_metadata": dialect}}
 
 
 def blocks_of(message: BaseMessage, written: Json | None = None) -> Iterator[tuple[Place, Block]]:
@@ -73,7 +78,7 @@ def blocks_of(message: BaseMessage, written: Json | None = None) -> Iterator[tup
     if isinstance(reasoning, str):
         yield ("reasoning", None), Reasoning(reasoning)
     calls = _calls(message)
-    for part in _parts(message):
+    for part in items.marked(_parts(message)):
         part_id = part.get("call_id") or part.get("id")
         if call := next((call for call in calls if part_id and call["id"] == part_id), None):
             calls.remove(call)
@@ -92,9 +97,9 @@ def to_langchain(message: Message, original: BaseMessage | None = None) -> BaseM
     fields: Json = {"content": _content(message.content)}
     if message.role == "assistant":
         fields |= _reply_fields(message)
-        original = original or AIMessage(
-            "", response_metadata=(message.extra or {}).get("dialect", {})
-        )
+        own = (message.extra or {}).get(_OWN, {})
+        fields["id"] = own.get("id")
+        original = original or AIMessage("", **own)
     elif message.role == "tool":
         fields["status"] = "error" if message.is_error else "success"
         original = original or ToolMessage("", tool_call_id=message.tool_call_id)
@@ -110,8 +115,8 @@ def _role(message: BaseMessage) -> str:
 
 
 def _parts(message: BaseMessage) -> list[Json]:
-    items = [message.content] if isinstance(message.content, str) else message.content
-    return [{"type": "text", "text": it} if isinstance(it, str) else it for it in items if it]
+    given = [message.content] if isinstance(message.content, str) else message.content
+    return [{"type": "text", "text": it} if isinstance(it, str) else it for it in given if it]
 
 
 def _calls(message: BaseMessage) -> list[Any]:
@@ -144,7 +149,7 @@ def _call_block(message: BaseMessage, call: Any, written: Json | None, part: Jso
 
 
 def _content(blocks: Sequence[Block]) -> str | list[Json]:
-    parts = [part for part in map(_part, blocks) if part]
+    parts = items.sendable([part for part in map(_part, blocks) if part])
     if all(part.keys() == {"type", "text"} for part in parts):
         return "".join(part["text"] for part in parts)
     return parts
@@ -165,7 +170,7 @@ def _part(block: Block) -> Json | None:
 
 
 def _reply_fields(reply: Message) -> Json:
-    others = _without(reply.extra or {}, "dialect", CALL_FIELDS)
+    others = _without(reply.extra or {}, _OWN, CALL_FIELDS)
     thoughts = [b.text for b in reply.content if isinstance(b, Reasoning) and not b.replay]
     if thoughts:
         others["reasoning_content"] = "".join(thoughts)
@@ -190,6 +195,14 @@ def arguments_of(call: ToolCall) -> Json | None:
         arguments = json.loads(call.arguments or "{}", strict=False)
         return arguments if isinstance(arguments, dict) else None
     return None
+
+
+def _is_storable(value: object) -> bool:
+    try:
+        dump_json(value)
+    except TypeError:
+        return False
+    return True
 
 
 def _without(fields: Json, *names: str) -> Json:

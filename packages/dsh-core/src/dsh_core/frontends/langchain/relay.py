@@ -4,7 +4,7 @@ As behind the gateway, the agent's history holds only what is the agent's. Injec
 calls and the calls of plugins' tools stay in the session, which adds them to each request.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from typing import Any, Literal
 
@@ -98,20 +98,9 @@ class Relay:
         summary = sessions.summary_in(history)
         if summary is not None and any(known.key == history[summary].key for known in run.known):
             summary = None
-        changes = run.sync(history, summary=summary, may_fork=False)
-        if changes and isinstance(changes[-1], engine.Append):
-            self._note_edits(history[changes[-1].new.start :], run.history.messages)
-
-    def _note_edits(self, new: Sequence[engine.Entry], stored: Sequence[Message]) -> None:
-        """Other middleware reads the state, and would bring an original back in a summary."""
-        given = (entry for entry in reversed(new) if entry.role == "tool")
-        results = (message for message in reversed(stored) if message.role == "tool")
-        for entry, result in zip(given, results, strict=False):
-            is_edited = result.content != entry.message.content
-            if is_edited and entry.source in self._request.state["messages"]:
-                edited = to_langchain(result, entry.source)
-                _stamp(edited, known_as(edited, entry.key))
-                self.edited.append(edited)
+        run.sync(history, summary=summary, may_fork=False)
+        if self._host.has_hook("tool_result"):
+            self.edited = list(_edited_results(run, history, self._request.state["messages"]))
 
     def _begin_round(self) -> tuple[Any, list[BaseMessage], Any] | None:
         """The model, the messages and the config to call it with. None once there is a reply."""
@@ -208,6 +197,9 @@ class Relay:
         if blocks != tuple(step.original_blocks):
             message = Message(blocks, role="assistant", extra=extra_of(result))
             result = to_langchain(message, result)  # type: ignore[assignment]
+            if getattr(self._request.model, "use_previous_response_id", False):
+                # The server holds another reply than this, so LangChain must go on from before it.
+                result.response_metadata = result.response_metadata | {"id": None}
         if result.usage_metadata and self._output_tokens:
             # The input stays the last round's: summarization takes it for the context's size.
             usage = result.usage_metadata.copy()
@@ -245,6 +237,20 @@ class Relay:
 def _route_of(model: Any) -> Route:
     about = model._get_ls_params() if hasattr(model, "_get_ls_params") else {}
     return Route(about.get("ls_provider", "langchain"), about.get("ls_model_name", "unknown"))
+
+
+def _edited_results(
+    run: engine.Run, history: Sequence[engine.Entry], state: Sequence[BaseMessage]
+) -> Iterator[BaseMessage]:
+    """Other middleware reads the state, and would bring an original back in a summary."""
+    events = filter(None, map(run.history.event, run.history.surface))
+    edits = {e.client.key: e.message for e in events if e.client and e.client.kind == "edited"}
+    for entry in history:
+        edit = edits.get(entry.key)
+        if edit and sessions.STAMP not in entry.source.response_metadata and entry.source in state:
+            result = to_langchain(edit, entry.source)
+            _stamp(result, known_as(result, entry.key))
+            yield result
 
 
 def _stamp(message: BaseMessage, stamp: Json) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any
-from uuid import uuid4
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, AIMessageChunk, message_chunk_to_message
@@ -67,7 +66,7 @@ class ReplyReader(BaseCallbackHandler):
         piece = chunk.message if isinstance(chunk, ChatGenerationChunk) else None
         if not isinstance(piece, AIMessageChunk):
             return
-        self._tokens.id = self._tokens.id or piece.id or uuid4().hex
+        self._tokens.note(piece)
         self._pieces.append(piece)
         given: list[Chunk] = []
         out: list[Chunk] = []

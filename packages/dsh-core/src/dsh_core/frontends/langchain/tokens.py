@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextvars import copy_context
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.runnables.config import ensure_config, merge_configs, var_child_runnable_config
@@ -17,8 +18,9 @@ class TokenStream:
     """Every round is shown as one message. If nothing streams, LangGraph shows that whole."""
 
     def __init__(self, model: Any) -> None:
-        self.id: str | None = None
+        self._id: str | None = None
         """Of the message, once it streams."""
+        self._rounds = 0
         self.has_output = False
         """Some of this round has been shown, so it cannot be asked for again."""
         self._config = ensure_config()
@@ -38,7 +40,13 @@ class TokenStream:
         self._context.run(var_child_runnable_config.set, config)
         self.has_output = False
 
+    def note(self, piece: AIMessageChunk) -> None:
+        """The first round's ids stand for all."""
+        if not (self._id and self._rounds):
+            self._id = piece.id or self._id or uuid4().hex
+
     def end_round(self) -> None:
+        self._rounds += 1
         self._gap = "\n\n" if self._has_text else ""
 
     def show(self, chunks: Sequence[Chunk], piece: AIMessageChunk | None = None) -> None:
@@ -57,11 +65,13 @@ class TokenStream:
             reasoning = {"reasoning_content": thought} if thought else {}
             self._push(AIMessageChunk(content=text, additional_kwargs=reasoning))
         self._has_text |= bool(text)
-        self.has_output |= bool(self.id and not self._is_off and (text or thought))
+        self.has_output |= bool(self._id and not self._is_off and (text or thought))
 
     def end(self, reply: AIMessage) -> None:
         """The calls come last, since plugins judge them when the reply has ended."""
-        reply.id = self.id or reply.id
+        if self._id and self._rounds == 1 and reply.id:
+            self._id = reply.id
+        reply.id = self._id or reply.id
         last = AIMessageChunk(
             content="",
             tool_calls=reply.tool_calls,
@@ -73,8 +83,8 @@ class TokenStream:
         self._push(last)
 
     def _push(self, piece: AIMessageChunk) -> None:
-        if self.id and not self._is_off:
-            piece.id = self.id
+        if self._id and not self._is_off:
+            piece.id = self._id
             self._context.run(push_message, piece, state_key=None)
 
 
