@@ -6,8 +6,8 @@ thread's CPU time counts, so the provider's is left out. Each figure is the best
 alternating rounds.
 
 Steps: the median CPU time of a whole tool step (request, reply, result and storage) in sessions of
-10 to 5,000 messages. For pydantic-ai and LangChain, the time of the same step without the plugins is
-taken off, with the best of three rounds for each.
+10 to 5,000 messages. For pydantic-ai and LangChain, the time of the same step without the plugins
+is taken off, with the best of three rounds for each.
 """
 
 import asyncio

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from langsmith import tracing_context
 
 from dsh_core import Reasoning
 from dsh_core.testing import call
@@ -24,7 +25,8 @@ def project(provider, dsh_home, tmp_path, monkeypatch):
     (tmp_path / "secret").write_text("Not for the model.")
     monkeypatch.chdir(tmp_path / "project")
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
-    yield
+    with tracing_context(enabled=False):
+        yield
     asyncio.set_event_loop(None)
     loop.close()
 
@@ -39,17 +41,21 @@ def run(monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("code", BLOCKS, ids=["loop", "refusals", "asyncio", "pydantic-ai"])
+@pytest.mark.parametrize("code", BLOCKS, ids=["loop", "langchain", "pydantic-ai"])
 def test_the_manuals_code(provider, capsys, code):
-    uses_tools = "exists" in code
-    provider.add(*[call("exists", path="README")] * uses_tools, "<think>Hm.</think>There is.")
+    provider.add(call("exists", path="README"), "<think>Hm.</think>There is.")
     exec(code, {"__name__": "__main__"})
     assert capsys.readouterr().out.strip() == "There is."
-    assert not uses_tools or provider.steps[-1].body["messages"][-1]["content"] == "true"
+    assert provider.steps[-1].body["messages"][-1]["content"] == "true"
 
 
 @pytest.mark.parametrize(
-    ("name", "model"), [("agent.py", "m"), ("pydantic_ai_agent.py", "openai-chat:m")]
+    ("name", "model"),
+    [
+        ("agent.py", "m"),
+        ("langchain_agent.py", "openai:m"),
+        ("pydantic_ai_agent.py", "openai-chat:m"),
+    ],
 )
 def test_the_example_agents(provider, run, leaked, name, model):
     note = "<summary>Read the README.</summary>"
