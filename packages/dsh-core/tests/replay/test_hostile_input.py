@@ -132,6 +132,13 @@ def test_logs_with_wrong_bytes(recorded, write, dsh_home, random, name):
 
 
 @FUZZ
+@given(st.data(), st.sampled_from(["claude", "codex", "opencode", "pi"]))
+def test_other_agents_logs_with_wrong_values(agents_log, write, dsh_home, data, agent):
+    log = mutate(data, agents_log(agent))
+    replays_or_refuses(write(json.dumps(log).encode() if agent == "opencode" else log))
+
+
+@FUZZ
 @given(st.data())
 def test_transcripts_with_wrong_values(write, dsh_home, data):
     call = {"id": "c", "function": {"name": "read", "arguments": "{}"}}

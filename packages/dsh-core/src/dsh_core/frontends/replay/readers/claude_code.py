@@ -59,10 +59,6 @@ class _Row:
     first_kept: int | None = None
     """Of a compaction: the number of the first row that stayed."""
 
-    @property
-    def is_prompt(self) -> bool:
-        return any(isinstance(e, Said) and e.message.role == "user" for e in self.entries)
-
 
 class _Rows:
     """The rows of one conversation: the main one, or a subagent's."""
@@ -174,6 +170,10 @@ def _user_entries(raw: Json, time: float | None) -> Iterator[Entry]:
         yield user_said(_blocks(rest), time, typed=not is_note)
 
 
+def _is_prompt(entry: Entry) -> bool:
+    return isinstance(entry, Said) and entry.message.role == "user"
+
+
 def _live_numbers(rows: list[_Row]) -> set[int]:
     """The rows from the last message back to the start."""
     spoken = [number for number, row in enumerate(rows) if row.entries]
@@ -189,8 +189,9 @@ def _live_numbers(rows: list[_Row]) -> set[int]:
             via_progress |= rows[parent].is_progress
             parent = rows[parent].parent
         # Some versions link on from a progress row and so pass by the rest of its turn.
-        if via_progress and parent is not None and not rows[following[parent]].is_prompt:
-            parent = preceding[number]
+        if via_progress and parent is not None:
+            is_rewind = any(map(_is_prompt, rows[following[parent]].entries))
+            parent = parent if is_rewind else preceding[number]
         number = parent
     return live
 
@@ -227,7 +228,7 @@ def _entries(rows: list[_Row]) -> list[Entry]:
                     _extend(reply, entry)
                     continue
                 reply = entry
-            elif row.is_prompt and reply and not reply.message.tool_calls:
+            elif _is_prompt(entry) and reply and not reply.message.tool_calls:
                 reply = None  # Some proxies give every reply the same id.
             if isinstance(entry, Said):
                 said.append((number, entry))

@@ -27,7 +27,7 @@ class Scanner:
         known |= self._summarize([Job(log) for log in logs if log not in known])
         wanted = [log for log in logs if self._is_wanted(known[log])]
         # The oldest log that holds a reply counts it.
-        wanted.sort(key=lambda log: (known[log].started, known[log].is_subagent, str(log)))
+        wanted.sort(key=lambda log: (*_age(known[log]), str(log)))
         totals = Totals()
         jobs = []
         seen: set[str] = set()
@@ -66,3 +66,8 @@ class Scanner:
             done += log.size + 1
             self.on_progress(done / total)
         return made
+
+
+def _age(summary: Summary) -> tuple[float, bool, float]:
+    """A fork starts when its origin did, and mostly ends later."""
+    return summary.started, summary.is_subagent, summary.ended
