@@ -37,7 +37,8 @@ def start(request, tmp_path, dsh_home):
     def begin(replies, files, settings=None, compacts=False):
         def sent():
             assert [step.rejected for step in model.steps if step.rejected] == []
-            return [json.dumps(step.body["messages"], ensure_ascii=False) for step in model.steps]
+            histories = (step.body.get("input") or step.body["messages"] for step in model.steps)
+            return [json.dumps(history, ensure_ascii=False) for history in histories]
 
         cwd = tmp_path / "work"
         cwd.mkdir()

@@ -18,12 +18,11 @@ pytestmark = pytest.mark.parametrize(
     [
         "dsh",
         "chat-streamed",
-        "chat-whole",
         "pydantic-ai-streamed",
-        "pydantic-ai-whole",
-        "gateway-openai-streamed",
+        "langchain-openai-whole",
+        "gateway-openai-whole",
         "gateway-anthropic-streamed",
-        "gateway-anthropic-whole",
+        "gateway-responses-streamed",
     ],
     indirect=True,
 )

@@ -39,6 +39,7 @@ MAKE = bash("make", "Error: no rule")
         [bash("timeout 60 pytest", "Running 3 tests\n1 failed")],
         [bash("cat src/wait.py", "x = 1")],
         [[(call("status"), "ok")]],
+        [[(call("read", path="jobs.py"), "pending = []\n" * 40)]],
         [[(call("browser_click", ref="e4"), "Error: no such element")]],
         [[(ToolCall("", "bash", '{"command": "ls'), "not JSON")]],
     ],
@@ -50,11 +51,11 @@ def test_a_loop_gets_two_notices_and_then_ends_the_turn(agent, cycle):
     assert "4 times in a row" in run.request().messages[-1].text
     assert play(run, cycle * 10) == 8 * len(cycle)
     assert ["will be stopped" in text for text in run.reported("inject")] == [False, True]
-    assert [a.data["stopped"] for a in run.activities if a.kind == "loop"] == [False, False, True]
+    assert len(run.reported("loop")) == 1
     assert "12 times" in run.reported("stop")[0]
     run.user("Try the same again.")
     assert play(run, cycle * 3) == 3 * len(cycle)
-    assert len(run.reported("loop")) == 3
+    assert len(run.reported("loop")) == 1
 
 
 @pytest.mark.parametrize(
@@ -81,6 +82,9 @@ def test_timings_remarks_and_order_hide_no_loop(agent, step):
         lambda n: bash("kubectl get pods", "web-1  0/1  Pending  0"),
         lambda n: bash("curl localhost/job/3", '{"state": "running", "error": null}'),
         lambda n: bash("./status", "任务进行中"),
+        lambda n: bash("./status", "3 of 20 jobs done"),
+        lambda n: [(call("read", path="status.txt"), "Copied 40%")],
+        lambda n: bash("echo row >> data.txt", ""),
         lambda n: bash("sleep 30 && cat out", ""),
         lambda n: bash("Start-Sleep -Seconds 5; type out", ""),
         lambda n: bash("python -c 'import time; time.sleep(9)'", ""),

@@ -9,7 +9,7 @@ _LONGEST_PROMISE = 700
 """A longer reply that ends in a full stop is a report, whatever its last sentence says."""
 _ENDING_CHARS = 700
 
-_SENTENCE_END = re.compile(r"\n|(?<=[.!…:])\s+|(?<=[。！])|\s[—–-]\s|;\s")
+_SENTENCE_END = re.compile(r"\n|(?<=[.!…:])\s+|(?<=[。！])")
 _CODE_SPAN = re.compile(r"`[^`\n]*`")
 _LIST_ITEM = re.compile(r"\s*(?:[-*•>|]|\d+[.)、])\s")
 
@@ -66,7 +66,7 @@ _NOT_NOW = re.compile(
 _PROMISES = re.compile(
     r"""
     (?: ^ (?: \w+ (?:[ ]\w+)? ,[ ] )? (?: (?:so|and|but|now|next|then|first)[ ] )* | ,[ ]so[ ]
-      | , [ ] (?=let [ ] me) | ^ now [ ] that [ ] .*, [ ] )
+      | [,;—–-] [ ]? (?=let [ ] me) | ^ now [ ] that [ ] .*, [ ] )
       (?: let [ ] me | let's | i'll | i [ ] will
         | i(?:'m|[ ]am) [ ] (?:now[ ])? (?:going|about) [ ] to
         | (?<=now[ ]) i [ ] need [ ] to | time [ ] to ) [ ]
@@ -78,8 +78,9 @@ _PROMISES = re.compile(
         | investigate | list | look | make | modify | move | open | patch | query | read | refactor
         | remove | rename | replace | restore | revert | review | run | save | search | see | set
         | start | switch | take [ ] a | test | trace | try | update | verify | view | write ) \b
-    | ^ (?:now[ ])? (?:adding|applying|checking|creating|editing|fixing|reading|running|searching
-        |updating|writing) \b .* (?: \.\.\. | … | [ ]now\. ) $
+    | ^ (?:now[ ])? (?:i'm[ ])?
+      (?:adding|applying|checking|creating|editing|fixing|reading|running|searching|updating
+        |writing) \b .* (?: \.\.\. | … | [ ]now\. ) $
     | (?: 让我们? | 我[来将先去这现再]\w{0,3}? | (?:现在|接下来|下面)，?我\w{0,2}? )
       (?: 修改 | 修复 | 更新 | 检查 | 查看 | 看看 | 看一下 | 读取 | 运行 | 执行 | 创建 | 添加 | 搜索
         | 编辑 | 编写 | 写入 | 测试 | 验证 | 安装 | 实现 | 把 ) (?!.*[了过])

@@ -18,7 +18,6 @@ _SEEN = Words(
     "loop: {rounds} rounds with the same results: {calls}",
     "循环：连续 {rounds} 轮结果相同：{calls}",
 )
-_ENDED = Words("loop stopped after {rounds} rounds: {calls}", "循环在 {rounds} 轮后被停止：{calls}")
 _STOPPED = Words(
     "⚠️ Stopped: the model went round in a loop, {rounds} times with the same results: {calls}. "
     "Send a message to go on.",
@@ -46,10 +45,10 @@ def break_loop(ctx: GuardContext, step: StepInfo) -> Inject | Stop | None:
     facts = {"rounds": cycle.rounds, "calls": _name(calls)}
     if loop.notices == _NOTICES:
         ctx.state.loop = Loop(cycle.start, noticed_in_round=cycle.rounds)
-        ctx.report("loop", _ENDED.fill(**facts), brief=True, stopped=True, **facts)
         return Stop(_STOPPED.say(ctx.language, **facts))
     ctx.state.loop = Loop(cycle.start, loop.notices + 1, cycle.rounds)
-    ctx.report("loop", _SEEN.fill(**facts), brief=True, stopped=False, **facts)
+    if not loop.noticed_in_round:  # Once a loop, as `scan` counts these.
+        ctx.report("loop", _SEEN.fill(**facts), brief=True, **facts)
     if finder.reminded_at > cycle.start or any(map(is_dsh_reminder, step.incoming)):
         return None
     what = notices.SEVERAL_CALLS.format(count=len(calls)) if calls[1:] else notices.ONE_CALL

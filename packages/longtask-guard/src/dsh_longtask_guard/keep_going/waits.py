@@ -4,10 +4,16 @@ import re
 from collections.abc import Sequence
 
 from dsh_core import Message, ToolCall
-from dsh_longtask_guard.context_size.calls import arguments_of, is_command_field, strings_in
+from dsh_longtask_guard.context_size.calls import (
+    arguments_of,
+    facts_of,
+    is_command_field,
+    strings_in,
+)
 
 _COMMAND_CHARS = 2000
 _STATUS_CHARS = 3000
+_STATUS_FILE_CHARS = 300
 _ACKNOWLEDGEMENT_CHARS = 120
 
 _WAITING_TOOL = re.compile(
@@ -28,8 +34,16 @@ _WAITING_COMMAND = re.compile(
 )
 _WAITING_FIELD = re.compile(r"(?i)wait|sleep|delay|poll|block$")
 _ACTION_FIELDS = ("action", "operation", "op", "type", "mode", "method")
-_INPUT_ACTION = re.compile(
-    r"(?i)press|click|scroll|swipe|(?<![a-z])(?:tap|keys?|step|next|move|tick|undo)(?![a-z])"
+_ADDS_UP = re.compile(
+    r"""
+    press | click | scroll | swipe | append | (?:in|de)crement | advance
+    | (?<![a-z]) (?: tap | keys? | step | next | move | tick | undo | pop ) (?![a-z])
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_COMMAND_ADDS_UP = re.compile(r">>|xdotool|send-keys|adb shell input")
+_PART_DONE = re.compile(
+    r"(?i)(?<![\d.])\d\d?(?:\.\d+)? ?%|\d ?(?:of|/) ?\d+ [a-z ]{0,20}(?:done|ready|complete)"
 )
 _UNDER_WAY = re.compile(
     r"""
@@ -61,11 +75,21 @@ def command_of(call: ToolCall) -> str:
 
 
 def is_right_to_repeat(calls: Sequence[ToolCall], results: Sequence[Message]) -> bool:
-    if any(map(_waits, calls)) or any(map(_says_under_way, results)):
+    # A longer file is source code or prose, where a word such as "pending" means nothing.
+    reads_files = all(
+        facts_of(call).kind in ("read", "search") and not command_of(call) for call in calls
+    )
+    longest = _STATUS_FILE_CHARS if reads_files else _STATUS_CHARS
+    if any(map(_waits, calls)) or any(_says_under_way(result, longest) for result in results):
         return True
     # "OK" after a key press does not show what the press has changed.
     is_blind = all(len(m.text) < _ACKNOWLEDGEMENT_CHARS and not _failed(m) for m in results)
-    return is_blind and any(_INPUT_ACTION.search(_action_of(call)) for call in calls)
+    return is_blind and any(map(_adds_up, calls))
+
+
+def _adds_up(call: ToolCall) -> bool:
+    """Whether each time it does a little more."""
+    return bool(_ADDS_UP.search(_action_of(call)) or _COMMAND_ADDS_UP.search(command_of(call)))
 
 
 def _waits(call: ToolCall) -> bool:
@@ -82,10 +106,12 @@ def _action_of(call: ToolCall) -> str:
     return " ".join([call.name, *(text for field, text in values if field in _ACTION_FIELDS)])
 
 
-def _says_under_way(result: Message) -> bool:
+def _says_under_way(result: Message, longest: int) -> bool:
     text = result.text
-    return (
-        len(text) <= _STATUS_CHARS and bool(_UNDER_WAY.search(text)) and not _FAILURE.search(text)
+    if len(text) > longest or _FAILURE.search(text):
+        return False
+    return bool(
+        _UNDER_WAY.search(text) or (len(text) <= _STATUS_FILE_CHARS and _PART_DONE.search(text))
     )
 
 
