@@ -30,10 +30,12 @@ _ASKS = re.compile(
         | votre [ ] accord | ton [ ] accord | feu [ ] vert | por [ ] favor | avísa\w+ | dime
         | (?:wenn|falls|sobald) [ ] (?:sie|du) | bitte | bescheid | freigabe | zustimmung
         | se [ ] (?:você|quiser|vuoi|desidera) | per [ ] favore | fammi [ ] sapere
+        | (?:votre|ta) [ ] (?:permission|autorisation) | (?:tu|su) [ ] (?:permiso|confirmación)
+        | (?:dein|ihr)er? [ ] (?:erlaubnis|bestätigung) | sua [ ] permissão | ваш\w+ [ ] разрешен\w+
         | если [ ] (?:вы|хотите|хочешь|нужно) | пожалуйста | подтверд\w+ ) \b
     | 请(?!求) | 請(?!求) | 如果[你您需] | 如需 | 是否(?:要|需要|继续) | 要不要 | 需要的话
     | [你您]确认
-    | 确认后 | 同意 | 批准 | 告诉我 | [吗嗎呢]
+    | 确认[之以]?后 | 许可后 | 授权后 | 同意 | 批准 | 告诉我 | [吗嗎呢]
     | ください | でしょうか | ますか | ですか | よろしけれ | 必要であれば | 承認
     | 주세요 | 까요 | 원하시 | 승인
     """,
@@ -42,7 +44,9 @@ _ASKS = re.compile(
 # In the last sentence: it speaks to the person, offers, or means some later time.
 _NOT_NOW = re.compile(
     r"""
-    \b (?: you | yourself | (?:i|we) [ ] (?:can|could|cannot|can't|won't|would) | i'd | option\w*
+    \b (?: (?<!for[ ]) you | (?:on|in|from) [ ] your [ ] (?:machine|terminal|shell|side|end|browser)
+        | separately | shortly | soon | for [ ] now | myself | forward | monitor | \w{3,6}day
+        | yourself | (?:i|we) [ ] (?:can|could|cannot|can't|won't|would) | i'd | option\w*
         | (?:i'll|will) [ ] (?:not|never) | wait\w* | later | tomorrow | tonight | next [ ] time
         | from [ ] now | future | going [ ] forward | follow-up | background | once | when | until
         | unless | as [ ] soon | again [ ] in | check [ ] back | choose | pick | reply | enter
@@ -77,11 +81,14 @@ _PROMISES = re.compile(
         | execute | explore | fetch | find | fix | generate | grep | implement | inspect | install
         | investigate | list | look | make | modify | move | open | patch | query | read | refactor
         | remove | rename | replace | restore | revert | review | run | save | search | see | set
-        | start | switch | take [ ] a | test | trace | try | update | verify | view | write ) \b
+        | configure | confirm | disable | enable | extract | format | increase | lower | merge
+        | print | raise | reduce | reproduce | rewrite | stage | start | switch
+        | take [ ] a | test | trace | try | update | verify | view | write ) \b
     | ^ (?:now[ ])? (?:i'm[ ])?
       (?:adding|applying|checking|creating|editing|fixing|reading|running|searching|updating
         |writing) \b .* (?: \.\.\. | … | [ ]now\. ) $
     | (?: 让我们? | 我[来将先去这现再]\w{0,3}? | (?:现在|接下来|下面)，?我\w{0,2}? )
+      (?:重新|先|再|来)?
       (?: 修改 | 修复 | 更新 | 检查 | 查看 | 看看 | 看一下 | 读取 | 运行 | 执行 | 创建 | 添加 | 搜索
         | 编辑 | 编写 | 写入 | 测试 | 验证 | 安装 | 实现 | 把 ) (?!.*[了过])
     | (?: 次に | 次は | では | これから | まず | 続いて | 今から ) .*
@@ -97,9 +104,9 @@ _PROMISES = re.compile(
     | \b (?: ich [ ] werde | werde [ ] ich | lass [ ] mich ) \b .*
       (?: prüfen | ändern | anpassen | aktualisieren | korrigieren | beheben | lesen | ausführen
         | erstellen | hinzufügen ) \.?$
-    | \b (?: jetzt | nun | als [ ] nächstes ) [ ]
+    | \b (?: jetzt | nun | als [ ] nächstes | ich ) [ ]
       (?: (?:über)?prüfe | ändere | passe | aktualisiere | korrigiere | behebe | lese | führe
-        | erstelle ) [ ] ich
+        | erstelle ) [ ] (?: ich | jetzt | nun )
     | \b (?: сейчас | теперь | далее ) ,? [ ] (?:я[ ])?
       (?: исправлю | обновлю | проверю | запущу | прочитаю | изменю | добавлю | создам | посмотрю )
     """,

@@ -8,7 +8,7 @@ from dsh_core import Message, Reply, Request, ToolCall
 
 _LOOKED_BACK = 3
 _WORDS = ("text", "reasoning", "redacted_thinking")
-_NOTE = re.compile(r"<((?:system|environment)[-_]\w+)>.*?(?:</\1>|\Z)", re.DOTALL)
+_NOTE = re.compile(r"<((?:system|environment)[-_]\w+|\w*reminder)>.*?(?:</\1>|\Z)", re.DOTALL)
 # Some proxies put a placeholder in an empty reply, and models copy it from their history.
 _BLANK = re.compile(
     r"""(?: [\s\u200b\ufeff] | </?think(?:ing)?>

@@ -13,12 +13,16 @@ from dsh_longtask_guard.keep_going.inputs import (
 _ALLOWS_SILENCE = re.compile(
     r"""
     \b (?: (?:stay|remain|keep|be)\w{0,3} [ ] (?:\w+ly[ ])? (?:silent|quiet) | silence [ ] is
-        | (?: say | reply | respond | answer | output | write | send | return ) (?:[ ]with)? [ ]
+        | (?: say | reply | respond | answer | output | write | send | return | produce )
+          (?:[ ]with)? [ ]
           (?: nothing (?! [ ] (?:but|else|except|other|more|about|to|outside|beyond) )
-            | no [ ] (?:text|reply|message) (?=[.,;]|[ ]at[ ]all)
-            | an [ ] empty [ ] (?:reply|response|message|answer) )
+            | no [ ] (?:text|reply|message|output) (?=[.,;]|[ ](?:at[ ]all|if|when|unless))
+            | an [ ] empty [ ] (?:reply|response|message|answer|string) )
         | (?:do [ ] not|don't|never) [ ] (?:reply|respond|answer|speak|say [ ] anything)
-          (?: [.;\n] | $ | [ ] (?:unless|at [ ] all|otherwise|if|when) )
+          (?: [.;\n] | $ | [ ] (?:unless|at [ ] all|otherwise|if|when|after) )
+        | (?:do [ ] not|don't|never) [ ] (?:reply|respond) [ ] to [ ] (?:every|messages|anything)
+        | (?:choose|decide|free) [ ] not [ ] to [ ] (?:reply|respond|answer)
+        | (?:do [ ] not|don't) [ ] (?:write|send) [ ] a [ ] final [ ] (?:message|reply|answer)
         | only [ ] (?:reply|respond|answer|speak) [ ] (?:when|if)
         | (?:reply|respond|answer|speak) [ ] only [ ] (?:when|if)
         | no [ ] (?:reply|response|answer) [ ] (?:is[ ])? (?:needed|required|necessary|expected)
@@ -46,7 +50,7 @@ _ALLOWS_SILENCE = re.compile(
 _DELIVERS = re.compile(
     r"""
     (?:send|post) _? (?:message|reply|response|answer)
-      | (?:^|_) (?:reply|respond|say|speak|message) $
+    | (?:^|_) (?:reply|respond|say|speak|message) $
     | final_? (?:answer|result|output) | attempt_completion | structured_?output
     | (?:^|_) (?:finish|submit|done|end_turn|task_?complete) $
     """,
