@@ -109,6 +109,7 @@ class ResponsesEncoder:
         )
         if outgoing and is_text and not is_own:
             self._answer = None
+            outgoing.is_continued |= source is not None
         else:
             self.close_answer()
             item = source.item if source else new_item(Text("") if is_text else Reasoning(""))

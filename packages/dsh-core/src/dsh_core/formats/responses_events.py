@@ -1,5 +1,6 @@
 """Writes the events of a response's stream, each with its place and its number."""
 
+from collections import deque
 from collections.abc import Mapping
 
 from dsh_core.formats.responses_items import CALL_FIELDS, PART_FIELDS
@@ -17,8 +18,12 @@ class EventWriter:
         self._out = out
         self._count = 0
         self._next_number = 0
+        self.waiting: deque[Event] = deque()
+        """Events of no item, which keep their place behind those that the stages hold."""
 
     def forward(self, event: Event, changes: Json | None = None) -> None:
+        while self.waiting and self.waiting[0].number < event.number:
+            self.forward(self.waiting.popleft())
         data = event.data
         if event.number == self._count and type(number := data.get(_NUMBER)) is int:
             self._next_number = number
@@ -28,7 +33,12 @@ class EventWriter:
         self._count += 1
         self._next_number += 1
 
+    def forward_waiting(self) -> None:
+        while self.waiting:
+            self.forward(self.waiting.popleft())
+
     def write(self, data: Json) -> None:
+        self.forward_waiting()
         self._out.append(_frame(data | {_NUMBER: self._next_number}))
         self._count += 1
         self._next_number += 1

@@ -27,13 +27,13 @@ _WHOLE_ITEMS = (*COMPACTIONS, COMPACTION_TRIGGER, *TOOL_HOLDERS)
 class InputWriter:
     """Give it a history in order: a result takes its type from its call.
 
-    `is_stored` says that the provider keeps its items, and so knows reasoning by its id alone.
+    `takes_unsealed` is false where reasoning without `encrypted_content` would be refused.
     """
 
-    def __init__(self, forms: CallForms, is_stored: bool) -> None:
+    def __init__(self, forms: CallForms, takes_unsealed: bool) -> None:
         self.items: list[Json] = []
         self._forms = forms
-        self._is_stored = is_stored
+        self._takes_unsealed = takes_unsealed
 
     def add(self, message: Message, theirs: Sequence[Json] = ()) -> None:
         """`theirs` is the client's copy, whose other fields stay."""
@@ -72,7 +72,7 @@ class InputWriter:
             return False
         if block.signature:
             return isinstance(follower, Opaque) or follower.replay is not None
-        return self._is_stored or bool(item.get("content"))
+        return self._takes_unsealed
 
     def _new_result(self, call_id: str | None) -> Json:
         calls = (item for item in reversed(self.items) if item.get("type") in CALL_FIELDS)

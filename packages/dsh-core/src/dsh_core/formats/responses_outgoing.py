@@ -22,7 +22,8 @@ class Outgoing:
         """Once it is closed, as the client has it."""
         self.source = source
         self.is_edited = source is None
-        self.is_closed = False
+        self.is_continued = False
+        """A later reply goes on with its text."""
         self.position: int | None = None
         self._writer = writer
         self._output = output
@@ -76,11 +77,10 @@ class Outgoing:
     def close_call(self, item: Json, is_whole: bool) -> None:
         """Clients run a call when it is done, so half of one never is."""
         if not is_whole and self.position is None:
-            self.is_closed = True
             return
         if is_whole and self._close_as_it_came():
             return
-        self.is_closed = self.is_edited = True
+        self.is_edited = True
         self.item = item if is_whole else item | {"status": "incomplete"}
         part = first_part(item["type"])
         events = self._events()
@@ -103,7 +103,6 @@ class Outgoing:
 
     def _close_as_it_came(self) -> bool:
         source = self.source
-        self.is_closed = True
         if self.is_edited or not source or not source.block:
             self.is_edited = True
             return False
@@ -170,7 +169,9 @@ class Outgoing:
         return self.position
 
     def _with_sent_text(self, item: Json) -> Json:
-        edited = item | ({"status": "completed"} if item.get("status") == "in_progress" else {})
+        edited = dict(item)
+        if item.get("status") == "in_progress" or self.is_continued:
+            edited["status"] = "completed"
         for name in PART_FIELDS:
             texts = [self._whole_part(part) for part in self._sent if part.channel.field == name]
             if texts or item.get(name):

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -52,7 +52,8 @@ class Answer:
     status: int = 200
     """Any other makes the reply an error that says `message`."""
     message: str = "scripted failure"
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str | None] = field(default_factory=dict)
+    """None leaves a header out."""
     raw: Sequence[bytes] | None = None
     """The exact body, one write each, in place of `blocks` or `message`."""
 
@@ -118,7 +119,9 @@ class Received:
     def items(self) -> list[Json]:
         """The input of a request to the Responses API, with any stored items that it names."""
         given = self.body.get("input") or []
-        return [{"role": "user", "content": given}] if isinstance(given, str) else given
+        if isinstance(given, str):
+            return [{"role": "user", "content": given}]
+        return given if isinstance(given, list) else []
 
     @property
     def system(self) -> Any:

@@ -63,8 +63,9 @@ class _Handler(BaseHTTPRequestHandler):
         self._pause(answer.wait)
         self.send_response(answer.status)
         kind = "text/event-stream" if streamed else "application/json"
-        for name, value in ({"content-type": kind} | answer.headers).items():
-            self.send_header(name, value)
+        for name, value in {"content-type": kind, **answer.headers}.items():
+            if value is not None:
+                self.send_header(name, value)
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
         for data in self._body(answer, wire, streamed):

@@ -26,7 +26,7 @@ class ItemStore:
             self._stored |= {item["id"]: item for item in output if "id" in item}
         self._sealed |= {item["id"]: item for item in output if item.get("encrypted_content")}
         for item, following in pairwise(output):
-            if item["type"] == "reasoning" and item["id"] in self._sealed:
+            if item.get("type") == "reasoning" and item["id"] in self._sealed:
                 self._followers[item["id"]] = following["id"]
 
     def resolve(self, request: Received) -> Iterator[str]:

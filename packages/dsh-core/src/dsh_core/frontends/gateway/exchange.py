@@ -19,6 +19,7 @@ from dsh_core.frontends.gateway.protocols import PROTOCOLS, WireProtocol
 from dsh_core.frontends.gateway.protocols.relay import error_body
 from dsh_core.frontends.gateway.protocols.request import MALFORMED, ClientRequest
 from dsh_core.frontends.gateway.protocols.resent import RecentBodies
+from dsh_core.frontends.gateway.references import References
 from dsh_core.frontends.gateway.rounds import Rounds, Sent
 from dsh_core.frontends.gateway.session_index import SessionIndex
 from dsh_core.frontends.gateway.upstream import Upstream, describe_failure
@@ -61,6 +62,9 @@ class Exchange:
         self._target = upstream.target(requested)
         self._path = requested.path.rstrip("/")
         self._client = ClientResponse(request, services.keep_alive_seconds)
+        self._references = References(
+            services.index, upstream.base, request.headers, requested.query_string
+        )
         self._visit: Visit | None = None
         self._rounds: Rounds | None = None
         self._notes: list[str] = []
@@ -111,7 +115,9 @@ class Exchange:
                 self._visit = None  # Its thread still has the session.
             await self._close()
             reason = str(error) if isinstance(error, InputError | StuckError) else "of a fault"
-            return await self._pass_through(protocol.passed_through(self._body), reason)
+            recall = self._references.histories
+            body = await off_the_loop(lambda: protocol.passed_through(self._body, recall))
+            return await self._pass_through(body, reason)
         assert self._rounds
         return await self._rounds.play(first)
 
@@ -121,6 +127,7 @@ class Exchange:
         visit = self._visit = Visit(services.index, request, self._upstream.provider, self._target)
         self._rounds = Rounds(
             visit,
+            self._references,
             protocol.relay(request),
             self._client,
             self._send,
@@ -160,6 +167,8 @@ class Exchange:
                 refusal["error"]["details"] = {"error_code": "thread_unsupported_request"}
             return self._client.refuse(400, refusal)
         self._notes.append(f"passed through: {reason}" if reason else "passed through")
+        if body is not self._body:
+            self._notes.append("allowed for the plugins' earlier changes")
         async with await self._send(body) as upstream:
             return await self._client.pass_on(upstream)
 

@@ -16,6 +16,7 @@ from dsh_core.formats.sse import EventReader, ServerEvent
 from dsh_core.frontends.gateway.blocking import off_the_loop
 from dsh_core.frontends.gateway.client_response import ClientResponse, read_body
 from dsh_core.frontends.gateway.protocols.relay import Relay, error_body
+from dsh_core.frontends.gateway.references import References
 from dsh_core.frontends.gateway.upstream import SilenceWatch
 from dsh_core.frontends.gateway.visit import Visit
 from dsh_core.frontends.gateway.watchdog import Watchdog
@@ -40,6 +41,7 @@ class Rounds:
     def __init__(
         self,
         visit: Visit,
+        references: References,
         relay: Relay,
         client: ClientResponse,
         send: Callable[[bytes | None], Awaitable[UpstreamResponse]],
@@ -48,6 +50,7 @@ class Rounds:
         notes: list[str],
     ) -> None:
         self._visit = visit
+        self._references = references
         self._relay = relay
         self._client = client
         self._send = send
@@ -85,13 +88,14 @@ class Rounds:
             return await client.end(relay)
         if not relay.request.streams:
             rounds = [*self._shown, [Text(str(stop))]]
-            return client.whole(
-                None, dump_json(relay.write_whole(relay.opening(), rounds, Finish()))
-            )
+            body = dump_json(relay.write_whole(relay.opening(), rounds, Finish()))
+            await self._file_stale_ids()
+            return client.whole(None, body)
         await client.begin(None)
         relay.take_over()
         relay.send([TextDelta(NEW, f"\n\n{stop}" if self._shown else str(stop))])
         relay.end(Finish())
+        await self._file_stale_ids()
         return await client.end(relay)
 
     async def break_off(self, error: Json, has_session: bool = True) -> web.StreamResponse:
@@ -111,7 +115,7 @@ class Rounds:
             if upstream.status >= 400:
                 return await self._refused(upstream)
             readable = upstream.status == 200 and not self._relay.request.counts_tokens
-            if readable and upstream.content_type == "text/event-stream":
+            if readable and _is_stream(upstream, self._relay.request.streams):
                 return await self._stream(upstream)
             if self._client.streaming:
                 return await self.break_off(error_body("a later round was not streamed"))
@@ -249,7 +253,19 @@ class Rounds:
         self._shown = step.shown_rounds
         calls = step.reply.tool_calls if step.reply and step.reply.finish.complete else ()
         self._notes += [f"ran {call.name}" for call in calls if call.name in step.own_tools]
+        if not isinstance(outcome, Again):
+            await self._file_stale_ids()
         return outcome
+
+    async def _file_stale_ids(self) -> None:
+        if self._visit.purpose == "step" and (ids := self._relay.stale_ids()):
+            await off_the_loop(partial(self._references.file, self._visit.run.session, ids))
+
+
+def _is_stream(upstream: UpstreamResponse, was_asked_for: bool) -> bool:
+    if "content-type" not in upstream.headers:  # ChatGPT's server for Codex names none.
+        return was_asked_for
+    return upstream.content_type == "text/event-stream"
 
 
 def _is_finished(chunks: Sequence[Chunk]) -> bool:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from dsh_core.frontends.gateway.protocols import anthropic, openai_chat, responses
 from dsh_core.frontends.gateway.protocols.relay import Relay
-from dsh_core.frontends.gateway.protocols.request import ClientRequest
+from dsh_core.frontends.gateway.protocols.request import ClientRequest, Recall
 from dsh_core.model.jsonio import Json
 
 
@@ -18,7 +18,7 @@ class WireProtocol(Protocol):
 
     def relay(self, request: ClientRequest) -> Relay: ...
 
-    def passed_through(self, body: bytes) -> bytes:
+    def passed_through(self, body: bytes, recall: Recall) -> bytes:
         """What to send for a request that the plugins do not work on."""
 
 

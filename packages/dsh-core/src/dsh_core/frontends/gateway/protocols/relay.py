@@ -101,6 +101,10 @@ class Relay:
         """The reply, with anything else that the provider wants back."""
         raise NotImplementedError
 
+    def stale_ids(self) -> list[str]:
+        """Ids by which the client may go on, and under which the provider has something else."""
+        return []
+
     def carried_over(self) -> Json:
         """Fields that earlier rounds have given for the next round's body."""
         return {}

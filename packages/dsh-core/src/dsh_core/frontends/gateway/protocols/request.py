@@ -1,20 +1,22 @@
 """A client's request, in the same terms for every protocol."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeAlias
 
 from dsh_core.engine import Entry, Step, canonical, digest
 from dsh_core.formats.anthropic_messages import CACHE_MARKER
 from dsh_core.frontends.gateway.protocols.cache_markers import asked_lifetime
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
-from dsh_core.model.messages import PROMPT_ROLES
+from dsh_core.model.messages import PROMPT_ROLES, Message
 from dsh_core.model.requests import ToolSchema
 
 MALFORMED = (AttributeError, KeyError, TypeError, RecursionError)
 """What reading a body of another shape raises."""
+Recall: TypeAlias = Callable[[Sequence[str]], Mapping[str, Sequence[Message]]]
+"""For those of some ids that a relay gave as `stale_ids`, the history up to that reply."""
 
 
 @dataclass

@@ -10,7 +10,7 @@ from dsh_core.frontends.gateway.protocols.anthropic.request import (
     without_made_thinking,
 )
 from dsh_core.frontends.gateway.protocols.relay import Relay
-from dsh_core.frontends.gateway.protocols.request import MALFORMED, ClientRequest
+from dsh_core.frontends.gateway.protocols.request import MALFORMED, ClientRequest, Recall
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json, load_json
 
@@ -31,7 +31,7 @@ def relay(request: ClientRequest) -> Relay:
     return AnthropicRelay(request)
 
 
-def passed_through(body: bytes) -> bytes:
+def passed_through(body: bytes, recall: Recall) -> bytes:
     """The body as it came, less any thinking that a plugin made, which no provider would take."""
     if MADE_SIGNATURE.encode() in body:
         with suppress(InputError, *MALFORMED):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dsh_core.frontends.gateway.protocols.openai_chat.relay import OpenAIRelay
 from dsh_core.frontends.gateway.protocols.openai_chat.request import OpenAIRequest
 from dsh_core.frontends.gateway.protocols.relay import Relay
-from dsh_core.frontends.gateway.protocols.request import ClientRequest
+from dsh_core.frontends.gateway.protocols.request import ClientRequest, Recall
 from dsh_core.model.jsonio import Json
 
 
@@ -21,5 +21,5 @@ def relay(request: ClientRequest) -> Relay:
     return OpenAIRelay(request)
 
 
-def passed_through(body: bytes) -> bytes:
+def passed_through(body: bytes, recall: Recall) -> bytes:
     return body

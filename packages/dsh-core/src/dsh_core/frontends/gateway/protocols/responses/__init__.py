@@ -4,12 +4,11 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from dsh_core.formats.responses_input import without_made_items
-from dsh_core.formats.responses_output import MADE
 from dsh_core.frontends.gateway.protocols.relay import Relay
-from dsh_core.frontends.gateway.protocols.request import MALFORMED, ClientRequest
+from dsh_core.frontends.gateway.protocols.request import MALFORMED, ClientRequest, Recall
 from dsh_core.frontends.gateway.protocols.responses.relay import ResponsesRelay
 from dsh_core.frontends.gateway.protocols.responses.request import ResponsesRequest
+from dsh_core.frontends.gateway.protocols.responses.stored import as_the_client_knows_it
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json, load_json
 
@@ -29,10 +28,10 @@ def relay(request: ClientRequest) -> Relay:
     return ResponsesRelay(request)
 
 
-def passed_through(body: bytes) -> bytes:
-    """The body as it came, less the ids and reasoning that plugins made."""
-    if MADE.encode() in body:
-        with suppress(InputError, *MALFORMED):
-            parsed = load_json(body)
-            return dump_json(parsed | {"input": without_made_items(parsed["input"])})
+def passed_through(body: bytes, recall: Recall) -> bytes:
+    """The body as it came, unless it names or holds what the provider never wrote."""
+    with suppress(InputError, *MALFORMED):
+        given = load_json(body)
+        known = as_the_client_knows_it(given, recall)
+        return body if known is given else dump_json(known)
     return body

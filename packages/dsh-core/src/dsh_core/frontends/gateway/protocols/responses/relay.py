@@ -10,12 +10,16 @@ from msgspec.structs import replace
 from dsh_core.engine import Step
 from dsh_core.formats.responses_encoder import ResponsesEncoder
 from dsh_core.formats.responses_events import EventWriter
-from dsh_core.formats.responses_items import COMPACTIONS, is_for_client
+from dsh_core.formats.responses_items import COMPACTIONS, is_for_client, parts_of
 from dsh_core.formats.responses_stream import ITEM_ADDED, Event, Incoming, ResponsesDecoder
 from dsh_core.formats.responses_tools import without_tools
 from dsh_core.formats.sse import ServerEvent
 from dsh_core.frontends.gateway.protocols.relay import Relay, summed, usage_to_report
-from dsh_core.frontends.gateway.protocols.responses.replies import whole_output, with_followers
+from dsh_core.frontends.gateway.protocols.responses.replies import (
+    stale_item_ids,
+    whole_output,
+    with_followers,
+)
 from dsh_core.frontends.gateway.protocols.responses.request import ResponsesRequest
 from dsh_core.model.chunks import Chunk, Finish
 from dsh_core.model.errors import InputError
@@ -51,14 +55,14 @@ class ResponsesRelay(Relay):
         self._added_tools: set[str] = set()
         self._head: Json | None = None
         """The response with which the client's stream began."""
+        self._own_id = f"resp_{secrets.token_hex(24)}"
+        self._whole_id: Any = None
         self._continues = False
         self._earlier_usage: Json = {}
         self._earlier_items: list[Incoming] = []
         self._closing: list[Chunk] = []
         self._ending: list[Event] = []
         """The provider's last events, kept until the plugins have had their say."""
-        self._behind: list[Event] = []
-        """Events of no item, which keep their place behind those that are held."""
 
     @property
     def _decoder(self) -> ResponsesDecoder:
@@ -94,11 +98,11 @@ class ResponsesRelay(Relay):
         except InputError:
             self.give_up_reading()
             self._encoder.forward_rest()
-            self._forward_behind()
+            self._writer.forward_waiting()
             self.out.append(event.raw)
             return
         if decoded is None:
-            self._behind.append(Event(data, event.raw, number))
+            self._writer.waiting.append(Event(data, event.raw, number))
         elif kind.startswith("response.output_item."):
             self._check_for_required_plugin()
             if kind == ITEM_ADDED and len(self._decoder.items) > 1:
@@ -107,8 +111,8 @@ class ResponsesRelay(Relay):
             self._encoder.encode(self.through(decoded))
         else:
             self._encoder.forward_unread()
-        if self._behind and not self._encoder.is_holding:
-            self._forward_behind()
+        if self._writer.waiting and not self._encoder.is_holding:
+            self._writer.forward_waiting()
 
     def closing(self) -> list[Chunk]:
         return [] if self.unreadable else self._closing
@@ -118,7 +122,6 @@ class ResponsesRelay(Relay):
 
     def end(self, finish: Finish) -> None:
         self._encoder.close()
-        self._forward_behind()
         if self._ending:
             self._forward_lifecycle(self._ending[-1])
             return
@@ -129,7 +132,6 @@ class ResponsesRelay(Relay):
         if self.unreadable and self.ended:
             return
         self._encoder.break_off()
-        self._forward_behind()
         if self.error:
             for event in self._ending:
                 self._forward_lifecycle(event)
@@ -147,6 +149,10 @@ class ResponsesRelay(Relay):
     def read_whole(self, raw: Any) -> list[Chunk]:
         if not isinstance(raw, dict) or not isinstance(raw.get("output"), list):
             raise InputError("a response must be an object with an output")
+        self._whole_id = raw.get("id")
+        if self.request.returns_history:  # Only the summary in it is the model's.
+            items = parts_of(raw["output"])
+            raw = raw | {"output": [item for item in items if item.get("type") in COMPACTIONS]}
         self._closing = self._decoder.close(raw)
         self._check_for_required_plugin()
         return self._closing
@@ -155,15 +161,18 @@ class ResponsesRelay(Relay):
         return super().is_as_sent(raw) and not self._own_settings(raw)
 
     def write_whole(self, raw: Json, rounds: Sequence[Sequence[Block]], finish: Finish) -> Json:
+        if self.request.returns_history:
+            return raw
         items = [*self._earlier_items, *self._decoder.items]
         forms = self.request.declared.call_forms
+        self._whole_id = raw.get("id")
         output = whole_output(rounds, items, forms, self._shows_made_reasoning)
         return raw | {"output": output} | self._own_settings(raw) | self._usage()
 
     def opening(self) -> Json:
         body = self.request.body
         return {
-            "id": f"resp_{secrets.token_hex(24)}",
+            "id": self._own_id,
             "object": "response",
             "created_at": int(time.time()),
             "model": self.request.model,
@@ -186,6 +195,22 @@ class ResponsesRelay(Relay):
         if not self.request.asks_for_compaction:  # It comes back as a message of its own.
             blocks = tuple(block for block in blocks if block.type not in COMPACTIONS)
         return replace(reply, content=blocks)
+
+    def stale_ids(self) -> list[str]:
+        request = self.request
+        if not request.is_stored or request.asks_for_compaction:
+            return []
+        if (
+            self._closing
+            and not self._continues
+            and self.step.is_as_sent
+            and not request.was_changed
+        ):
+            return []
+        rounds = self.step.shown_rounds if self._closing else ()
+        originals = [*self._earlier_items, *self._decoder.items]
+        response_id = self._head.get("id") if self._head else self._whole_id or self._own_id
+        return [str(response_id), *stale_item_ids(rounds, originals, request.declared.call_forms)]
 
     def _lifecycle(self, kind: str, event: Event) -> None:
         response = event.data.get("response")
@@ -212,11 +237,6 @@ class ResponsesRelay(Relay):
             is_opening = event.data.get("type") in _OPENINGS
             response = given | self._own_settings(given) if is_opening else self._final(given)
         self._writer.forward(event, None if response == given else {"response": response})
-
-    def _forward_behind(self) -> None:
-        for event in self._behind:
-            self._writer.forward(event)
-        self._behind = []
 
     def _open(self) -> None:
         if self._head is None:

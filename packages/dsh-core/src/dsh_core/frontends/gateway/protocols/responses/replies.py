@@ -9,7 +9,7 @@ from dsh_core.formats.responses_items import text_of
 from dsh_core.formats.responses_output import CallForms, item_from_block, with_text
 from dsh_core.formats.responses_stream import Incoming
 from dsh_core.model.jsonio import Json
-from dsh_core.model.messages import Block, Reasoning, Text
+from dsh_core.model.messages import Block, Opaque, Reasoning, Text, ToolCall
 
 
 def whole_output(
@@ -51,6 +51,22 @@ def with_followers(blocks: Sequence[Block], originals: Sequence[Incoming]) -> tu
     }
     paired = ((block, emptied.get(id(block.replay))) for block in blocks)
     return tuple(block for pair in paired for block in pair if block is not None)
+
+
+def stale_item_ids(
+    rounds: Sequence[Sequence[Block]], originals: Sequence[Incoming], forms: CallForms
+) -> list[str]:
+    """Of calls that the provider does not have so, and of reasoning that has lost its follower."""
+    shown = [block for blocks in rounds for block in blocks]
+    given = [one.block for one in originals]
+    calls = (block for block in shown if isinstance(block, ToolCall) and block not in given)
+    items = [item_from_block(call, forms) for call in calls]
+    kept = {id(block.replay) for block in shown}
+    for first, second in pairwise(originals):
+        is_gone = second.index == 0 or not second.block or id(second.block.replay) not in kept
+        if first.type == "reasoning" and is_gone and not isinstance(second.block, Opaque):
+            items.append(first.item)
+    return [item["id"] for item in items if item.get("id")]
 
 
 def _ends_in_reasoning(output: Sequence[Json]) -> bool:

@@ -56,9 +56,10 @@ class ResponsesRequest(ClientRequest):
             raise InputError("the provider holds its history")
         if body.get("background"):
             raise InputError("the provider holds its reply")
-        holders = [item for item in items if item.get("type") in TOOL_HOLDERS]
-        self.declared = Tools([body.get("tools"), *(item.get("tools") for item in holders)])
-        self._returns_history = endpoint == "compact"
+        self.declared = declared_tools(body, items)
+        self.was_changed = False
+        """The provider has been sent another history than the client's."""
+        self.returns_history = endpoint == "compact"
         entries = list(map(_entry, groups))
         if instructions := body.get("instructions"):
             if not isinstance(instructions, str):
@@ -80,7 +81,7 @@ class ResponsesRequest(ClientRequest):
             signs_reasoning=bool(_SEALS_REASONING.search(str(body.get("model")))),
             counts_tokens=endpoint == "input_tokens",
             asks_for_compaction=(
-                self._returns_history or COMPACTION_TRIGGER in kinds or _codex_compacts(headers)
+                self.returns_history or COMPACTION_TRIGGER in kinds or _codex_compacts(headers)
             ),
             is_paused=last.role == "assistant" and type_of(last.items[-1]) not in _MODELS_OWN_ITEMS,
         )
@@ -108,7 +109,7 @@ class ResponsesRequest(ClientRequest):
             prompt = [row for row in rows if row.entry is not None and _is_instructions(row.entry)]
             rows = [row for row in rows if row.entry is None or not _is_instructions(row.entry)]
             body["instructions"] = "".join(row.message.text for row in prompt)
-        if self._returns_history:  # Its user messages come back, as the person's own words.
+        if self.returns_history:  # Its user messages come back, as the person's own words.
             rows = [row for row in rows if not row.message.plugin]
         body["input"] = self._input(rows)
         tools = step.request.tools
@@ -121,10 +122,12 @@ class ResponsesRequest(ClientRequest):
             body = self._with_tools(body, tools)
         if body["input"] == self._items:
             body["input"] = self.body["input"]
+        else:
+            self.was_changed = True
         return body
 
     def _input(self, rows: Sequence[Outgoing]) -> list[Json]:
-        writer = InputWriter(self.declared.call_forms, self.is_stored)
+        writer = InputWriter(self.declared.call_forms, self.is_stored or not self.signs_reasoning)
         kinds = set()
         for row in rows:
             theirs = row.entry.source.items if row.entry else ()
@@ -169,6 +172,11 @@ def input_items(body: Json) -> list[Json]:
     if not isinstance(given, list):
         raise InputError("its input is neither text nor a list")
     return given
+
+
+def declared_tools(body: Json, items: Sequence[Json]) -> Tools:
+    holders = [item for item in items if item.get("type") in TOOL_HOLDERS]
+    return Tools([body.get("tools"), *(item.get("tools") for item in holders)])
 
 
 def _is_instructions(entry: Entry) -> bool:

@@ -1,0 +1,148 @@
+"""Failures, and streams that bend the protocol."""
+
+import json
+
+import pytest
+
+from dsh_core.testing import call
+from dsh_core.testing.provider import Answer
+
+from .conftest import as_text, streamed
+from .reading import checked_response, events_in, frames
+from .test_replies import SEARCH, THOUGHT
+
+CREATED = {"type": "response.created", "response": {"id": "r", "output": []}}
+MESSAGE = {"type": "message", "id": "m", "role": "assistant", "content": []}
+
+
+def message(text):
+    return MESSAGE | {"content": [{"type": "output_text", "text": text}]}
+
+
+def completed(*output):
+    return {"type": "response.completed", "response": {"id": "r", "output": list(output)}}
+
+
+def delta(text):
+    return {"type": "response.output_text.delta", "item_id": "m", "delta": text}
+
+
+def item_event(step, item):
+    return {"type": f"response.output_item.{step}", "item": item}
+
+
+@pytest.mark.parametrize("reason", ["max-tokens", "content_filter"])
+def test_no_call_is_made_of_an_incomplete_reply(rig, reason):
+    text = as_text("read", path="a")
+    response = rig.start().say("Go.", Answer([text, SEARCH], reason))
+    assert (response["status"], rig.kinds, rig.text) == ("incomplete", ["message"], text)
+    assert len(rig.provider.requests) == 1
+
+
+def test_a_failed_response_stays_failed_and_shows_no_call_of_a_plugins(rig):
+    response = rig.start().say("Go.", Answer(["So far", SEARCH], "error"))
+    assert (response["status"], response["error"]["message"]) == ("failed", "It failed.")
+    assert (rig.kinds, rig.text) == (["message"], "So far")
+
+
+@streamed
+@pytest.mark.parametrize("ending", ["clean", "drop"])
+def test_a_cut_stream_gives_what_was_held_and_then_fails(rig, ending):
+    cut = Answer(["Look.\n<tool_call>\n{ and so on"], stop_after=5, ending=ending)
+    events = events_in(rig.start().raw(cut, input="Go."))
+    assert checked_response(events)["status"] == "failed"
+    assert "".join(event.get("delta", "") for event in events) == "Look.\n<tool_call>\n{ "
+    assert events[-2]["type"] == "error"
+
+
+@streamed
+def test_a_later_rounds_failure_keeps_its_code(rig):
+    error = {"error": {"code": "rate_limit_exceeded", "message": "Slow down."}}
+    limit = Answer(status=429, raw=[json.dumps(error).encode()])
+    assert rig.start().say("Go.", [THOUGHT, SEARCH], limit)["error"] == error["error"]
+
+
+@streamed
+def test_the_providers_error_and_its_failed_response_both_arrive(rig):
+    error = {"code": "server_error", "message": "Oops."}
+    failed = {"type": "response.failed", "response": {"id": "r", "output": [], "error": error}}
+    sent = frames(CREATED, {"type": "error", **error}, failed)
+    assert rig.start().raw(Answer(raw=sent), input="Go.") == b"".join(sent)
+
+
+@streamed
+def test_a_refusal_within_the_stream_is_tried_again(rig):
+    error = {"code": "invalid_request_error", "message": "Too many tools."}
+    created, *_ = events_in(rig.start().raw("Hello.", input="Hello."))
+    failed = {"type": "response.failed", "response": created["response"] | {"error": error}}
+    rig.say("Go.", Answer(raw=frames(created, failed)), "Done.")
+    assert rig.text == "Done."
+    assert "sumidx_search" not in rig.provider.requests[-1].offered
+
+
+@streamed
+def test_unknown_events_and_a_refusal_pass_in_order(rig):
+    refusal = MESSAGE | {"id": "n", "content": [{"type": "refusal", "refusal": "No."}]}
+    hosted = {"type": "web_search_call", "id": "w"}
+    sent = frames(
+        CREATED,
+        {"type": "response.future"},
+        item_event("added", hosted),
+        {"type": "response.web_search_call.searching", "item_id": "w"},
+        item_event("done", hosted),
+        item_event("added", MESSAGE),
+        delta("Well"),
+        {"type": "keepalive"},
+        {"type": "response.output_text.annotation.added", "item_id": "m", "annotation": {}},
+        delta("."),
+        item_event("done", message("Well.")),
+        {"type": "response.future"},
+        item_event("added", refusal | {"content": []}),
+        {"type": "response.refusal.delta", "item_id": "n", "delta": "No."},
+        item_event("done", refusal),
+        completed(hosted, message("Well."), refusal),
+    )
+    assert rig.start().raw(Answer(raw=sent), input="Go.") == b"".join(sent)
+
+
+BENT_STREAMS = {
+    "no indexes and an empty final output": lambda text: [
+        item_event("added", MESSAGE),
+        delta(text),
+        item_event("done", message(text)),
+        completed(),
+    ],
+    "only whole items": lambda text: [item_event("done", message(text)), completed(message(text))],
+    "no item is done": lambda text: [
+        item_event("added", MESSAGE),
+        delta(text),
+        completed(message(text)),
+    ],
+    "only the final response": lambda text: [completed(message(text))],
+}
+
+
+@streamed
+@pytest.mark.parametrize("form", BENT_STREAMS)
+def test_a_bent_stream_passes_if_healthy_and_is_repaired_if_not(rig, form):
+    healthy = frames(CREATED, *BENT_STREAMS[form]("All is well."))
+    assert rig.start().raw(Answer(raw=healthy), input="One.") == b"".join(healthy)
+    broken = frames(CREATED, *BENT_STREAMS[form](as_text("read", path="a")))
+    raw = rig.raw(Answer(raw=broken), input="Two.")
+    *_, done, last = events_in(raw)
+    assert b"<tool_call>" not in raw
+    assert last["response"]["output"] == [done["item"]] and done["item"]["name"] == "read"
+
+
+@streamed
+def test_a_stream_of_another_shape_passes_unread(rig):
+    odd = {"type": "response.reasoning_text.delta", "item_id": "m", "delta": "Hm."}
+    sent = frames(CREATED, item_event("added", MESSAGE), delta("a <"), odd, delta("b"), completed())
+    assert rig.start().raw(Answer(raw=sent), input="Go.") == b"".join(sent)
+
+
+@streamed
+def test_a_stream_that_names_no_content_type_is_still_read(rig):
+    answer = Answer([SEARCH], headers={"content-type": None})
+    rig.start().say("Go.", answer, call("read", path="a"))
+    assert [item["name"] for item in rig.output] == ["read"]
