@@ -67,8 +67,9 @@ def field(page, name):
 def test_a_rule_switched_for_one_session_changes_only_its_replies(page, url, host):
     mended = f"Done. {ATTACK}"
     assert reply_in(host, "first") == reply_in(host, "second") == mended
-    page.goto(url)
+    page.goto(f"{url}#sessions")
     page.get_by_role("searchbox").fill("FIRST")
+    expect(page.locator(".session-row")).to_have_count(1)
     page.locator(".session-row").click()
     expect(page.get_by_role("heading", level=1)).to_have_text(f"first {ATTACK}")
     expect(page.locator(".side").last).to_contain_text(ATTACK)
@@ -84,8 +85,7 @@ def test_a_rule_switched_for_one_session_changes_only_its_replies(page, url, hos
     rule.get_by_role("button", name="Reset").click()
     expect(rule.locator(".origin")).to_have_text("default")
     assert reply_in(host, "first") == mended
-    page.get_by_role("button", name="refresh").click()
-    expect(page.locator(".figure").first).to_have_text("Steps3")
+    expect(page.locator(".figures")).to_contain_text("in 3 steps")
     expect(page.locator(".bill")).to_contain_text("with them, and")
     with page.expect_download() as download:
         page.get_by_role("button", name="Save as HTML").click()
@@ -147,14 +147,14 @@ def test_the_example_sessions_views_fit_a_phone_in_both_languages(page, served):
     page.get_by_role("tab", name="Timeline").press("ArrowRight")
     expect(page.locator(".compaction pre")).to_contain_text("[sumidx]")
     page.keyboard.press("ArrowRight")
-    page.locator("summary", has_text="INFO exporter").click()
-    expect(page.locator("pre")).to_contain_text("INFO exporter")
+    page.locator(".kept", has_text="export.log").click()
+    expect(page.locator("li[aria-current] pre")).to_contain_text("INFO exporter")
     page.get_by_role("tab", name="Search").click()
     page.get_by_role("searchbox").fill("round_total")
     page.keyboard.press("Enter")
     expect(page.locator("mark").first).to_have_text("round_total")
     page.get_by_role("tab", name="Tools").click()
-    page.locator("summary", has_text="Search all history").click()
+    page.locator("summary", has_text="sumidx_search").click()
     page.get_by_label("query").fill("MINOR_UNITS")
     page.keyboard.press("Enter")
     expect(page.locator("pre")).to_contain_text("MINOR_UNITS")
@@ -162,10 +162,12 @@ def test_the_example_sessions_views_fit_a_phone_in_both_languages(page, served):
     for switch, timeline in (("中文", "时间线"), ("English", "Timeline")):
         page.get_by_role("button", name=switch).first.click()
         page.get_by_role("tab", name=timeline).wait_for()
-        for tab in page.get_by_role("tab").all():
-            tab.dispatch_event("click")
+        links = page.locator("nav a").all()
+        for control in (*page.get_by_role("tab").all(), *links):
+            control.click()
             expect(page.locator("[aria-busy]")).to_have_count(0)
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        page.goto(f"{url}#session={example}")
     assert {address.split("/")[2] for address in requested} == {url.split("/")[2]}
 
 
@@ -191,7 +193,7 @@ def test_the_gateways_panel_steers_its_sessions_and_reaches_no_upstream(page, ds
                 url = next(line for line in process.stdout if line.startswith("Panel:")).split()[1]
                 assert reply_to("First.") == f"Done. {ATTACK}"
                 assert page.goto(url.partition("?")[0]).status == 401
-                page.goto(url)
+                page.goto(f"{url}#sessions")
                 page.locator(".session-row").click()
                 expect(page.locator(".side").last).to_contain_text(ATTACK)
                 page.get_by_role("link", name="Settings").click()
@@ -218,5 +220,6 @@ def test_script_in_a_reply_is_text_in_the_replayed_file(page, tmp_path, dsh_home
     page.get_by_role("tab", name="Search").click()
     page.get_by_role("searchbox").fill("WEIGHING")
     page.keyboard.press("Enter")
-    expect(page.locator(".entry")).to_have_count(1)
+    page.locator(".hit", has_text="Model").click()
+    expect(page.locator("li[aria-current] mark")).to_have_text("Weighing")
     assert requested == [html.as_uri()]

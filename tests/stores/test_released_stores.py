@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from dsh_core.panel.api import Api, Call
 from dsh_core.testing import ScriptedSession
 
 
@@ -66,3 +67,20 @@ def test_its_requests_have_a_bill(run):
     assert bill.steps >= 8
     assert bill.removed_tokens > 0
     assert 0 < bill.with_plugins.tokens.cache_read < bill.with_plugins.tokens.total_input
+
+
+def test_the_panel_counts_and_shows_it(run):
+    def get(name):
+        answer = Api(run.host).answer(Call("GET", f"/api/{name}", {"session": "test"}))
+        assert answer.status == 200
+        return json.loads(answer.body)
+
+    figures = get("overview")["figures"]
+    assert figures["steps"] == sum(bill.steps for bill in run.session.bills().values()) > 0
+    assert figures["compactions"] == 1
+    lines = [entry["text"] for entry in get("timeline")["entries"]]
+    assert lines == [[a.text] for a in run.host.activities("test") if not a.is_request]
+    assert get("kept")["messages"]
+    assert get("kept")["files"] == []  # Its archives are not here, and the store has their texts.
+    run.host.settings.save("session:test", "longtask-guard", {"enabled": False})
+    assert "longtask-guard" in {finding["plugin"] for finding in get("findings")["findings"]}

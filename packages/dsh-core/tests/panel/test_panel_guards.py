@@ -1,11 +1,15 @@
 import asyncio
 import io
+import os
+import shutil
 import socket
 import subprocess
 import sys
 
 import pytest
 
+from dsh_core.panel import access
+from dsh_core.panel.access import KEY_NAME, Tokens, is_own_connection
 from dsh_core.panel.origin import refusal
 
 SETTINGS = "/panel/api/settings"
@@ -41,7 +45,7 @@ def test_host_and_origin(host, origin, allowed):
     assert (refusal(headers) is None) == allowed
 
 
-def test_every_route_needs_this_launchs_token_and_origin(run):
+def test_every_route_needs_the_token_and_origin(run):
     web = pytest.importorskip("aiohttp.web")
     from aiohttp.test_utils import TestClient, TestServer
 
@@ -50,10 +54,10 @@ def test_every_route_needs_this_launchs_token_and_origin(run):
     app = web.Application()
     path = add_panel(app, run.host, "/panel")
     signed = {"Authorization": f"Bearer {path.partition('=')[2]}"}
-    earlier = add_panel(web.Application(), run.host).partition("=")[2]
+    foreign = Tokens(run.home.with_name("another")).current
     attempts = [
         ({}, 401),
-        ({"Authorization": f"Bearer {earlier}"}, 401),
+        ({"Authorization": f"Bearer {foreign}"}, 401),
         ({"Authorization": "Bearer 令牌"}, 401),
         (signed | {"Origin": "http://evil.example"}, 403),
         (signed | {"Host": "evil.example"}, 403),
@@ -77,6 +81,41 @@ def test_every_route_needs_this_launchs_token_and_origin(run):
             assert page.headers["X-Frame-Options"] == "DENY"
 
     asyncio.run(visit())
+
+
+def test_an_earlier_launchs_token_works_only_for_this_user_and_can_be_revoked(run, monkeypatch):
+    web = pytest.importorskip("aiohttp.web")
+    from aiohttp.test_utils import TestClient, TestServer
+
+    from dsh_core.panel.web import add_panel
+
+    async def statuses(earlier):
+        app = web.Application()
+        paths = (earlier, add_panel(app, run.host))
+        async with TestClient(TestServer(app)) as client:
+            return [(await client.get(path)).status for path in paths]
+
+    bookmark = add_panel(web.Application(), run.host)
+    assert (run.home / KEY_NAME).stat().st_mode & 0o077 == 0
+    assert asyncio.run(statuses(bookmark)) == [200, 200]
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "getuid", lambda: os.geteuid() + 1)  # So the client is someone else.
+        assert asyncio.run(statuses(bookmark)) == [401, 200]
+    (run.home / KEY_NAME).unlink()
+    assert asyncio.run(statuses(bookmark)) == [401, 200]
+
+
+@pytest.mark.skipif(not shutil.which("lsof"), reason="needs lsof")
+def test_without_linuxs_table_lsof_tells_whose_a_connection_is(tmp_path, monkeypatch):
+    monkeypatch.setattr(access, "_LINUX_SOCKETS", tmp_path / "none")
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as client,
+    ):
+        ends = client.getsockname(), server.getsockname()
+        assert is_own_connection(*ends)
+        monkeypatch.setattr(os, "getuid", lambda: os.geteuid() + 1)
+        assert not is_own_connection(*ends)
 
 
 def test_a_port_in_use_is_explained(command):

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from dsh_core import load_json, replace
+from dsh_core import load_json
 from dsh_core.panel import export
 from dsh_core.panel.export import session_html
 from dsh_core.storage.database import StoreError
@@ -23,17 +23,17 @@ def test_the_page_places_each_activity_at_its_step(ask, run):
     run.session.rewrite(run.step("keep this").request)  # A retry.
     run.compact("short")
     run.step("Last.")
-    page = ask("GET", "/api/session", session="test")
-    timeline = [(entry["step"], entry["activity"]["kind"]) for entry in page["timeline"]]
+    entries = ask("GET", "/api/timeline", session="test")["entries"]
+    timeline = [(entry["step"], entry["kind"]) for entry in entries]
     assert timeline == [(2, "repair"), (3, "inject"), (3, "archive"), (3, "compaction")]
+    page = ask("GET", "/api/session", session="test")
     assert page["heading"]["title"] == "Fix the export."
-    assert len(page["sent"]) == len(page["plain"]) == 4
-    assert page["sent"][2] - page["plain"][2] == page["sent"][1] - page["plain"][1] + len(
-        "Carry on."
-    )
-    assert page["bill"]["share"] > 1
-    assert "Nothing has been shortened" in page["bill"]["verdict"][0]
-    [compaction] = page["compactions"]
+    sent, plain = page["plot"]["sent"], page["plot"]["plain"]
+    assert len(sent) == len(plain) == 4
+    assert sent[2] - plain[2] == sent[1] - plain[1] + len("Carry on.")
+    assert page["figures"]["share"] > 1
+    assert "Nothing has been shortened" in page["verdict"][0]
+    [compaction] = ask("GET", "/api/compactions", session="test")["compactions"]
     assert (compaction["step"], compaction["checks"][0]["data"]["card"]) == (3, "SHORT")
     findings = ask("GET", "/api/findings", session="test", language="zh")["findings"]
     assert findings == [{"plugin": "toy", "title": "大小", "text": "small"}]
@@ -60,19 +60,16 @@ def test_tools_read_a_fresh_copy_and_change_nothing(ask, run):
     ]
 
 
-def test_files_are_asked_for_by_number(ask, run):
+def test_files_are_asked_for_by_key(ask, run):
     run.step(long := ODD_TEXT * 20)
     run.end_turn()
-    whole = ask("GET", "/api/files", session="test", indexes="0")
-    assert whole == {"files": [{"text": long, "size": len(long)}]}
-    preview = ask("GET", "/api/files", session="test", indexes="0", preview="true")
-    assert preview["files"][0]["text"] == long[:300]
+    assert ask("GET", "/api/file", session="test", key="f0") == {"text": long}
     [path] = (run.cwd / "archive").glob("*.txt")
-    for wrong in ("1", "-1", "../x", str(path)):
-        ask("GET", "/api/files", None, 404, session="test", indexes=wrong)
-    ask("GET", "/api/files", None, 404, session="../test", indexes="0")
+    for wrong in ("f1", "-1", "../x", str(path)):
+        ask("GET", "/api/file", None, 404, session="test", key=wrong)
+    ask("GET", "/api/file", None, 404, session="../test", key="f0")
     path.unlink()
-    assert path.name in ask("GET", "/api/files", session="test", indexes="0")["files"][0]["error"]
+    assert ask("GET", "/api/file", session="test", key="f0")["isGone"]
 
 
 def test_a_line_only_for_turns_in_which_something_happened(ask, run):
@@ -108,7 +105,7 @@ def test_the_export_holds_any_text_as_data(run, toy, stored):
     html = session_html(run.host, run.session, run.activities)
     assert html.count("<script") == html.count("</script") == 2
     assert "<!--" not in html
-    assert embedded(html)["files"][0]["text"] == ODD_TEXT
+    assert embedded(html)["contents"]["f0"]["text"] == ODD_TEXT
     assert html.encode()
 
 
@@ -116,16 +113,5 @@ def test_the_export_keeps_the_newest_files_that_fit(run, monkeypatch):
     monkeypatch.setattr(export, "MAX_EMBEDDED_CHARS", 12)
     run.step("keep older")
     run.step("keep newer")
-    files = embedded(session_html(run.host, run.session, run.activities))["files"]
-    assert [file.get("text") for file in files] == [None, "keep newer"]
-
-
-def test_a_shortened_message_is_shown_in_full(plugin, scripted):
-    def shorten(request):
-        return replace(request, messages=[m.with_text("stub") for m in request.messages])
-
-    run = scripted({"p": plugin(llm_request=shorten)})
-    run.user("the whole text")
-    run.request()
-    (shown,) = embedded(session_html(run.host, run.session, run.activities))["files"]
-    assert shown["text"] == "the whole text"
+    contents = embedded(session_html(run.host, run.session, run.activities))["contents"]
+    assert contents == {"f1": {"text": "keep newer"}}

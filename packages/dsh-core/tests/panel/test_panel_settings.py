@@ -67,7 +67,7 @@ def test_the_form_comes_from_the_model(ask):
 
 def test_looking_creates_no_store(ask, run):
     ask("GET", SETTINGS, session="new")
-    assert ask("GET", "/api/sessions") == {"sessions": []}
+    assert ask("GET", "/api/sessions")["sessions"] == []
     assert ask("GET", "/api/turns", session="new") == {}
     assert not run.host.store.exists
 

@@ -73,7 +73,9 @@ def run(dsh_home, monkeypatch, plugin):
         agent_pre_step=lambda ctx: [Inject(ctx.settings.note)],
     )
     original = Host.__init__
-    monkeypatch.setattr(Host, "__init__", lambda self: original(self, {"toy": toy}, strict=True))
+    monkeypatch.setattr(
+        Host, "__init__", lambda self, *_: original(self, {"toy": toy}, strict=True)
+    )
 
     def run(*arguments):
         result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)

@@ -26,6 +26,7 @@ from dsh_longtask_guard.keep_going.repetition import watch_reply
 from dsh_longtask_guard.original import ORIGINAL
 from dsh_longtask_guard.settings import GuardSettings
 from dsh_longtask_guard.state import GuardContext, GuardState
+from dsh_longtask_guard.terms import TERMS
 
 
 @hookimpl
@@ -38,6 +39,7 @@ def plugin_spec() -> PluginSpec:
         settings=GuardSettings,
         state=GuardState,
         tools=(*reading.TOOLS, early_batch.TOOL, handoff.TOOL, status.TOOL),
+        terms=TERMS,
         format_version=stubs.FORMAT_VERSION,
         upgrade=stubs.upgrade,
         max_call_chars=imitations.LONGEST_CALL,

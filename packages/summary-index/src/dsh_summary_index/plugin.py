@@ -9,6 +9,7 @@ from dsh_summary_index.arguments import ProbeArguments, ReadArguments, SearchArg
 from dsh_summary_index.entries import IndexContext, Progress
 from dsh_summary_index.schedule import catch_up, due_messages, scan_ahead
 from dsh_summary_index.settings import ORIGINAL, IndexSettings
+from dsh_summary_index.terms import TERMS
 
 
 def _on_first_use(module: str, function: str) -> Callable[..., Any]:
@@ -32,6 +33,7 @@ def plugin_spec() -> PluginSpec:
         order=500,
         settings=IndexSettings,
         state=Progress,
+        terms=TERMS,
         tools=[
             Tool(
                 "sumidx_search",

@@ -9,6 +9,9 @@ _NOTICEABLE = 0.005
 _NO_REQUEST = Words("No request has been made yet.", "尚未发出任何请求。")
 _SAVING = Words("The plugins save an estimated {share:.1%}", "插件估计节省 {share:.1%}")
 _LOSS = Words("The plugins cost an estimated {share:.1%} more", "插件估计多花 {share:.1%}")
+_LARGE_LOSS = Words(
+    "The plugins more than double the cost so far", "到目前为止，插件使费用增加了一倍以上"
+)
 _EVEN = Words("The plugins make no difference to the cost", "插件对费用没有影响")
 _IN_DOLLARS = Words(
     "{verdict}: {ours} with them, and {plain} without.",
@@ -139,6 +142,8 @@ class Bill(Struct, frozen=True):
             return _NO_REQUEST.say(language)
         change = round(self.share - 1, 3)
         words = _SAVING if change < 0 else _LOSS if change > 0 else _EVEN
+        if change > 1 and not self.removed_tokens:  # A fixed cost may be thousands of percent.
+            words = _LARGE_LOSS
         sides = {"ours": self.with_plugins, "plain": self.without_plugins}
         priced = self.with_plugins.dollars is not None
         figures = {

@@ -1,48 +1,74 @@
 """`dsh-plugins sessions`."""
 
+from contextlib import closing
 from datetime import UTC, datetime
 
 import click
 
-from dsh_core.frontends.replay.terminal import table
+from dsh_core.frontends.replay.terminal import Progress, table
 from dsh_core.model.jsonio import Json, dump_json
-from dsh_core.model.text import clip
-from dsh_core.storage.home import plugins_home
-from dsh_core.storage.sessions import SessionInfo
-from dsh_core.storage.store import Store
+from dsh_core.panel.catalog import Catalog, Listed
+from dsh_core.panel.figures import Figures
+from dsh_core.panel.heading import as_title
+from dsh_core.runtime.host import Host
+
+_HEADINGS = ["ID", "UPDATED", "FROM", "ROUTE", "SAVED", "TITLE"]
 
 
 @click.command("sessions")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the newest N.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def sessions_command(limit: int | None, as_json: bool) -> None:
-    """List the stored sessions, newest first."""
-    store = Store(plugins_home())
-    try:
-        sessions = store.sessions.recent(limit or -1) if store.exists else []
-    finally:
-        store.close()
+    """List the stored sessions, newest first, with what the plugins saved in each.
+
+    The saving is an estimate, and below zero for a loss. It is in tokens where a model's prices
+    are not known. A branch leaves out what it shares with its origin.
+    """
+    with Host({}) as host, closing(Progress("Counting")) as progress:
+        catalog = Catalog(host)
+        catalog.refresh()
+        sessions = list(catalog.sessions.values())[:limit]
+        for done, session in enumerate(sessions):
+            progress(done / len(sessions))
+            catalog.read(session)
+    for session in sessions:
+        if session.problem:
+            click.echo(f"{session.id} has no figures: {session.problem}", err=True)
     if as_json:
-        click.echo(dump_json([_to_json(info, updated) for info, updated in sessions]))
+        click.echo(dump_json(list(map(_to_json, sessions))))
     elif sessions:
-        rows = [_to_row(info, updated) for info, updated in sessions]
-        click.echo("\n".join(table([["ID", "UPDATED", "FROM", "ROUTE", "TITLE"], *rows])))
+        click.echo("\n".join(table([_HEADINGS, *map(_to_row, sessions)])))
     else:
-        click.echo(f"No session is stored in {store.path.parent}.", err=True)
+        click.echo(f"No session is stored in {host.home}.", err=True)
 
 
-def _to_json(info: SessionInfo, updated: float) -> Json:
+def _to_json(session: Listed) -> Json:
+    info = session.info
     return {
-        "id": info.header.id,
-        "updated": datetime.fromtimestamp(updated, UTC).isoformat(timespec="seconds"),
+        "id": session.id,
+        "updated": datetime.fromtimestamp(session.saved[1], UTC).isoformat(timespec="seconds"),
         "frontend": info.frontend,
+        "agent": session.digest.heading.agent,
         "route": info.route,
-        "title": info.title,
+        "title": session.digest.heading.title,
         "cwd": info.header.cwd,
         "parent": info.header.parent,
+        "figures": None if session.problem else session.digest.figures.to_json(),
     }
 
 
-def _to_row(info: SessionInfo, updated: float) -> list[str]:
-    when = f"{datetime.fromtimestamp(updated):%Y-%m-%d %H:%M}"
-    return [info.header.id, when, info.frontend, str(info.route or ""), clip(info.title, 48)]
+def _to_row(session: Listed) -> list[str]:
+    heading = session.digest.heading
+    when = f"{datetime.fromtimestamp(session.saved[1]):%Y-%m-%d %H:%M}"
+    saving = _saving(session.digest.figures)
+    title = as_title(heading.title, 60)
+    return [session.id, when, session.info.frontend, heading.route, saving, title]
+
+
+def _saving(figures: Figures) -> str:
+    dollars = figures.saved_dollars
+    if not figures.steps:
+        return ""
+    if dollars is None:
+        return f"{figures.saved_tokens:,} tokens"
+    return f"{'-' if dollars < 0 else ''}${abs(dollars):,.{2 if abs(dollars) >= 1 else 4}f}"

@@ -11,11 +11,12 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
+from dsh_core.api.words import Words
 from dsh_core.model.jsonio import dump_json
 
 _IMPORT = re.compile(r"^import \{[^}]*\} from '\./([\w.-]+)'$", re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
-_STYLES = ("base.css", "settings.css", "session.css")
+_STYLES = ("base.css", "settings.css", "session.css", "conversation.css", "overview.css")
 
 
 def _read(name: str) -> str:
@@ -50,3 +51,8 @@ def page(entry: str, title: str, data: Any) -> bytes:
         code=code,
     )
     return html.encode("utf-8", "replace")
+
+
+def refusal_page(words: Words) -> bytes:
+    """In both languages, and with no script or style, which a refusal's policy forbids."""
+    return _read("refusal.html").format(en=escape(words.en), zh=escape(words.zh)).encode()

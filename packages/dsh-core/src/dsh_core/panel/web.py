@@ -1,24 +1,31 @@
-"""Serves the panel with aiohttp, behind a token made for this launch."""
+"""Serves the panel with aiohttp, behind a token."""
 
 import asyncio
-import secrets
 from collections.abc import Collection
 
 from aiohttp import web
 
+from dsh_core.api.words import Words
+from dsh_core.panel.access import Tokens, is_own_connection
 from dsh_core.panel.api import MAX_BODY_BYTES, Answer, Api, Call, failure, rule_paths
-from dsh_core.panel.assets import page
+from dsh_core.panel.assets import page, refusal_page
 from dsh_core.panel.origin import LOOPBACK, refusal
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.discovery import CORE
-from dsh_core.storage.database import as_key
+
+_SIGN_IN = Words(
+    "This address has no valid token. Open the one that dsh-plugins printed when it started.",
+    "此地址没有有效的令牌。请打开 dsh-plugins 启动时打印的地址。",
+)
 
 
 def add_panel(
     app: web.Application, host: Host, prefix: str = "", allowed_hosts: Collection[str] = LOOPBACK
 ) -> str:
     """Add the routes, each with its own checks. Returns the page's path, with the token."""
-    api, token, prefix = Api(host), secrets.token_urlsafe(24), prefix.rstrip("/")
+    api = Api(host)
+    tokens = Tokens(host.home)
+    prefix = prefix.rstrip("/")
 
     def home() -> Answer:
         data = {"language": host.resolve().values[CORE].language}
@@ -27,10 +34,10 @@ def add_panel(
     async def answer(request: web.Request) -> Answer:
         if reason := refusal(request.headers, allowed_hosts):
             return failure(403, reason)
-        # Not a cookie, which the browser would also send to every other port of this machine.
-        bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        if not secrets.compare_digest(as_key(request.query.get("token", bearer)), as_key(token)):
-            return failure(401, "open the address that dsh-plugins printed when it started")
+        if not await _is_signed_in(request, tokens):
+            if "text/html" in request.headers.get("Accept", ""):
+                return Answer(401, refusal_page(_SIGN_IN), "text/html")
+            return failure(401, _SIGN_IN.say(request.query.get("language", "en")))
         if request.path == f"{prefix}/":
             return await asyncio.to_thread(home)
         body = bytearray()
@@ -49,4 +56,16 @@ def add_panel(
     # All of the prefix, so that the gateway never passes a mistyped address and its token on.
     for path in (*rule_paths(host), f"{prefix}/{{rest:.*}}", *([prefix] if prefix else ())):
         app.router.add_route("*", path, handle)
-    return f"{prefix}/?token={token}"
+    return f"{prefix}/?token={tokens.current}"
+
+
+async def _is_signed_in(request: web.Request, tokens: Tokens) -> bool:
+    # Not a cookie, which the browser would also send to every other port of this machine.
+    bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    token = request.query.get("token", bearer)
+    if tokens.is_current(token):
+        return True
+    if not (tokens.is_of_this_home(token) and request.transport):
+        return False
+    client, server = (request.transport.get_extra_info(end) for end in ("peername", "sockname"))
+    return await asyncio.to_thread(is_own_connection, client[:2], server[:2])

@@ -1,8 +1,7 @@
 // Builds elements. Strings only ever become text nodes, so nothing that a model wrote is parsed.
 import { t } from './words.js'
 
-const SVG_TAGS = new Set(['svg', 'path', 'line', 'text', 'circle'])
-const PAGE_SIZE = 50
+const SVG_TAGS = new Set(['svg', 'path', 'line', 'text', 'circle', 'rect'])
 let lastId = 0
 
 export const uniqueId = () => `e${++lastId}`
@@ -25,7 +24,10 @@ export function h(selector, attributes, ...children) {
 }
 
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0))
+  // Gathered first, since a long text may have more marks than a call can have arguments.
+  const content = document.createDocumentFragment()
+  for (const child of children.flat(Infinity)) if (child || child === 0) content.append(child)
+  element.replaceChildren(content)
   return element
 }
 
@@ -37,6 +39,7 @@ export const NOT_BLANK = '.*\\S.*'
 export const literally = (text) => text.replace(/[^\w]/g, '\\$&')
 
 export const empty = (text) => h('p.empty', null, text)
+export const loading = () => h('p.empty.loading', null, t('loading'))
 export const problem = (text) => h('p.problem', { role: 'alert' }, text)
 export const shown = (value) => (typeof value === 'string' ? value : JSON.stringify(value, null, 1))
 
@@ -53,70 +56,26 @@ export function folded(selector, summary, content, open = false) {
   return details
 }
 
-/** A long list, drawn a page at a time. */
-export function paged(selector, items, draw) {
-  const list = h(selector)
-  const more = button('.more', '', () => {
-    const first = list.children.length
-    extend()
-    list.children[first].querySelector('a, summary')?.focus()
-  })
-  function extend() {
-    const start = list.children.length
-    list.append(...items.slice(start, start + PAGE_SIZE).map(draw))
-    const left = items.length - list.children.length
-    more.hidden = !left
-    more.textContent = t('more', { count: left })
-  }
-  extend()
-  return [list, more]
+/** `text`, with each of the query's words marked. */
+export function marked(text, query) {
+  const words = (query ?? '').split(/\s+/).filter(Boolean)
+  if (!words.length) return text
+  const parts = text.split(new RegExp(`(${words.map(literally).join('|')})`, 'i'))
+  return parts.map((part, at) => (at % 2 ? h('mark', null, part) : part))
 }
 
-/** An element that shows what `load` resolves to, or why it failed. */
+/** An element that shows what `load` resolves to, or why it failed and a button to try again. */
 export function awaited(load) {
-  const element = h('div', { 'aria-busy': true }, h('p.empty.loading', null, t('loading')))
-  load()
-    .then((content) => fill(element, content))
-    .catch((error) => fill(element, problem(error.message)))
-    .finally(() => element.removeAttribute('aria-busy'))
-  return element
-}
-
-/** Tabs, from `{key, label, count, draw}`. Each is drawn once, and keeps its state. */
-export function tabs(entries, chosen, onChoose) {
-  const body = h('div.tab-body', { role: 'tabpanel' })
-  const drawn = new Map()
-  const buttons = entries.map((entry, at) =>
-    button(
-      '',
-      [entry.label, entry.count > 0 && h('span.count', null, entry.count)],
-      () => show(at),
-      {
-        role: 'tab',
-        onkeydown(event) {
-          const move = { ArrowRight: 1, ArrowLeft: entries.length - 1 }[event.key]
-          if (move) show((at + move) % entries.length).focus()
-        },
-      },
-    ),
-  )
-  function show(at) {
-    buttons.forEach((tab, index) => {
-      tab.setAttribute('aria-selected', index === at)
-      tab.tabIndex = index === at ? 0 : -1
-    })
-    if (!drawn.has(at)) drawn.set(at, entries[at].draw())
-    fill(body, drawn.get(at)).setAttribute('aria-label', entries[at].label)
-    onChoose(entries[at].key)
-    return buttons[at]
+  const element = h('div')
+  function attempt() {
+    fill(element, loading()).setAttribute('aria-busy', true)
+    load()
+      .then((content) => fill(element, content))
+      .catch((error) => fill(element, problem(error.message), button('', t('retry'), attempt)))
+      .finally(() => element.removeAttribute('aria-busy'))
   }
-  show(
-    Math.max(
-      0,
-      entries.findIndex((entry) => entry.key === chosen),
-    ),
-  )
-  return [h('div.tabs', { role: 'tablist' }, buttons), body]
+  attempt()
+  return element
 }
 
 export function styleSheet() {

@@ -1,64 +1,65 @@
 // A session's page, read from the server.
 import { awaited, button, empty, fill, h } from './dom.js'
-import { sessionPage } from './session.js'
+import { titleOf } from './facts.js'
+import { region } from './patch.js'
+import { placeInMemory } from './place.js'
+import { sessionView } from './session.js'
 import { sessionSettings } from './settings.js'
+import { revisionAt, watched } from './watch.js'
 import { t } from './words.js'
 
-const POLL_MS = 3000
+/** `linkTo(id)` gives the address of another session's page. Without it, we are inside DSH. */
+export function liveSession(call, session, { linkTo, place = placeInMemory() } = {}) {
+  const saving = h('div')
+  let shown = session
 
-/** `linkTo(id)` gives the address of another session's page, where there is one. */
-export function liveSession(call, session, { linkTo, onSaved, place = {} }) {
-  const element = h('div')
-  const refresh = button('.primary', t('refresh'), show, { hidden: true })
-  const settings = () => sessionSettings(call, session, { onSaved })
-  let revision
+  const get = (name, query) => call('GET', name, { ...query, session: shown })
+  const settings = (id) => sessionSettings(call, id)
 
   async function download() {
-    const { html } = await call('GET', 'export', { session })
+    const { html } = await get('export')
     const href = URL.createObjectURL(new Blob([html], { type: 'text/html' }))
-    h('a', { href, download: `${session}.html` }).click()
+    h('a', { href, download: `${shown}.html` }).click()
     setTimeout(() => URL.revokeObjectURL(href), 60_000)
   }
 
-  async function load() {
-    const page = await call('GET', 'session', { session }).catch((error) => {
+  function actions({ heading: { parent }, isParentStored }) {
+    const parentLink = () =>
+      isParentStored
+        ? h('a.button', { href: linkTo(parent) }, t('parentSession'))
+        : h('span.help', null, t('parentNotStored'))
+    return [
+      parent && linkTo && parentLink(),
+      button('', t('download'), () => fill(saving, awaited(download))),
+    ]
+  }
+
+  const page = sessionView(place, {
+    get,
+    run: (name, values) => call('POST', 'tool', { session: shown }, { name, arguments: values }),
+    actions,
+    settings,
+  })
+  const missing = region(
+    (isMissing) =>
+      isMissing && (linkTo ? empty(t('noSuchSession')) : [empty(t('notStored')), settings(session)]),
+  )
+
+  async function update() {
+    const branch = place.get('branch')
+    const query = { session: branch ?? session, follow: linkTo && !branch ? 'yes' : '' }
+    const summary = await call('GET', 'session', query).catch((error) => {
       if (error.status !== 404) throw error
     })
-    revision = page?.revision ?? 0
-    refresh.hidden = true
-    if (!page) return [empty(t('notStored')), settings()]
-    const { parent } = page.heading
-    const failure = h('div')
-    const save = () => fill(failure, awaited(download))
-    const source = {
-      read: async (files, preview = false) =>
-        (await call('GET', 'files', { session, preview, indexes: files.map((file) => file.index) }))
-          .files,
-      findings: async () => (await call('GET', 'findings', { session })).findings,
-      run: (name, values) => call('POST', 'tool', { session }, { name, arguments: values }),
-      actions: [
-        refresh,
-        parent && linkTo && h('a.button', { href: linkTo(parent) }, t('parentSession')),
-        button('', t('download'), save),
-      ],
-      settings,
-    }
-    return [failure, sessionPage(page, source, place)]
+    missing.show(!summary)
+    page.element.hidden = !summary
+    place.name(summary ? titleOf(summary.heading) : session)
+    if (!summary) return
+    shown = summary.heading.id
+    await page.show(summary)
   }
 
-  function show() {
-    fill(element, awaited(load))
-  }
-
-  // Redrawing by itself would close what the reader has opened.
-  const timer = setInterval(async () => {
-    if (!element.isConnected) return clearInterval(timer)
-    if (document.hidden || revision === undefined || !refresh.hidden) return
-    const now = await call('GET', 'revision', { session }).catch(() => ({ revision }))
-    if (now.revision === revision) return
-    if (revision) refresh.hidden = false
-    else show()
-  }, POLL_MS)
-  show()
-  return element
+  page.element.hidden = true
+  const element = h('div', null, saving, missing.element, page.element)
+  return watched({ element, update, move: page.move }, place, revisionAt(call))
 }

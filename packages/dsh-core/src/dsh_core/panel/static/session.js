@@ -1,46 +1,18 @@
-// A session's page. `source` gives `read(files, preview)` and `findings()`, and where there is a
-// server, `run`, `actions` and `settings`.
-import { awaited, empty, h, tabs } from './dom.js'
+// A session's page. `source.get(name, query)` gives its parts. Where there is a server, the source
+// also has `run`, `actions` and `settings`.
+import { figureTiles } from './amounts.js'
+import { conversationView } from './conversation.js'
+import { empty, folded, h } from './dom.js'
+import { branchLine, dateOf, sessionFacts, titleOf } from './facts.js'
 import { compactionsView, filesView } from './memory.js'
-import { plot } from './plot.js'
+import { region } from './patch.js'
+import { atRow, placeLink } from './place.js'
+import { sizePlot } from './plot.js'
+import { searchView } from './search.js'
+import { tabsFor } from './tabs.js'
 import { timelineView } from './timeline.js'
-import { searchInPage, searchToolsOf, searchView, searchWithTools, toolsView } from './tools.js'
-import { locale, say, t } from './words.js'
-
-export const sessionFacts = ({ route, frontend, parent }) =>
-  [route, frontend, parent && t('subagent')]
-    .filter(Boolean)
-    .map((fact) => h('span.fact', null, fact))
-
-function figures({ sent, timeline, compactions, bill }) {
-  const count = (...kinds) =>
-    timeline.filter(({ activity }) => kinds.includes(activity.kind)).length
-  const figure = (label, value, attributes) =>
-    h(
-      'div.card.figure',
-      attributes,
-      h('dt', null, t(label)),
-      h('dd', null, value.toLocaleString(locale())),
-    )
-  const change = bill.share - 1
-  const percent = change.toLocaleString(locale(), { style: 'percent', signDisplay: 'exceptZero' })
-  const troubles = count('warning', 'fault')
-  return h(
-    'dl.figures',
-    null,
-    figure('steps', sent.length),
-    figure('cost', percent.replace('-', '−'), {
-      title: t('costHelp'),
-      'data-tone': change <= -0.005 ? 'good' : change >= 0.005 ? 'bad' : null,
-    }),
-    figure('repairs', count('repair')),
-    figure('compactions', compactions.length),
-    figure('troubles', troubles, { 'data-tone': troubles ? 'bad' : null }),
-  )
-}
-
-const billView = ({ verdict, caveats }) =>
-  h('p.bill', null, say(verdict), ' ', h('span.caveats', null, say(caveats)))
+import { toolsView } from './tools.js'
+import { say, t } from './words.js'
 
 const findingRow = ({ plugin, title, text }) =>
   h(
@@ -50,46 +22,93 @@ const findingRow = ({ plugin, title, text }) =>
     h('p', null, text),
   )
 
-const findingsView = (findings) =>
-  findings.length ? h('ul.card', null, findings.map(findingRow)) : empty(t('noFindings'))
+function findingsView(source) {
+  const { element, show } = region(({ findings, hasOwnSettings }) => [
+    !hasOwnSettings && h('p.note', null, t('todaysSettings')),
+    findings.length ? h('ul.card', null, findings.map(findingRow)) : empty(t('noFindings')),
+  ])
+  const update = async ({ hasOwnSettings }) =>
+    show({ ...(await source.get('findings')), hasOwnSettings })
+  return { element, update }
+}
 
-/** `place.tab` remembers the open tab when the page is drawn again. */
-export function sessionPage(data, source, place) {
-  const page = {
-    ...data,
-    compactions: data.compactions.map((compaction, at) => ({ ...compaction, number: at + 1 })),
-    files: data.files.map((file, index) => ({ ...file, index })),
+function ownSettingsView(source) {
+  const { element, show } = region(source.settings)
+  return { element, update: ({ heading }) => show(heading.id) }
+}
+
+function branchChoice(place, branches, shownId) {
+  const link = (branch) => {
+    const changes = { branch: branch.id, at: null, from: null }
+    const element = placeLink('.branch', place, changes, branchLine(branch))
+    element.setAttribute('aria-current', branch.id === shownId)
+    return element
   }
-  const { heading, timeline, compactions, files, tools = [] } = page
-  const searchTools = searchToolsOf(tools)
-  const find = searchTools.length
-    ? searchWithTools(searchTools, source.run)
-    : searchInPage(page, source.read)
-  const tab = (key, draw, count) => ({ key, label: t(key), draw, count })
-  const entries = [
-    tab('timeline', () => timelineView(timeline), timeline.length),
-    tab('compactions', () => compactionsView(compactions), compactions.length),
-    tab('files', () => filesView(files, source.read), files.length),
-    tab('findings', () => awaited(async () => findingsView(await source.findings()))),
-    tab('search', () => searchView(find)),
-    tools.length > 0 && tab('tools', () => toolsView(tools, source.run)),
-    source.settings && tab('settings', source.settings),
-  ]
-  return [
+  const words = t(branches[0].id === shownId ? 'newestBranch' : 'olderBranch', {
+    count: branches.length,
+  })
+  return folded('.card.branches', words, () => branches.map(link))
+}
+
+const billInWords = ({ verdict, caveats, isReplay }) =>
+  h(
+    'p.bill',
+    null,
+    say(verdict),
+    ' ',
+    h('span.caveats', null, isReplay && `${t('replayNote')} `, say(caveats)),
+  )
+
+/** `show(summary)` updates it in place. */
+export function sessionView(place, source) {
+  const title = h('h1', { tabindex: -1 })
+  const facts = region((heading) =>
     h(
-      'header.session-head',
+      'p.facts',
       null,
-      h(
-        'div.grow',
-        null,
-        h('h1', null, heading.title || t('untitled')),
-        h('p.facts', null, sessionFacts(heading), h('code', null, heading.id)),
-      ),
-      h('div.actions', null, source.actions),
+      sessionFacts(heading, true),
+      h('span', null, dateOf(heading)),
+      h('code', null, heading.id),
     ),
-    figures(page),
-    page.sent.length > 0 && billView(page.bill),
-    page.sent.length > 1 && plot(page),
-    tabs(entries.filter(Boolean), place.tab, (key) => (place.tab = key)),
-  ]
+  )
+  const actions = region((about) => h('div.actions', null, source.actions?.(about)))
+  const branches = region(({ all, id }) => all.length > 0 && branchChoice(place, all, id))
+  const account = region((about) => [
+    figureTiles(about.figures),
+    about.figures.steps > 0 && billInWords(about),
+  ])
+  const plot = region(
+    (sizes) => sizes.sent.length > 1 && sizePlot(sizes, (step) => place.go(atRow(`s${step}`))),
+  )
+  const tabs = tabsFor(place, {
+    conversation: () => conversationView(place, source),
+    timeline: () => timelineView(place, source),
+    compactions: () => compactionsView(place, source),
+    files: () => filesView(place, source),
+    findings: () => findingsView(source),
+    search: () => searchView(place, source),
+    ...(source.run && { tools: () => toolsView(source) }),
+    ...(source.settings && { settings: () => ownSettingsView(source) }),
+  })
+
+  async function show(summary) {
+    const { heading, figures, verdict, caveats, isParentStored } = summary
+    if (title.textContent !== titleOf(heading)) title.textContent = titleOf(heading)
+    facts.show(heading)
+    actions.show({ heading: { parent: heading.parent }, isParentStored })
+    branches.show({ all: summary.branches ?? [], id: heading.id })
+    account.show({ figures, verdict, caveats, isReplay: heading.isReplay })
+    plot.show(summary.plot)
+    await tabs.update(summary)
+  }
+
+  const head = h('div.grow', null, title, facts.element)
+  const element = h(
+    'div',
+    null,
+    h('header.session-head', null, head, actions.element),
+    [branches, account, plot].map((part) => part.element),
+    tabs.elements,
+  )
+  return { element, show, move: tabs.move }
 }

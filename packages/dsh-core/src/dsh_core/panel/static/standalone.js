@@ -1,71 +1,51 @@
 // The entry for `dsh-plugins panel` and `serve`.
-import { awaited, empty, fill, h, paged, withCode } from './dom.js'
+import { h } from './dom.js'
 import { startPage } from './frame.js'
 import { liveSession } from './live.js'
+import { overviewView } from './overview.js'
+import { placeInAddress } from './place.js'
 import { serverAt } from './server.js'
-import { sessionFacts } from './session.js'
+import { sessionLink, sessionListView } from './session_list.js'
 import { sharedSettings } from './settings.js'
-import { dateAndTime, t } from './words.js'
+import { revisionAt, watched } from './watch.js'
+import { t } from './words.js'
 
 const token = new URLSearchParams(location.search).get('token')
 const server = serverAt('./', { Authorization: `Bearer ${token}` })
-const sessionLink = (session) => `#${new URLSearchParams({ session })}`
-const address = () => new URLSearchParams(location.hash.slice(1))
-let openPlace = {}
+const address = placeInAddress((words) => `${words} · dsh-plugins`)
+const SECTIONS = ['overview', 'sessions', 'settings']
+let drawnView
 
-function sessionRow(heading) {
-  const title = h('span.what', null, heading.title || t('untitled'))
-  const facts = h('span.facts', null, sessionFacts(heading), h('code', null, heading.id))
-  const when = h('span.by', null, dateAndTime(heading.time))
-  return h('li', null, h('a.session-row', { href: sessionLink(heading.id) }, title, when, facts))
-}
+const currentSection = () =>
+  address.get('session')
+    ? 'sessions'
+    : (SECTIONS.find((name) => address.get(name) !== null) ?? SECTIONS[0])
+const viewName = () => `${currentSection()} ${address.get('session')}`
 
-async function sessionList() {
-  const { sessions } = await server('GET', 'sessions')
-  const title = h(
-    'h1.grow',
-    null,
-    t('sessions'),
-    sessions.length > 0 && h('span.count', null, sessions.length),
-  )
-  if (!sessions.length) return [title, empty(withCode(t('noSessions')))]
-  const list = h('div')
-  const label = t('filterSessions')
-  const filter = h('input.roomy', {
-    type: 'search',
-    placeholder: label,
-    'aria-label': label,
-    oninput: update,
-  })
-  function update() {
-    const query = filter.value.trim().toLowerCase()
-    const holds = (text) => text?.toLowerCase().includes(query)
-    const found = sessions.filter(({ title, route, frontend, id }) =>
-      [title, route, frontend, id].some(holds),
-    )
-    fill(list, found.length ? paged('ol.card.rows', found, sessionRow) : empty(t('noMatch')))
-  }
-  update()
-  return [h('div.toolbar', null, title, filter), list]
+function settingsView(call, place) {
+  const onChoose = (provider) => place.set({ provider: provider ?? null })
+  const form = sharedSettings(call, { provider: place.get('provider') ?? undefined, onChoose })
+  place.name(t('settings'))
+  const title = h('h1.page-title', { tabindex: -1 }, t('settings'))
+  return { element: h('div', null, title, form), async update() {} }
 }
 
 function currentView() {
-  const session = address().get('session')
-  if (session) return liveSession(server, session, { linkTo: sessionLink, place: openPlace })
-  if (address().has('settings')) return [h('h1', null, t('settings')), sharedSettings(server)]
-  return awaited(sessionList)
+  drawnView = viewName()
+  const session = address.get('session')
+  if (session) return liveSession(server, session, { linkTo: sessionLink, place: address })
+  const views = { overview: overviewView, sessions: sessionListView, settings: settingsView }
+  return watched(views[currentSection()](server, address), address, revisionAt(server))
 }
 
-function navigation() {
-  const current = address().has('settings') ? 'settings' : 'sessions'
-  const link = (name) =>
-    h('a', { href: `#${name}`, 'aria-current': name === current ? 'page' : null }, t(name))
-  return ['sessions', 'settings'].map(link)
-}
+const navigationLinks = () =>
+  SECTIONS.map((name) =>
+    h('a', { href: `#${name}`, 'aria-current': name === currentSection() ? 'page' : null }, t(name)),
+  )
 
-const redraw = startPage(currentView, navigation)
-addEventListener('hashchange', () => {
-  openPlace = {}
+const redraw = startPage(currentView, navigationLinks)
+address.onTravel = () => {
+  if (viewName() === drawnView && currentSection() !== 'settings') return address.onMove()
   redraw()
   scrollTo(0, 0)
-})
+}

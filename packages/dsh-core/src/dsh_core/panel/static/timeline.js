@@ -1,6 +1,8 @@
 // What the plugins did, in order.
-import { button, empty, fill, folded, h, paged, shown } from './dom.js'
-import { dateAndTime, named, t } from './words.js'
+import { awaited, button, folded, h, problem, shown } from './dom.js'
+import { growingList, region } from './patch.js'
+import { atRow, boxFor, chipsFor, placeLink } from './place.js'
+import { dateAndTime, named, say, t } from './words.js'
 
 const SHORT_TEXT = 90
 
@@ -46,84 +48,99 @@ function side(title, blocks, others, tag) {
   return h('div.side', null, h('h3', null, title), blocks.map(draw))
 }
 
-function detailsOf({ text, data }) {
-  const { before, after, brief, ...rest } = data
-  const compared = before !== undefined && after !== undefined
-  const [old, now] = compared ? [asBlocks(before), asBlocks(after)] : []
-  const fact = ([name, value]) =>
-    h('div', null, h('dt', null, name), h('dd', null, h('pre', null, shown(value))))
-  return [
-    isLong(text) && h('pre.text', null, text),
-    compared &&
-      h('div.sides', null, side(t('before'), old, now, 'del'), side(t('after'), now, old, 'ins')),
-    Object.keys(rest).length > 0 && h('dl.data', null, Object.entries(rest).map(fact)),
-  ]
-}
-
 const isLong = (text) => text.length > SHORT_TEXT || text.includes('\n')
 
-export function timelineEntry({ activity, step }, open) {
-  const { kind, text, plugin, data, turn, time } = activity
-  const where = `${t('position', { turn, step: activity.step })}\n${dateAndTime(time)}`
-  const heading = [
-    h('span.step', { title: where }, t('stepNumber', { step })),
-    h('span.kind', { 'data-kind': kind }, named('kind', kind)),
-    h('span.what', null, text.slice(0, 400)),
-    h('span.by', null, plugin),
-  ]
-  const hasMore = isLong(text) || Object.keys(data).some((name) => name !== 'brief')
-  const row = hasMore
-    ? folded('.entry', heading, () => detailsOf(activity), open)
-    : h('div.entry.flat', null, heading)
-  return h('li', null, row)
+/** `{text}` or `{error}`, from a file or a tool. */
+export const outcome = ({ text, error, isGone }) =>
+  error === undefined
+    ? h('pre.text', { tabindex: 0 }, text)
+    : problem(isGone ? t('fileGone') : error)
+
+export const fileContent = (source, { key }) =>
+  awaited(async () => outcome(await source.get('file', { key })))
+
+/** Functions that each draw a part of what an entry unfolds to. */
+function detailsOf({ text, data, file }, source) {
+  const { before, after, brief, total, count, ...rest } = data
+  const fact = ([name, value]) =>
+    h('div', null, h('dt', null, name), h('dd', null, h('pre', null, shown(value))))
+  function comparison() {
+    const [old, now] = [asBlocks(before), asBlocks(after)]
+    return h('div.sides', null, side(t('before'), old, now, 'del'), side(t('after'), now, old, 'ins'))
+  }
+  const recorded = () => h('dl.data', null, Object.entries(rest).map(fact))
+  return [
+    isLong(say(text)) && (() => h('pre.text', null, say(text))),
+    before !== undefined && after !== undefined && comparison,
+    file && (() => fileContent(source, file)),
+    Object.keys(rest).length > 0 && (() => folded('.part.help', t('recordedData'), recorded)),
+  ].filter(Boolean)
 }
 
-/** Every text in a value, in lower case, to search in. */
-export const searchable = (value) =>
-  typeof value === 'object' && value
-    ? Object.values(value).map(searchable).join('\n')
-    : `${value}`.toLowerCase()
+/** With `linked`, its step leads to the entry's place in the conversation. */
+export function timelineEntry(entry, { place, source, open, linked }) {
+  const { key, kind, text, plugin, step, time, branch, hasTexts } = entry
+  const stepWords = t('stepNumber', { step })
+  const toFiles = { tab: 'files', step, file: null }
+  const heading = [
+    linked
+      ? placeLink('.step', place, atRow(key), stepWords)
+      : h('span.step', { title: time && dateAndTime(time) }, stepWords),
+    h('span.kind', { 'data-kind': kind }, named('kind', kind)),
+    h('span.what', null, say(text).slice(0, 400)),
+    hasTexts && placeLink('.link', place, toFiles, t('showTexts')),
+    branch && placeLink('.link', place, { branch, at: null, from: null }, t('onOtherBranch')),
+    h('span.by', null, plugin),
+  ]
+  const parts = detailsOf(entry, source)
+  const row = parts.length
+    ? folded('.entry', heading, () => parts.map((draw) => draw()), open)
+    : h('div.entry.flat', null, heading)
+  return h('li.report', null, row)
+}
 
-export const entryHolds = ({ activity: { text, plugin, data } }, query) =>
-  searchable([text, plugin, data]).includes(query)
+/** Every text in a value, to search in. */
+export function textsIn(value) {
+  if (typeof value !== 'object' || !value) return typeof value === 'string' ? value : ''
+  const items = Object.entries(value).filter(([name]) => name !== 'type')
+  return items.map(([, item]) => textsIn(item)).filter(Boolean).join('\n')
+}
 
-export function timelineView(entries) {
-  if (!entries.length) return empty(t('quiet'))
-  const counts = new Map()
-  for (const { activity } of entries)
-    counts.set(activity.kind, (counts.get(activity.kind) ?? 0) + 1)
-  const state = { kind: null, query: '', newestFirst: true }
-  const list = h('div')
+export function holdsWords(text, query) {
+  const lower = text.toLowerCase()
+  return query.toLowerCase().split(/\s+/).every((word) => lower.includes(word))
+}
 
-  const chip = (kind, label, count) =>
-    button('.chip', [label, h('span.count', null, count)], () => update({ kind }))
-  const chips = new Map([[null, chip(null, t('all'), entries.length)]])
-  for (const [kind, count] of counts) chips.set(kind, chip(kind, named('kind', kind), count))
-  const order = button('.link', '', () => update({ newestFirst: !state.newestFirst }))
-  const filter = h('input', {
-    type: 'search',
-    placeholder: t('filter'),
-    'aria-label': t('filter'),
-    oninput: () => update({ query: filter.value.trim().toLowerCase() }),
+export function timelineView(place, source) {
+  const filter = boxFor('', place, 'filter', t('filter'))
+  const isOldestFirst = () => place.get('order') === 'oldest'
+  const order = button('.link', '', () => place.set({ order: isOldestFirst() ? null : 'oldest' }))
+  const chips = region(({ counts, kind }) => {
+    const label = (words, count) => [words, h('span.count', null, count)]
+    const kinds = counts.map(([own, count]) => [own, label(named('kind', own), count)])
+    return chipsFor([[null, t('all')], ...kinds], kind, (kind) => place.set({ kind }))
   })
+  const list = growingList('ol.card.rows', (entry) =>
+    timelineEntry(entry, { place, source, linked: true }),
+  )
+  const toolbar = h('div.toolbar.filters', { hidden: true }, chips.element, order, filter.box)
 
-  function update(change) {
-    const { kind, query, newestFirst } = Object.assign(state, change)
+  async function update() {
+    const { entries } = await source.get('timeline')
+    const kind = place.get('kind')
+    const query = filter.box.value
+    const counts = new Map()
+    for (const entry of entries) counts.set(entry.kind, (counts.get(entry.kind) ?? 0) + entry.count)
     const found = entries.filter(
       (entry) =>
-        (kind === null || entry.activity.kind === kind) && (!query || entryHolds(entry, query)),
+        (kind === null || entry.kind === kind) &&
+        (!query || holdsWords(textsIn([entry.text, entry.plugin, entry.data]), query)),
     )
-    if (newestFirst) found.reverse()
-    for (const [own, element] of chips) element.setAttribute('aria-pressed', own === kind)
-    order.textContent = t(newestFirst ? 'newestFirst' : 'oldestFirst')
-    const firstRepair = found.find(({ activity }) => activity.kind === 'repair')
-    const draw = (entry) => timelineEntry(entry, entry === firstRepair)
-    fill(list, found.length ? paged('ol.card.rows', found, draw) : empty(t('noMatch')))
+    toolbar.hidden = !entries.length
+    chips.show({ counts: [...counts], kind })
+    order.textContent = t(isOldestFirst() ? 'sort.oldest' : 'sort.newest')
+    list.show(isOldestFirst() ? found : found.reverse(), t(entries.length ? 'noMatch' : 'quiet'))
   }
 
-  update()
-  return [
-    h('div.toolbar', null, h('div.chips.grow', null, [...chips.values()]), order, filter),
-    list,
-  ]
+  return { element: h('div', null, toolbar, list.element), update, move: filter.follow }
 }

@@ -15,12 +15,19 @@ export function setLanguage(tag) {
 
 export const say = (words) => (language === 'zh' && words[1]) || words[0]
 
+/** `{name}` stands for a value, and `{name|one|many}` for the word that goes with that number. */
 export const t = (key, values) =>
-  say(WORDS[key]).replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(locale()))
+  say(WORDS[key]).replace(/\{(\w+)(?:\|(.*?)\|(.*?))?\}/g, (_, name, one, many) =>
+    many === undefined ? values[name].toLocaleString(locale()) : values[name] === 1 ? one : many,
+  )
 
 /** The words for a name that plugins choose, or else the name itself. */
 export const named = (group, name) =>
   `${group}.${name}` in WORDS ? t(`${group}.${name}`) : `${name}`
 
-export const dateAndTime = (time) =>
-  new Date(time).toLocaleString(locale(), { dateStyle: 'medium', timeStyle: 'short' })
+/** A plugin's own words for one of its codes, from the `terms` that it declares. */
+export const term = (terms, code, otherwise) =>
+  terms && Object.hasOwn(terms, code) ? say(terms[code]) : otherwise
+
+export const dateAndTime = (seconds) =>
+  new Date(seconds * 1000).toLocaleString(locale(), { dateStyle: 'medium', timeStyle: 'short' })

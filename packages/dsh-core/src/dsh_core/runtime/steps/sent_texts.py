@@ -1,5 +1,7 @@
 """Keeps what the model got in place of each shortened message, for people to compare."""
 
+from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from dsh_core.model.history import History
@@ -14,32 +16,41 @@ _SENT_RECORD = ".sent"
 
 
 class SentText(NamedTuple):
-    """The original's first `head` and last `tail` characters, with `middle` between them."""
-
     seq: int
     """The newest event when it was first sent."""
-    head: int
-    middle: str
-    tail: int
+    pieces: list[str | list[int]]
+    """New text, or the start and end of lines that it shares with the original's `all_text`."""
 
     @classmethod
     def of(cls, original: str, sent: str, seq: int) -> "SentText":
-        head = shared_prefix(original, sent)
-        tail = shared_prefix(original[head:][::-1], sent[head:][::-1])
-        return cls(seq, head, sent[head : len(sent) - tail], tail)
+        lines = original.splitlines(keepends=True)
+        starts = dict(zip(lines, accumulate(map(len, lines), initial=0), strict=False))
+        pieces: list[str | list[int]] = []
+        for line in sent.splitlines(keepends=True):
+            last = pieces[-1] if pieces else None
+            if isinstance(last, list) and original.startswith(line, last[1]):
+                last[1] += len(line)
+            elif line in starts:
+                pieces.append([starts[line], starts[line] + len(line)])
+            else:
+                pieces.append(line)
+        return cls(seq, pieces)
 
     @property
     def length(self) -> int:
-        return self.head + len(self.middle) + self.tail
+        return sum(len(p) if isinstance(p, str) else p[1] - p[0] for p in self.pieces)
 
     def text(self, original: str) -> str:
-        return original[: self.head] + self.middle + original[len(original) - self.tail :]
+        return "".join(p if isinstance(p, str) else original[p[0] : p[1]] for p in self.pieces)
 
 
-def sent_texts(memory: Memory) -> dict[str, SentText]:
-    """The newest for each message, by its id."""
-    records = (load_json(row.body) for row in memory.rows(CORE, _SENT_RECORD))
-    return {id_: SentText(*sent) for record in records for id_, sent in record.items()}
+def sent_texts(memory: Memory) -> dict[str, list[SentText]]:
+    """By a message's id, each form in which it was sent, oldest first."""
+    found: dict[str, list[SentText]] = {}
+    for row in memory.rows(CORE, _SENT_RECORD):
+        for id_, sent in load_json(row.body).items():
+            found.setdefault(id_, []).append(SentText(*sent))
+    return found
 
 
 class SentTextKeeper:
@@ -49,29 +60,28 @@ class SentTextKeeper:
         self._history = history
         self._memory = memory
         self._last: tuple[Message, ...] = ()
-        self._lengths: dict[str, int] | None = None
 
     def keep(self, originals: tuple[Message, ...], sent: tuple[Message, ...]) -> None:
-        shortened = self._history.shortened
-        if not shortened:
-            return
-        if self._lengths is None:
-            self._lengths = {id_: text.length for id_, text in sent_texts(self._memory).items()}
-        fresh = sent[shared_prefix(self._last, sent) :]
+        start = shared_prefix(self._last, sent)
         self._last = sent
-        # By length, so that a clock in an edit does not add a record at every step.
-        changed = {
-            message.id: message.text
-            for message in fresh
-            if message.id in shortened and self._lengths.get(message.id) != len(message.text)
-        }
-        if not changed:
-            return
-        seq = self._history.next_seq - 1
-        record = {
-            original.id: SentText.of(original.text, changed[original.id], seq)
-            for original in originals
-            if original.id in changed
-        }
-        self._lengths.update({id_: len(text) for id_, text in changed.items()})
-        self._memory.append(Stored(CORE, _SENT_RECORD, CORE_FORMAT, dump_json(record)))
+        # Unless a plugin has added or dropped a message, each stands where its original does.
+        candidates = originals[start:] if len(originals) == len(sent) else originals
+        by_id = {original.id: original for original in candidates if original.id}
+        record = {}
+        for message in sent[start:]:
+            original = by_id.get(message.id, message)
+            if original is not message and self._is_news(original, message):
+                seq = self._history.next_seq - 1
+                record[message.id] = SentText.of(original.all_text, message.all_text, seq)
+                self._lengths[message.id] = record[message.id].length
+        if record:
+            self._memory.append(Stored(CORE, _SENT_RECORD, CORE_FORMAT, dump_json(record)))
+
+    @cached_property
+    def _lengths(self) -> dict[str, int]:
+        return {id_: sent[-1].length for id_, sent in sent_texts(self._memory).items()}
+
+    def _is_news(self, original: Message, message: Message) -> bool:
+        """Judged by length, so that a clock in an edit does not add a record at every step."""
+        has_lost_text = message.size < original.size or message.id in self._history.shortened
+        return has_lost_text and self._lengths.get(message.id) != len(message.all_text)

@@ -1,0 +1,101 @@
+"""The list of conversations: found by words, sorted, and given a page at a time."""
+
+from collections.abc import Callable
+from datetime import date
+from functools import cache
+from typing import NamedTuple
+
+from msgspec import to_builtins
+
+from dsh_core.model.errors import InputError
+from dsh_core.model.jsonio import Json
+from dsh_core.panel.catalog import Catalog, Listed
+from dsh_core.panel.figures import Figures, total
+from dsh_core.panel.heading import folded
+
+_SHOWN_BRANCHES = 50
+
+
+class _Row(NamedTuple):
+    id: str
+    branches: list[Listed]
+    figures: Figures
+
+    @property
+    def time(self) -> float:
+        return max(branch.digest.heading.time for branch in self.branches)
+
+    @property
+    def saving(self) -> tuple[float, float]:
+        return self.figures.saved_dollars or 0, self.figures.plain_weight - self.figures.weight
+
+
+_ORDERS: dict[str, Callable[[_Row], tuple[float, ...]]] = {
+    "newest": lambda row: (-row.time,),
+    "oldest": lambda row: (row.time,),
+    "size": lambda row: (-row.figures.steps, -row.figures.tokens),
+    "saving": lambda row: (-row.saving[0], -row.saving[1]),
+    "loss": lambda row: row.saving,
+}
+
+
+def session_list(catalog: Catalog, query: str, order: str, start: int, count: int) -> Json:
+    """A conversation is found if one of its branches has every word of the query."""
+    if order not in _ORDERS:
+        raise InputError(f"sort must be one of {', '.join(_ORDERS)}")
+    words = folded(query).split()
+    conversations = catalog.conversations()
+    rows = [
+        _Row(id_, branches, total(branch.figures for branch in branches if branch.figures))
+        for id_, branches in conversations.items()
+        if not words or any(_has_all(branch, words) for branch in branches)
+    ]
+    rows.sort(key=_ORDERS[order])
+    return {
+        "sessions": [_row_json(row) for row in rows[start : start + count]],
+        "found": len(rows),
+        "stored": len(conversations),
+        "figures": total(row.figures for row in rows).to_json(),
+    }
+
+
+def branch_json(branch: Listed) -> Json:
+    figures = branch.figures and branch.figures.to_json()
+    heading: Json = to_builtins(branch.digest.heading)
+    return heading | {"figures": figures, "problem": branch.problem}
+
+
+def _row_json(row: _Row) -> Json:
+    is_counted = all(branch.figures for branch in row.branches)
+    shown = row.branches[:_SHOWN_BRANCHES] if len(row.branches) > 1 else []
+    return branch_json(row.branches[0]) | {
+        "id": row.id,
+        "figures": row.figures.to_json() if is_counted else None,
+        "branchCount": len(row.branches),
+        "branches": [branch_json(branch) for branch in shown],
+    }
+
+
+def _has_all(branch: Listed, words: list[str]) -> bool:
+    digest = branch.digest
+    heading = digest.heading
+    days = {tally.day for tally in digest.tallies if tally.day}
+    days.add(date.fromtimestamp(heading.time).isoformat())
+    facts = (
+        *(heading.id, heading.title, heading.agent, heading.name, heading.project, heading.source),
+        *(heading.route, branch.info.name, branch.info.frontend),
+        *(tally.route for tally in digest.tallies),
+        *map(_spellings, days),
+    )
+    text = folded(" ".join(facts))
+    return all(word in text or word in digest.words for word in words)
+
+
+@cache
+def _spellings(iso: str) -> str:
+    """A day as the page shows it in either language, and as people type it."""
+    day = date.fromisoformat(iso)
+    return (
+        f"{iso} {day:%Y/%m/%d} {day.year}/{day.month}/{day.day} {day:%B} {day.day}, "
+        f"{day.year}年{day.month}月{day.day}日"
+    )

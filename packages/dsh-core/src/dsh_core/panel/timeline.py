@@ -1,0 +1,90 @@
+"""What the plugins did in a session, each thing at its step."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple, get_args
+
+from msgspec.structs import replace
+
+from dsh_core.api.words import Language, Words
+from dsh_core.model.events import Activity, Event
+from dsh_core.model.history import History
+from dsh_core.model.jsonio import Json
+from dsh_core.panel.figures import is_dated, repair_count
+from dsh_core.runtime.plugins.discovery import CORE
+
+LANGUAGES: tuple[Language, ...] = get_args(Language)
+_TURN_FAILED = Words("The turn ended with an error.", "本轮因出错而结束。")
+
+
+class Entry(NamedTuple):
+    key: str
+    """Names it in an address, and stays the same while the session grows."""
+    activity: Activity
+    step: int
+    """Counted through the whole session, as in the plot."""
+    branch: str | None = None
+    """Set for what happened on another branch of the conversation."""
+
+    @property
+    def texts(self) -> list[str]:
+        """In each language, or only once if they are the same."""
+        return list(dict.fromkeys(map(self.activity.say, LANGUAGES)))
+
+    def to_json(self) -> Json:
+        activity = self.activity
+        return {
+            "key": self.key,
+            "step": self.step,
+            "branch": self.branch,
+            "plugin": activity.plugin,
+            "kind": activity.kind,
+            "text": self.texts,
+            "data": activity.data,
+            "count": repair_count(activity) or 1,
+            "time": time_of(activity),
+        }
+
+
+class Steps:
+    """The session's requests. A retry is not another step."""
+
+    def __init__(self, activities: Sequence[Activity]) -> None:
+        requests = (activity for activity in activities if activity.is_request)
+        self.requests = [next(tries) for _, tries in groupby(requests, lambda r: (r.turn, r.step))]
+        self._seqs = [request.seq for request in self.requests]
+
+    def before(self, seq: int) -> int:
+        """How many were made before the event with this seq."""
+        return bisect_left(self._seqs, seq)
+
+
+def time_of(happening: Activity | Event) -> float | None:
+    seconds = happening.time / 1000
+    return seconds if is_dated(seconds) else None
+
+
+def entries(activities: Sequence[Activity], steps: Steps) -> Iterator[Entry]:
+    made = 0
+    for number, activity in enumerate(activities):
+        upcoming = steps.requests[made] if made < len(steps.requests) else None
+        if activity.is_request:
+            made += activity is upcoming
+            continue
+        # Injecting and rewriting come just ahead of the request that they belong to.
+        ahead = upcoming is not None and (activity.kind == "inject" or activity.seq == upcoming.seq)
+        yield Entry(f"a{number}", activity, max(made + ahead, 1))
+
+
+def failed_turns(history: History, activities: Sequence[Activity], steps: Steps) -> Iterator[Entry]:
+    """DSH makes its own requests, and tells of a failure only in how the turn ends."""
+    reported = {activity.turn for activity in activities if activity.kind == "failure"}
+    for event in history.events:
+        reason = event.data.get("reason") if event.type == "turn/end" else None
+        turn = event.data.get("turn", 0)
+        if isinstance(reason, dict) and reason.get("kind") == "error" and turn not in reported:
+            details = {name: value for name, value in reason.items() if name != "kind"}
+            failure = Activity(CORE, "failure", "", details, event.time, event.seq, turn, 0)
+            failure = replace(failure, phrase=_TURN_FAILED.fill())
+            yield Entry(f"t{event.seq}", failure, max(steps.before(event.seq), 1))
