@@ -121,7 +121,7 @@ def agent_step(size: int, *capabilities: DshPlugins) -> float:
     history: list[parts.ModelMessage] = [parts.ModelRequest.user_text_prompt("Go.")]
     for step in range(size // 2):
         history.append(parts.ModelResponse([parts.ToolCallPart("read", {}, f"c{step}")]))
-        history.append(parts.ModelRequest([parts.ToolReturnPart("read", "Fine.", f"c{step}")]))
+        history.append(parts.ModelRequest([parts.ToolReturnPart("read", f"{step}", f"c{step}")]))
     marks: list[float] = []
 
     async def model(messages: object, info: object) -> parts.ModelResponse:
@@ -130,7 +130,7 @@ def agent_step(size: int, *capabilities: DshPlugins) -> float:
         return parts.ModelResponse([reply])
 
     async def read() -> str:
-        return "Fine."
+        return f"Part {len(marks)}."  # The same result each time would be taken for a loop.
 
     agent = Agent(FunctionModel(model), tools=[read], capabilities=capabilities)
     asyncio.run(agent.run(message_history=history, usage_limits=UsageLimits(request_limit=None)))
@@ -148,7 +148,7 @@ def langchain_step(size: int, *middleware: langchain.DshPlugins) -> float:
 
     history: list[BaseMessage] = [HumanMessage("Go.")]
     for step in range(size // 2):
-        history += [reply(step), ToolMessage("Fine.", tool_call_id=f"c{step}")]
+        history += [reply(step), ToolMessage(f"{step}", tool_call_id=f"c{step}")]
     marks: list[float] = []
 
     def replies() -> Iterator[AIMessage]:
@@ -158,7 +158,7 @@ def langchain_step(size: int, *middleware: langchain.DshPlugins) -> float:
 
     def read() -> str:
         """Read the file."""
-        return "Fine."
+        return f"Part {len(marks)}."  # The same result each time would be taken for a loop.
 
     agent = create_agent(ScriptedModel(messages=replies()), [read], middleware=middleware)
     with tracing_context(enabled=False):

@@ -89,7 +89,8 @@ class ReplyReader(BaseCallbackHandler):
 
     def finish(self, reply: AIMessage) -> Outcome:
         # LangChain closes the brackets of streamed arguments, also of those that were cut.
-        calls = self._merged().tool_call_chunks if self._pieces else []
+        pieces = [piece for piece in self._pieces if piece.tool_call_chunks]
+        calls = add_ai_message_chunks(*pieces).tool_call_chunks if pieces else []
         written = {str(call["id"]): call["args"] for call in calls}
         blocks = list(blocks_of(reply, written if len(written) == len(calls) else None))
         out = self._end_open() + self._add_whole(blocks)
