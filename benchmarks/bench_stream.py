@@ -29,7 +29,7 @@ from pathlib import Path
 from types import ModuleType
 from unittest.mock import MagicMock
 
-from dsh_core import Chunk, Reasoning, ReasoningDelta, TextDelta, ToolSchema
+from dsh_core import Chunk, Reasoning, ReasoningDelta, TextDelta, ToolCall, ToolSchema
 from dsh_core.formats.dsh_chunks import encode_chunk
 from dsh_core.testing import ScriptedSession, reply_chunks
 from dsh_thinking_guard import plugin
@@ -172,7 +172,12 @@ def growth() -> None:
     def hermes(size: int) -> str:
         return f"<tool_call>{json.dumps({'name': 'save', 'arguments': {'body': page(size)}})}"
 
+    def structured(size: int, end: str = "}") -> ToolCall:
+        return ToolCall("", "save", json.dumps({"body": page(size)})[:-1] + end)
+
     inputs = [
+        ("a valid call", structured, 1_000_000, 1),
+        ("a call that is mended", lambda size: structured(size, ",}"), 1_000_000, 1),
         ("DSML arguments", dsml, 1_000_000, 1),
         ("JSON arguments", hermes, 1_000_000, 1),
         ("a run of <", lambda size: "<" * size, 200_000, 0),

@@ -18,11 +18,11 @@ class IncomingCall:
         self.may_send = -1
         """Deltas that end by this character need not wait."""
         self.lookout: Lookout | None = None
-        self.unread: list[str] = []
-        """The newest pieces, which the lookout has not seen."""
         self.read = 0
+        """The size when it was last looked at."""
         self.extra: dict[str, object] = {}
         self._parts: list[str] = []
+        self._parts_read = 0
         self._end: Block | None = None
 
     def add(self, delta: ToolCallDelta) -> None:
@@ -31,14 +31,13 @@ class IncomingCall:
         self.extra |= delta.extra or {}
         self.size += len(delta.arguments_delta)
         self._parts.append(delta.arguments_delta)
-        self.unread.append(delta.arguments_delta)
 
     def end(self, block: Block) -> None:
         self._end = self._end or block
 
     def take_unread(self) -> str:
-        text = "".join(self.unread)
-        self.unread = []
+        text = "".join(self._parts[self._parts_read :])
+        self._parts_read = len(self._parts)
         self.read = self.size
         return text
 

@@ -31,5 +31,6 @@ class FinishStage:
         if self._stays or not finish.complete or finish.says_calls == self._has_call:
             return False
         # OpenAI ends a call that `tool_choice` forced with `stop`, and DSH runs calls after either.
-        is_forced = len(self._step.request.allowed_tools or ()) == 1
+        allowed = self._step.request.allowed_tools
+        is_forced = allowed is not None and len(allowed) <= 1
         return not (self._has_call and (is_forced or self._step.in_dsh))

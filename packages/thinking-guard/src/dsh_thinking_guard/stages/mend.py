@@ -12,6 +12,8 @@ from dsh_core import (
     Chunk,
     Finish,
     Output,
+    ReasoningDelta,
+    TextDelta,
     ToolCall,
     ToolCallDelta,
     new_call,
@@ -25,6 +27,7 @@ from dsh_thinking_guard.step import Step
 
 _BEHIND = 500
 """The least number of a long call's newest characters that wait, as its end may need mending."""
+_PROSE = (TextDelta, ReasoningDelta)
 
 
 class MendStage:
@@ -41,7 +44,7 @@ class MendStage:
         self._gave_up = False
 
     def feed(self, chunk: Chunk) -> Output:
-        if self._gave_up:
+        if self._gave_up or (type(chunk) in _PROSE and not self._queue):
             return None
         if type(chunk) is Finish:
             return [*self._finish(chunk), chunk]
@@ -77,13 +80,12 @@ class MendStage:
             call.may_send = call.size
 
     def _clear_start(self, call: IncomingCall) -> None:
-        text = call.take_unread()
         if not self._mender.has_valid_head(ToolCall(call.id, call.name, ""), call.index):
-            call.unread.append(text)
+            call.read = call.size
             return
         if call.lookout is None:
             call.lookout = Lookout(self._mender.schema(call.name).keys_without_strings())
-        if call.lookout.read(text):
+        if call.lookout.read(call.take_unread()):
             call.may_send = max(call.may_send, call.size - _BEHIND)
 
     def _release_cleared(self) -> list[Chunk]:
