@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from itertools import chain
 from types import SimpleNamespace
 
 import pytest
@@ -181,6 +182,22 @@ def test_a_name_is_corrected(name):
     assert mended(name, "{}", finish="max-tokens") == [(name, "{}")]
 
 
+def as_received(chunks):
+    """The stream, whatever the size of its calls' deltas."""
+    return [
+        item
+        for chunk in chunks
+        for item in (
+            [
+                *filter(None, [chunk.name]),
+                *[(chunk.index, chunk.id, c) for c in chunk.arguments_delta],
+            ]
+            if isinstance(chunk, ToolCallDelta)
+            else [chunk]
+        )
+    ]
+
+
 def through_pipeline(chunks, chat=None):
     chat = chat or session()
     pipeline = chat.session.pipeline(chat.request())
@@ -199,8 +216,10 @@ def test_nothing_of_a_filtered_or_dropped_reply_is_made_fit_to_run(finish):
 
 def test_a_valid_call_goes_on_at_its_end_and_a_long_one_while_it_arrives():
     chunks = reply_chunks(call("sh", cmd="ls"), call("save", path="a", body=LONG))
-    _, outputs = through_pipeline(chunks)
-    assert [chunk for out in outputs for chunk in out] == chunks
+    chat = session()
+    _, outputs = through_pipeline(chunks, chat)
+    assert as_received(chain(*outputs)) == as_received(chunks)
+    assert not chat.reported("repair")
     sent = behind = 0
     for chunk, out in zip(chunks, outputs, strict=True):
         sent += len(getattr(chunk, "arguments_delta", ""))
@@ -334,7 +353,7 @@ def test_valid_json_is_never_changed_however_the_stream_is_cut():
         made = [call_with(any_arguments(rng, rng.choice([3, 30, 900]))) for _ in range(2)]
         chunks = reply_chunks(*made, cut=rng.choice([1, 700, None, rng]))
         _, outputs = through_pipeline(chunks)
-        assert [chunk for out in outputs for chunk in out] == chunks
+        assert as_received(chain(*outputs)) == as_received(chunks)
 
 
 def call_with(arguments):

@@ -5,6 +5,8 @@ while it arrives, a little behind, up to the first sign of a slip.
 """
 
 from collections import deque
+from itertools import groupby
+from typing import Any
 
 from dsh_core import (
     BlockEnd,
@@ -16,6 +18,7 @@ from dsh_core import (
     TextDelta,
     ToolCall,
     ToolCallDelta,
+    join_text,
     new_call,
     weight,
 )
@@ -27,6 +30,7 @@ from dsh_thinking_guard.step import Step
 
 _BEHIND = 500
 """The least number of a long call's newest characters that wait, as its end may need mending."""
+_MANY_DELTAS = 50
 _PROSE = (TextDelta, ReasoningDelta)
 
 
@@ -99,7 +103,7 @@ class MendStage:
                 call.is_begun = True
             out.append(self._queue.popleft())
             self.held -= weight(chunk)
-        return out
+        return _joined(out) if len(out) > _MANY_DELTAS else out
 
     def _release_all(self) -> list[Chunk]:
         chunks = list(self._queue)
@@ -129,6 +133,21 @@ class MendStage:
             if index in changed and last_places[index] == at:
                 out += [new_call(call.name, call.arguments) for call in changed[index][1:]]
         return out
+
+
+def _joined(chunks: list[Chunk]) -> list[Chunk]:
+    """Deltas that go on together become one, which spares every later part the work."""
+    out: list[Chunk] = []
+    for call, group in groupby(chunks, _continued_call):
+        run: list[Any] = list(group)
+        out += [ToolCallDelta(*call, join_text(d.arguments_delta for d in run))] if call else run
+    return out
+
+
+def _continued_call(chunk: Chunk) -> tuple[int, str] | None:
+    if type(chunk) is not ToolCallDelta or chunk.name or chunk.extra:
+        return None
+    return chunk.index, chunk.id
 
 
 def _rest_of(call: IncomingCall, mended: ToolCall) -> ToolCallDelta:

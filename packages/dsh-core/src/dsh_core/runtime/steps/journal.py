@@ -141,8 +141,11 @@ def _is_index(index: object) -> bool:
 
 
 def _substance(chunks: list[Chunk]) -> tuple[object, ...]:
+    calls = [chunk for chunk in chunks if type(chunk) is ToolCallDelta]
     return (
         join_text(chunk.text for chunk in chunks if type(chunk) is TextDelta),
         join_text(chunk.text for chunk in chunks if type(chunk) is ReasoningDelta),
-        [chunk for chunk in chunks if isinstance(chunk, (ToolCallDelta, Reclassify))],
+        join_text(delta.arguments_delta for delta in calls),
+        {(delta.index, delta.id, delta.name) for delta in calls if delta.name},
+        sum(type(chunk) is Reclassify for chunk in chunks),
     )
