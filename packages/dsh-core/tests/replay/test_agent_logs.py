@@ -1,6 +1,7 @@
 """The readers, on logs that the real clients wrote."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
@@ -169,3 +170,10 @@ def test_a_database_that_is_being_written_is_neither_changed_nor_held_up(
         writer.execute("COMMIT")
     counts = json.loads(done.out)["counts"]
     assert (counts["steps"], counts["compactions"]) == (7, 0)
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+@pytest.mark.parametrize("spelled", [rb"\1\2.0", rb'\1"\2"'])
+def test_numbers_that_a_converter_has_respelled(agent, spelled, write, play):
+    data = re.sub(rb'("ordinal":|_tokens":)(\d+)', spelled, main_log(agent).read_bytes())
+    assert play(write(data))[0].bill == play(main_log(agent))[0].bill

@@ -195,3 +195,22 @@ def llm_reply(ctx):
     (failure,) = [failure for failure in route["failures"] if failure["plugin"] == "namer"]
     assert failure["count"] == 3
     assert failure["example"]["text"].startswith("SpawnProcess")
+
+
+def test_in_an_agents_home_only_its_sessions_are_read(place_logs, write, scan, home):
+    place_logs("claude")
+    write(b'{"display":"hi"}\n', "home/.claude/history.jsonl")
+    write([{"type": "summary", "leafUuid": "x"}], "home/.claude/projects/-work/title.jsonl")
+    done = scan(home / ".claude", "--json")
+    assert (done.report["sessions"], done.report["skipped"]) == (2, [])
+    assert scan("--json", command="replay").report["counts"]["steps"] > 1
+
+
+@pytest.mark.parametrize(("agent", "left_alone"), [("claude", False), ("pi", True)])
+def test_no_saving_is_promised_where_the_gateway_leaves_requests_alone(
+    agent, left_alone, agents_log, write, play
+):
+    text = json.dumps(agents_log(agent))
+    for model in ("claude-opus-4-6", "deepseek-flash"):
+        text = text.replace(model, "claude-opus-6")
+    assert play(write(json.loads(text)))[0].bill.left_alone == left_alone

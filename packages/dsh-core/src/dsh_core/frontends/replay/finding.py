@@ -43,6 +43,13 @@ class Found:
                 if name.lower().endswith(suffixes) and not name.startswith("."):
                     self._add_file(Path(folder, name))
 
+    def add_places(self, reader: Reader) -> None:
+        for place in dict.fromkeys(reader.places(reader.home())):
+            if os.path.exists(place):  # noqa: PTH110 (`Path.exists` raises without permission.)
+                self.add(place, _LOG_SUFFIXES)
+            else:
+                self.places.append(place)
+
     def _add_file(self, path: Path) -> None:
         try:
             with blamed_on(path):
@@ -64,23 +71,26 @@ def described(error: Exception) -> str:
 
 def logs_in(*paths: Path) -> Found:
     found = Found()
+    homes = {reader.home().absolute(): reader for reader in READERS}
     for path in paths:
-        found.add(path, (*_LOG_SUFFIXES, *_DOCUMENT_SUFFIXES, *_DATABASE_SUFFIXES))
+        # An agent's home also holds its settings and keys, which need not be opened.
+        count = len(found.logs)
+        if reader := homes.get(path.absolute()):
+            found.add_places(reader)
+        if len(found.logs) == count:
+            found.add(path, (*_LOG_SUFFIXES, *_DOCUMENT_SUFFIXES, *_DATABASE_SUFFIXES))
     return found
 
 
 def logs_in_usual_places(readers: Iterable[Reader]) -> Found:
     found = Found()
-    for place in dict.fromkeys(place for reader in readers for place in reader.places()):
-        if os.path.exists(place):  # noqa: PTH110 (`Path.exists` raises without permission.)
-            found.add(place, _LOG_SUFFIXES)
-        else:
-            found.places.append(place)
+    for reader in readers:
+        found.add_places(reader)
     return found
 
 
 def chosen_log(path: Path | None, session: str | None = None) -> Log:
-    """The log that `replay` is asked for. Of several it is the newest that is no subagent's."""
+    """The log for `replay`. Of several, the newest that has a reply and is no subagent's."""
     found = logs_in(path) if path else logs_in_usual_places([dsh.READER])
     if not path and (session or not found.logs):
         found = logs_in_usual_places(READERS)
@@ -90,17 +100,18 @@ def chosen_log(path: Path | None, session: str | None = None) -> Log:
             raise InputError(found.problems[0])
         if logs and not logs[0].session:
             return logs[0]
-    subagents = []
+    second_best = []
     for log in logs:
         try:
             with blamed_on(log):
-                if not open_recording(log).header.parent:
-                    return log
-            subagents.append(log)
+                recording = open_recording(log)
         except UnknownFormatError:
             continue
-    if subagents:
-        return subagents[0]
+        if recording.has_replies and not recording.header.parent:
+            return log
+        second_best.append(log)
+    if second_best:
+        return second_best[0]
     places = ", ".join(map(str, found.places))
     if session:
         raise InputError(f"no opencode session {session} is in {places}")

@@ -20,6 +20,7 @@ _TORN_FRAME = Words(
 
 
 class LogRecording:
+    has_replies = True  # Or it soon will.
     is_dated = True
     identities: Sequence[str] = ()
 

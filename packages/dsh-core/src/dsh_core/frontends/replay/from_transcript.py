@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from dsh_core.formats.recorded import Cleared, Compacted, Entry, Said, Transcript
 from dsh_core.frontends.replay.playback import Playback, whole_reply
+from dsh_core.frontends.replay.readers.entries import is_reply
 from dsh_core.frontends.replay.readers.rows import Skipped
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import ClientCopy, Header, TurnEndReason
@@ -41,6 +42,7 @@ class TranscriptRecording:
         self.header = origin.header
         self.digest = digest
         entries = transcript.entries
+        self.has_replies = any(map(is_reply, entries))
         self.is_dated = any(entry.time is not None for entry in entries)
         self._times = _clock_readings(entries, written)
         self.started = self._times[0] if entries else written
@@ -53,7 +55,7 @@ class TranscriptRecording:
         entries = self._transcript.entries
         for index, (entry, time) in enumerate(zip(entries, self._times, strict=True)):
             player.play(entry, time)
-            if isinstance(entry, Said) and entry.message.role == "assistant":
+            if is_reply(entry):
                 yield index / len(entries)
         player.end_turn()
         playback.counts.turns = playback.run.history.turn
@@ -97,19 +99,19 @@ class _Player:
 
     def _say(self, said: Said, time: float) -> None:
         message = said.message
-        is_reply = message.role == "assistant"
-        if is_reply:
+        is_models = is_reply(said)
+        if is_models:
             route = said.route
             source = {"kind": "model", "provider": route.provider, "model": route.model}
             message = replace(message, source=source)
         is_copy = self._copies_left > 0
         if is_copy:
-            self._copies_left -= is_reply
-        elif is_reply:
+            self._copies_left -= is_models
+        elif is_models:
             self._step(said, time)
         self._playback.clock.now = time
         self._run.add(message, past=is_copy, usage=None if is_copy else said.usage)
-        self._has_stopped = is_reply and not message.tool_calls
+        self._has_stopped = is_models and not message.tool_calls
         if said.finish in ("aborted", "error") and self._has_stopped:
             self.end_turn("error" if said.finish == "error" else "aborted")
 

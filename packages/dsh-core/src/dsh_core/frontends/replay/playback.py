@@ -76,6 +76,7 @@ class Recording(Protocol):
     digest: bytes
     """Of the content."""
     started: float
+    has_replies: bool
     is_dated: bool
     """Without times of its own, it ends when its file was written."""
     identities: Sequence[str]

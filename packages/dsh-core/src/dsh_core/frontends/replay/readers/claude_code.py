@@ -280,9 +280,14 @@ def _sniff(row: Json) -> bool:
     return names_a_row and bool(_BOOKKEEPING.fullmatch(str(kind)))
 
 
-def _places() -> list[Path]:
-    homes = ("~/.claude", folder_from("XDG_CONFIG_HOME", "~/.config") / "claude")
-    return [folder_from("CLAUDE_CONFIG_DIR", home) / "projects" for home in homes]
+def _home() -> Path:
+    return folder_from("CLAUDE_CONFIG_DIR", "~/.claude")
 
 
-READER = Reader("claude", _AGENT, "dsh-plugins run -- claude", _sniff, _places, _read)
+def _places(home: Path) -> list[Path]:
+    """A few early versions had another home."""
+    early = folder_from("XDG_CONFIG_HOME", "~/.config") / "claude"
+    return [home / "projects", folder_from("CLAUDE_CONFIG_DIR", early) / "projects"]
+
+
+READER = Reader("claude", _AGENT, "dsh-plugins run -- claude", _sniff, _home, _places, _read)

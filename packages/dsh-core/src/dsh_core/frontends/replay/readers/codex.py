@@ -18,7 +18,7 @@ from dsh_core.frontends.replay.readers.rows import (
     read_rows,
     seconds_of,
     text_of,
-    tokens_of,
+    count_of,
 )
 from dsh_core.model.events import Header
 from dsh_core.model.jsonio import Json, dump_json
@@ -65,7 +65,7 @@ class _Rollout:
         kind = row["type"]
         payload = row["payload"]
         if kind == "response_item":
-            self._add_item(payload, is_copy=row.get("ordinal", self._own_from) < self._own_from)
+            self._add_item(payload, is_copy=0 < count_of(row.get("ordinal")) < self._own_from)
         elif kind == "event_msg":
             self._add_event(payload)
         elif kind == "token_usage_record":
@@ -103,7 +103,7 @@ class _Rollout:
         parent = text_of(meta.get("parent_thread_id") or spawn.get("parent_thread_id"))
         self.header = Header(self._thread, text_of(meta.get("cwd")) or None, parent or None)
         self._route = replace(self._route, provider=text_of(meta.get("model_provider")) or "openai")
-        self._own_from = tokens_of(meta.get("subagent_history_start_ordinal"))
+        self._own_from = count_of(meta.get("subagent_history_start_ordinal"))
         base = meta.get("base_instructions")
         if prompt := text_of(object_of(base).get("text") or meta.get("instructions")):
             self.entries.append(Said(Message.of("system", prompt), self._time))
@@ -144,7 +144,7 @@ class _Rollout:
             self._reply = None
         elif kind == "thread_rolled_back":
             prompts = [at for at, entry in enumerate(self.entries) if _is_prompt(entry)]
-            if prompts and (turns := tokens_of(event["num_turns"])):
+            if prompts and (turns := count_of(event["num_turns"])):
                 del self.entries[prompts[-turns:][0] :]
                 self._reply = None
 
@@ -223,9 +223,12 @@ def _sniff(row: Json) -> bool:
     return row.get("record_type") == "state" or {"id", "timestamp", "instructions"} <= row.keys()
 
 
-def _places() -> list[Path]:
-    home = folder_from("CODEX_HOME", "~/.codex")
+def _home() -> Path:
+    return folder_from("CODEX_HOME", "~/.codex")
+
+
+def _places(home: Path) -> list[Path]:
     return [home / "sessions", home / "archived_sessions"]
 
 
-READER = Reader("codex", _AGENT, "dsh-plugins run -- codex", _sniff, _places, _read)
+READER = Reader("codex", _AGENT, "dsh-plugins run -- codex", _sniff, _home, _places, _read)

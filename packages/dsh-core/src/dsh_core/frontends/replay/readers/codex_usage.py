@@ -1,7 +1,7 @@
 """Matches the token counts in a Codex log with the replies that they are for."""
 
 from dsh_core.formats.recorded import Said
-from dsh_core.frontends.replay.readers.rows import tokens_of, usage_of
+from dsh_core.frontends.replay.readers.rows import count_of, usage_of
 from dsh_core.model.jsonio import Json
 from dsh_core.model.model_info import TokenUsage
 
@@ -48,9 +48,9 @@ class UsageMatcher:
         return usage
 
     def _add(self, raw: Json) -> None:
-        read = tokens_of(raw.get("cached_input_tokens"))
-        write = tokens_of(raw.get("cache_write_input_tokens"))
-        fresh = tokens_of(raw.get("input_tokens")) - read - write
+        read = count_of(raw.get("cached_input_tokens"))
+        write = count_of(raw.get("cache_write_input_tokens"))
+        fresh = count_of(raw.get("input_tokens")) - read - write
         usage = usage_of(input=fresh, output=raw.get("output_tokens"), read=read, write=write)
         if usage and self._newest and self._is_awaited:
             self._newest.usage = usage + (self._newest.usage or TokenUsage())

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 from dsh_core.engine import dsh_home
 from dsh_core.frontends.replay.from_log import LogRecording
@@ -25,10 +24,12 @@ def _sniff(row: Json) -> bool:
     return {"type", "seq", "data"} <= row.keys()
 
 
-def _places() -> list[Path]:
-    return [dsh_home() / "sessions"]
-
-
 READER = Reader(
-    "dsh", _AGENT, "dsh-plugins link", _sniff, _places, lambda log: LogRecording(log.path, _AGENT)
+    "dsh",
+    _AGENT,
+    "dsh-plugins link",
+    _sniff,
+    dsh_home,
+    lambda home: [home / "sessions"],
+    lambda log: LogRecording(log.path, _AGENT),
 )

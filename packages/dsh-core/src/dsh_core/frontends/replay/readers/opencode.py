@@ -18,7 +18,7 @@ from dsh_core.frontends.replay.readers.rows import (
     object_of,
     seconds_of,
     text_of,
-    tokens_of,
+    count_of,
     usage_of,
 )
 from dsh_core.model.chunks import FinishKind
@@ -185,19 +185,24 @@ def _block(part: Json) -> Block:
 def _usage(raw: Any) -> TokenUsage | None:
     count = object_of(raw).get
     cache = object_of(count("cache")).get
-    inputs = sum(map(tokens_of, (count("input"), cache("read"), cache("write"))))
-    output = tokens_of(count("output"))
-    if count("total") != inputs + output:  # In some versions `output` holds the reasoning.
-        output += tokens_of(count("reasoning"))
+    inputs = sum(map(count_of, (count("input"), cache("read"), cache("write"))))
+    output = count_of(count("output"))
+    if (
+        count_of(count("total")) != inputs + output
+    ):  # In some versions `output` holds the reasoning.
+        output += count_of(count("reasoning"))
     return usage_of(input=count("input"), output=output, read=cache("read"), write=cache("write"))
 
 
-def _places() -> list[Path]:
-    data = folder_from("XDG_DATA_HOME", "~/.local/share") / "opencode"
+def _home() -> Path:
+    return folder_from("XDG_DATA_HOME", "~/.local/share") / "opencode"
+
+
+def _places(home: Path) -> list[Path]:
     if chosen := os.environ.get("OPENCODE_DB"):
-        return [data / chosen]
+        return [home / chosen]
     # Each release channel has a database, which took over the files in `storage`.
-    return sorted(data.glob("opencode*.db")) or [data / "storage"]
+    return sorted(home.glob("opencode*.db")) or [home / "storage"]
 
 
 READER = Reader(
@@ -205,6 +210,7 @@ READER = Reader(
     _AGENT,
     "dsh-plugins run -- opencode",
     lambda row: False,  # It writes no JSON Lines.
+    _home,
     _places,
     lambda log: read_export(export_from_store(log), log),
 )

@@ -162,8 +162,11 @@ def _sniff(row: Json) -> bool:
     return row.get("type") == "session" and "timestamp" in row
 
 
-def _places() -> list[Path]:
-    home = folder_from("PI_CODING_AGENT_DIR", "~/.pi/agent")
+def _home() -> Path:
+    return folder_from("PI_CODING_AGENT_DIR", "~/.pi/agent")
+
+
+def _places(home: Path) -> list[Path]:
     chosen = ""
     with suppress(OSError, ValueError):
         settings = object_of(load_json((home / "settings.json").read_bytes()))
@@ -172,4 +175,4 @@ def _places() -> list[Path]:
     return [usual, folder_from("PI_CODING_AGENT_SESSION_DIR", chosen or usual)]
 
 
-READER = Reader("pi", _AGENT, "dsh-plugins run -- pi", _sniff, _places, _read)
+READER = Reader("pi", _AGENT, "dsh-plugins run -- pi", _sniff, _home, _places, _read)

@@ -37,8 +37,10 @@ class Reader:
     """What puts the plugins to work for this agent."""
     sniff: Callable[[Json], bool]
     """Whether one of a file's first rows shows it to be this agent's."""
-    places: Callable[[], Iterable[Path]]
-    """The folders and files in which the agent keeps its sessions on this machine."""
+    home: Callable[[], Path]
+    """The agent's own folder on this machine."""
+    places: Callable[[Path], Iterable[Path]]
+    """Given that, the folders and files in which it keeps its sessions."""
     read: Callable[[Log], Recording]
 
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
+import msgspec
+
 from dsh_core.formats.log_file import LogFile
 from dsh_core.formats.recorded import LAST_SECOND, MOST_TOKENS
 from dsh_core.model.errors import InputError
@@ -81,11 +83,16 @@ def seconds_of(value: Any) -> float | None:
     return seconds if 0 < seconds < LAST_SECOND else None
 
 
-def tokens_of(value: Any) -> int:
-    return value if type(value) is int and 0 < value < MOST_TOKENS else 0
+def count_of(value: Any) -> int:
+    """A whole number, also as a converter may have written it: `12.0` or `"12"`. Else 0."""
+    try:
+        count = msgspec.convert(value or 0, int, strict=False)
+    except ValueError:
+        return 0
+    return count if 0 < count < MOST_TOKENS else 0
 
 
 def usage_of(*, input: Any, output: Any, read: Any, write: Any) -> TokenUsage | None:
     """None where the provider counted nothing."""
-    usage = TokenUsage(*map(tokens_of, (input, output, read, write)))
+    usage = TokenUsage(*map(count_of, (input, output, read, write)))
     return usage if usage.total_input else None

@@ -28,6 +28,7 @@ def report_page(wording: Wording) -> bytes:
     body = [
         _text("h1", title),
         _text("p", wording.scope(), "soft reason"),
+        _text("p", wording.verdict(), "verdict"),
         _table(wording),
         _card(NEXT.say(language), commands or [_text("p", wording.why_no_command())]),
         *(_section(section, number) for number, section in enumerate(wording.sections())),

@@ -12,7 +12,8 @@ from dsh_core.frontends.replay.terminal import harmless, one_line, table, wrap
 def report_lines(wording: Wording) -> Iterator[str]:
     language = wording.language
     yield style(TITLE.say(language), bold=True)
-    yield from (wording.scope(), "", *table(wording.table(), numeric_from=2))
+    yield from (wording.scope(), "", *table(wording.table(), numeric_from=2), "")
+    yield from _indented(wording.verdict(), 0, bold=True)
     for section in wording.sections():
         yield from ("", *_section_lines(section))
     yield ""

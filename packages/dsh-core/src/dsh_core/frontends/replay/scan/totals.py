@@ -99,6 +99,10 @@ class Totals:
     def groups(self) -> list[Group]:
         return [self._groups[key] for key in sorted(self._groups)]
 
+    @property
+    def bill(self) -> Bill:
+        return sum((group.bill for group in self.groups), Bill())
+
     def add(self, log: Log, summary: Summary) -> None:
         self.unknown_rows.update(summary.unknown_rows)
         self.torn += summary.is_torn

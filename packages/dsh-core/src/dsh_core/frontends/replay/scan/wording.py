@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from dsh_core.api.bill import Bill
 from dsh_core.api.words import Words
 from dsh_core.frontends.replay.recordings import next_command
 from dsh_core.frontends.replay.report import NO_PLUGINS, unknown_rows_note
@@ -19,10 +18,18 @@ _SCOPE = Words(
     "Sessions: {sessions:,}   Subagents: {subagents:,}   From {first} to {last}",
     "会话：{sessions:,}   子代理：{subagents:,}   {first} 至 {last}",
 )
+_SAVED_IN_ALL = Words(
+    "In all they would have saved an estimated {share:.1%}. Failures caught: {failed:,}.",
+    "合计估计可节省 {share:.1%}。可拦截的故障：{failed:,}。",
+)
+_LOST_IN_ALL = Words(
+    "In all they would have cost an estimated {share:.1%} more. Failures caught: {failed:,}.",
+    "合计估计会多花 {share:.1%}。可拦截的故障：{failed:,}。",
+)
 _HEADINGS = (
     *(Words("Agent", "代理"), Words("Model", "模型"), Words("Sessions", "会话")),
     *(Words("Spent", "花费"), Words("Saving", "节省"), Words("Compactions", "压缩")),
-    Words("Caught", "可拦截"),
+    Words("Failures", "故障"),
 )
 _TRANSCRIPTS = Words("Transcripts", "对话记录")
 _SUBAGENTS = Words("{agent} subagents", "{agent} 子代理")
@@ -114,6 +121,13 @@ class Wording:
             last=date.fromtimestamp(totals.ended),
         )
 
+    def verdict(self) -> str:
+        """On all the groups together."""
+        failed = sum(group.failed_steps for group in self.totals.groups)
+        bill = self.totals.bill
+        words = _SAVED_IN_ALL if bill.share < 1 else _LOST_IN_ALL
+        return words.say(self.language, share=abs(1 - bill.share), failed=failed)
+
     def table(self) -> list[list[str]]:
         """The headings, and a row for each group. Figures begin in the third column."""
         headings = [heading.say(self.language) for heading in _HEADINGS]
@@ -137,7 +151,7 @@ class Wording:
     def notes(self) -> Iterator[str]:
         totals = self.totals
         yield _LIST_PRICES.say(self.language)
-        yield from sum((group.bill for group in totals.groups), Bill()).caveats(self.language)
+        yield from totals.bill.caveats(self.language)
         counts = {_FORKS: totals.forks, _TORN: totals.torn, _SKIPPED: len(totals.skipped)}
         yield from (words.say(self.language, count=n) for words, n in counts.items() if n)
         if totals.unknown_rows:
