@@ -143,4 +143,4 @@ class Pi(Agent):
         return "context summarization" in request.history[0].text
 
 
-AGENTS = {agent.program: agent for agent in (ClaudeCode(), Opencode(), Pi())}
+AGENTS = {agent.program: agent for agent in (ClaudeCode(), Codex(), Opencode(), Pi())}

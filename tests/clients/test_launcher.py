@@ -75,7 +75,7 @@ def test_a_call_is_restored_and_a_resumed_run_is_the_same_conversation(name, tmp
     with ScriptedProvider(reader_of(agent, tmp_path / "a.txt"), call_ids="random") as provider:
         files = agent.settings(provider.url)
         first = launch(agent, provider, tmp_path, files, agent.arguments("Read it."))
-        launch(agent, provider, tmp_path, files, [*agent.arguments("Again."), "-c"])
+        launch(agent, provider, tmp_path, files, agent.resuming("Again."))
     assert "I have read it." in first.stdout
     assert "call restored" in first.stderr
     with Host(home=tmp_path / "plugins") as host:

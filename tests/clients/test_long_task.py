@@ -50,7 +50,7 @@ class Reader:
             (folder / f"report-{number}.txt").write_text(text)
 
     def __call__(self, request):
-        if "messages" not in request.body:
+        if "model" not in request.body:
             return Answer(status=404)
         if self.agent.wants_summary(request):
             return f"<summary>\n{SUMMARY}Report {self.position} was the last.\n</summary>"
@@ -105,7 +105,7 @@ def test_a_long_task_finishes_behind_the_gateway(name, tmp_path, dsh_home):
     ):
         for path, content in agent.settings(url).items():
             (home / path).parent.mkdir(parents=True, exist_ok=True)
-            (home / path).write_text(json.dumps(content))
+            (home / path).write_text(content if isinstance(content, str) else json.dumps(content))
         environment = agent.environment(url) | {
             "PATH": os.environ["PATH"],
             "HOME": str(home),
@@ -117,7 +117,7 @@ def test_a_long_task_finishes_behind_the_gateway(name, tmp_path, dsh_home):
         program = Path(INSTALLED, "node_modules", ".bin", agent.program).absolute()
         for turn in range(agent.turns):
             reader.turn_ends_at += agent.files_a_turn
-            arguments = agent.arguments("Read the next reports.") + (["-c"] if turn else [])
+            arguments = (agent.resuming if turn else agent.arguments)("Read the next reports.")
             done = subprocess.run(
                 [program, *arguments],
                 cwd=work,

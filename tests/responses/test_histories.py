@@ -56,6 +56,14 @@ def test_the_session_outlives_the_providers_own_compaction(rig, form):
     assert refusals(rig) == []
 
 
+@pytest.mark.parametrize("later", [[], [{"role": "user", "content": "Go on."}]])
+def test_a_reply_that_broke_off_after_its_reasoning_is_no_obstacle(rig, later):
+    rig.start().say("Go.", [THOUGHT, "Lost."])
+    rig.items[2:] = later
+    rig.ask(as_text("read", path="a"))
+    assert (rig.kinds, refusals(rig)) == (["function_call"], [])
+
+
 @whole
 def test_compact_returns_no_message_of_a_plugins(rig):
     rig.start(plugin(agent_pre_step=lambda: [Inject("From a plugin.")])).say("Go.", "Done.")

@@ -81,6 +81,16 @@ class InputWriter:
         return result | ({"caller": call["caller"]} if call.get("caller") else {})
 
 
+def sendable_reply(items: Sequence[Json]) -> list[Json]:
+    """A client's own copy of a reply. One that broke off may end in sealed reasoning."""
+    sendable = without_made_items(items)
+    while sendable and sendable[-1].get("type") == "reasoning":
+        if not sendable[-1].get("encrypted_content"):
+            break
+        sendable.pop()
+    return sendable
+
+
 def without_made_items(items: Sequence[Json]) -> list[Json]:
     """A client's own items, less what would tell the provider of one that it never wrote."""
     return [

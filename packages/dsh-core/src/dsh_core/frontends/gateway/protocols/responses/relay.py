@@ -138,8 +138,7 @@ class ResponsesRelay(Relay):
             return
         # Some clients read only the first of these events, and Codex only the second.
         given = error["error"] if isinstance(error["error"], dict) else {"message": error["error"]}
-        is_invalid = given.get("type") == "invalid_request_error"
-        code = given.get("code") or ("invalid_prompt" if is_invalid else "server_error")
+        code = given.get("code") or "server_error"  # After this one, Codex asks again.
         said = {"code": str(code), "message": str(given.get("message"))}
         self._open()
         self._writer.write({"type": "error", **said, "param": None, "error": given})

@@ -7,7 +7,7 @@ from typing import Any
 
 from dsh_core.engine import Entry, Outgoing, Step, reply_key
 from dsh_core.formats.dsh_messages import other_fields
-from dsh_core.formats.responses_input import InputWriter, without_made_items
+from dsh_core.formats.responses_input import InputWriter, sendable_reply
 from dsh_core.formats.responses_items import (
     CALL_FIELDS,
     COMPACTION_TRIGGER,
@@ -83,7 +83,7 @@ class ResponsesRequest(ClientRequest):
             asks_for_compaction=(
                 self.returns_history or COMPACTION_TRIGGER in kinds or _codex_compacts(headers)
             ),
-            is_paused=last.role == "assistant" and type_of(last.items[-1]) not in _MODELS_OWN_ITEMS,
+            is_paused=last.role == "assistant" and _is_paused(last.items[-1]),
         )
 
     @property
@@ -133,7 +133,7 @@ class ResponsesRequest(ClientRequest):
             theirs = row.entry.source.items if row.entry else ()
             is_reply = row.message.role == "assistant"
             if row.unchanged:
-                writer.items += without_made_items(theirs) if is_reply else theirs
+                writer.items += sendable_reply(theirs) if is_reply else theirs
                 continue
             writer.add(row.message, theirs)
             if is_reply:
@@ -177,6 +177,11 @@ def input_items(body: Json) -> list[Json]:
 def declared_tools(body: Json, items: Sequence[Json]) -> Tools:
     holders = [item for item in items if item.get("type") in TOOL_HOLDERS]
     return Tools([body.get("tools"), *(item.get("tools") for item in holders)])
+
+
+def _is_paused(last: Json) -> bool:
+    """Clients ask again after a reply that broke off. A prefill is a message of their own."""
+    return bool(last.get("id")) if type_of(last) == "message" else type_of(last) not in CALL_FIELDS
 
 
 def _is_instructions(entry: Entry) -> bool:
