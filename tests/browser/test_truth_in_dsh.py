@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dsh_core import Reasoning
+from dsh_core.model.events import Activity
 from dsh_core.runtime.host import Host
 from dsh_core.testing import call
 from dsh_core.testing.dsh import StockDsh
@@ -329,6 +330,17 @@ def test_the_line_adds_up_calls_names_a_wrong_key_and_follows_the_language(page,
     expect(tail).to_contain_text(
         "keepRecentMessages 不能是 'many'；应为：整数 · 还原了 4 个工具调用"
     )
+
+
+def test_lines_that_were_stored_as_text_still_show(page, dsh, host):
+    """The first release stored no phrases and no counts."""
+    tail = turn(page, dsh, "Hello.")
+    session = host.find_session(host.store.sessions.recent()[0][0].header.id)
+    for text in ("2 calls restored", "1 call restored"):
+        session.add_activity(Activity("thinking-guard", "repair", text, {}, 0, 0, turn=1, step=1))
+    session.save()
+    speak_chinese(page)
+    expect(tail).to_contain_text("插件 · 2 calls restored · 1 call restored")
 
 
 def test_the_command_answers_before_the_first_message_and_in_full(page, dsh):

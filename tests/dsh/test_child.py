@@ -119,6 +119,7 @@ def test_a_plugin_that_hangs_or_crashes_is_named_and_set_aside(rig, how, verb):
         dsh.stop()
         (warning,) = [w for w in dsh.activities("hold", "warning") if w.plugin == "puppet"]
         assert f"it {verb} in feed" in warning.text
+        assert "DSH 重启前不再运行" in warning.say("zh")
         assert f"puppet is set aside: it {verb} in feed" in doctor(dsh).stdout
 
 

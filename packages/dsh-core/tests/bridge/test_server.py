@@ -89,6 +89,10 @@ def test_an_unreadable_event_keeps_its_place(ask):
     assert say(ask, 1, "text") is None
 
 
+def test_a_damaged_record_of_outages_does_not_block_the_session(ask):
+    assert ask("outages", outages=[{"turn": "?"}]) is True
+
+
 def test_wrong_calls_get_a_reason(ask):
     assert "run `dsh-plugins link` again" in ask("hello", protocol=0)
     assert "no method named nothing" in ask("nothing")

@@ -29,7 +29,7 @@ def turn_lines(activities: Iterable[Activity], language: str) -> dict[str, Json]
 
 def _is_work(activity: Activity) -> bool:
     is_brief = bool(activity.data.get("brief")) and activity.kind not in _TROUBLE
-    return is_brief or activity.kind == "repair"
+    return is_brief or activity.kind in ("repair", "stop")
 
 
 def _is_notice(activity: Activity) -> bool:

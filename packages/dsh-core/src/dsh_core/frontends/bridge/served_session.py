@@ -9,7 +9,7 @@ from dsh_core.frontends.bridge import tool_checks
 from dsh_core.frontends.bridge.batches import feed_batch
 from dsh_core.frontends.bridge.failures import error_from_failure
 from dsh_core.frontends.bridge.log_formats import LogFormat
-from dsh_core.frontends.bridge.outages import outage_warning
+from dsh_core.frontends.bridge.outages import outage_warnings
 from dsh_core.frontends.bridge.requests import Requests
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Event
@@ -37,10 +37,8 @@ class ServedSession:
 
     def outages(self, outages: list[Json], culprit: Phrase | None) -> bool:
         """Note the turns that ran without Python. Returns whether that is stored."""
-        for outage in outages:
-            self._session.add_activity(
-                outage_warning(outage, culprit, self._session.settings.language)
-            )
+        for warning in outage_warnings(outages, culprit, self._session.settings.language):
+            self._session.add_activity(warning)
         return self._session.is_stored and self._session.save()
 
     def events(self, params: Json) -> None:

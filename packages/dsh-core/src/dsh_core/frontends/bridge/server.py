@@ -18,19 +18,18 @@ from dsh_core.model.jsonio import Json, dump_json
 from dsh_core.model.phrase import Phrase
 
 log = logging.getLogger("dsh_core")
-_REQUIRED_HUNG = Words(
-    "the required plugin {name} hung in {place}", "必需插件 {name} 在 {place} 卡住"
-)
-_REQUIRED_CRASHED = Words(
-    "the required plugin {name} crashed Python in {place}",
-    "必需插件 {name} 在 {place} 使 Python 崩溃",
-)
+_HUNG = Words("hung in {place}", "在 {place} 卡住")
+_CRASHED = Words("crashed Python in {place}", "在 {place} 使 Python 崩溃")
+_REQUIRED = Words("the required plugin {name} {did}", "必需插件 {name} {did}")
+_OFF = Words("it {did}, and is off until DSH restarts", "它{did}，DSH 重启前不再运行")
 _SET_ASIDE = Words("set aside: {reason}", "已停用：{reason}")
 
 
 class Server:
     def __init__(self) -> None:
         self._set_aside: dict[str, str] = {}
+        self._blamed: dict[str, Phrase] = {}
+        """Why a plugin is set aside, if this child is the one that found out."""
         self._culprit: Phrase | None = None
         """Which required plugin ended the last child, if one did."""
         self._served: dict[str, ServedSession] = {}
@@ -100,21 +99,22 @@ class Server:
         if culprit is None:
             return
         name, place = culprit
-        verb = "hung" if death["late"] else "crashed Python"
+        did = (_HUNG if death["late"] else _CRASHED).fill(place=place)
         if name in required:
-            words = _REQUIRED_HUNG if death["late"] else _REQUIRED_CRASHED
-            self._culprit = words.fill(name=name, place=place)
+            self._culprit = _REQUIRED.fill(name=name, did=did)
         else:
-            self._set_aside[name] = f"it {verb} in {place}, and is off until DSH restarts"
+            self._blamed[name] = _OFF.fill(did=did)
+            self._set_aside[name] = self._blamed[name].say("en")
 
     def _open(self, params: Json) -> int:
         """Returns the seq of the first event that we lack."""
         self._served.pop(params["session"], None)
         session = open_session(self.host, params)
         served = ServedSession(self.host, session, LogFormat(params["format"]))
-        served.warnings += [(CORE, text) for text in params["warnings"]]
+        chinese = params.get("chinese", {})
+        served.warnings += [(CORE, Phrase(en, chinese.get(en, ""))) for en in params["warnings"]]
         served.warnings += [
-            (plugin.name, _SET_ASIDE.fill(reason=plugin.reason))
+            (plugin.name, _SET_ASIDE.fill(reason=self._blamed.get(plugin.name, plugin.reason)))
             for plugin in self.host.inactive
             if plugin.broken
         ]

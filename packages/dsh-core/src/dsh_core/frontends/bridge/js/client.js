@@ -66,21 +66,23 @@ window.__ModuleLoader__.load({
         return () => observer.disconnect()
       }
 
-      // Every turn on the screen asks the same question at once.
-      const asking = new Map()
+      // Every turn on the screen asks the same question at once, so they share a request. One
+      // that is under way may be out of date by now, and the next waits for it.
+      const [newest, unsent] = [new Map(), new Map()]
       function ask(name, session) {
         const url = `${BASE}api/${name}?${new URLSearchParams({ session, language: language() })}`
-        if (!asking.has(url)) {
-          const answer = fetch(url).then(
-            (response) => (response.ok ? response.json() : null),
-            () => null,
-          )
-          asking.set(
-            url,
-            answer.finally(() => asking.delete(url)),
-          )
+        async function send(earlier) {
+          await earlier
+          unsent.delete(url)
+          const response = await fetch(url)
+          return response.ok ? response.json() : null
         }
-        return asking.get(url)
+        if (!unsent.has(url)) {
+          const answer = send(newest.get(url)).catch(() => null)
+          newest.set(url, answer)
+          unsent.set(url, answer)
+        }
+        return unsent.get(url)
       }
 
       /**
@@ -273,7 +275,7 @@ window.__ModuleLoader__.load({
           return () => removeEventListener(COMMAND_DONE, done)
         }, [])
         if (!session.blank || last?.sessionId !== sessionId) return null
-        return h('div', { role: 'status' }, textBox(last.text, last.kind === 'error'))
+        return h('div', { role: 'status', style: { margin: '0 16px' } }, textBox(last.text, last.kind === 'error'))
       }
 
       function place(name, options, component) {

@@ -233,7 +233,8 @@ export class SessionClient {
       parent: origin === 'subagent' ? parentSession : undefined,
       origin: this.origin,
       times: events.map((event) => event.time),
-      warnings: [...this.#bridge.warnings],
+      warnings: [...this.#bridge.warnings.keys()],
+      chinese: Object.fromEntries(this.#bridge.warnings),
     }, toolSeconds)
     link.sent = link.next
     for (const event of events.slice(0, link.next)) link.requests.note(event)

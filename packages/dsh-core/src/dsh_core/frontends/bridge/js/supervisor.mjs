@@ -16,9 +16,9 @@ const QUICK_RETRIES = 3
 const RETRY_MS = 30_000
 
 export class Supervisor {
-  /** The newest host's tools, and what every session should be told. */
+  /** The newest host's tools, and what every session should be told: Chinese by English. */
   tools = []
-  warnings = new Set()
+  warnings = new Map()
   /** The names of the plugins without which nothing may go through. */
   required = rememberedAsRequired()
   /** Is told the reason when a child that was serving is gone. */
@@ -39,8 +39,7 @@ export class Supervisor {
     this.seconds = { ...DEFAULT_SECONDS }
     for (const [key, value] of Object.entries(config ?? {})) {
       if (key in DEFAULT_SECONDS && value > 0 && value <= MAX_SECONDS) this.seconds[key] = +value
-      else this.warn(`the row's config ${key}: ${JSON.stringify(value)} is ignored; ` +
-        `${Object.keys(DEFAULT_SECONDS).join(', ')} take a number up to ${MAX_SECONDS}`)
+      else this.#warnOfConfig(`${key}: ${JSON.stringify(value)}`)
     }
   }
 
@@ -65,9 +64,17 @@ export class Supervisor {
     await this.#child?.stop()
   }
 
-  warn(text) {
+  warn(text, chinese) {
     if (!this.warnings.has(text)) this.status.problem(text)
-    this.warnings.add(text)
+    this.warnings.set(text, chinese)
+  }
+
+  #warnOfConfig(entry) {
+    const keys = Object.keys(DEFAULT_SECONDS).join(', ')
+    this.warn(
+      `the row's config ${entry} is ignored; ${keys} take a number up to ${MAX_SECONDS}`,
+      `已忽略该行的配置 ${entry}；${keys} 应为不大于 ${MAX_SECONDS} 的数`,
+    )
   }
 
   async #launch() {

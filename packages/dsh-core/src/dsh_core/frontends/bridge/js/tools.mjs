@@ -37,7 +37,10 @@ export class Tools {
         registry.register({ ...schema, output: OUTPUT, execute })
         this.#registered.set(schema.name, execute)
       } catch (error) {
-        this.#bridge.warn(`the tool ${schema.name} is not offered: ${error.message}`)
+        this.#bridge.warn(
+          `the tool ${schema.name} is not offered: ${error.message}`,
+          `未提供工具 ${schema.name}：${error.message}`,
+        )
       }
     }
   }
