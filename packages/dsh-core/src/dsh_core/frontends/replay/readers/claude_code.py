@@ -17,6 +17,7 @@ from dsh_core.frontends.replay.readers.entries import is_reply, paired, result_s
 from dsh_core.frontends.replay.readers.reader import Log, Reader, folder_from
 from dsh_core.frontends.replay.readers.rows import (
     UnknownRowError,
+    count_of,
     object_of,
     read_rows,
     seconds_of,
@@ -126,7 +127,7 @@ class _Rows:
             read=count("cache_read_input_tokens"),
             write=count("cache_creation_input_tokens"),
         )
-        if object_of(count("cache_creation")).get("ephemeral_1h_input_tokens"):
+        if count_of(object_of(count("cache_creation")).get("ephemeral_1h_input_tokens")):
             self.long_cache = True
         reason = text_of(message.get("stop_reason"))
         reply = Message(_blocks(message["content"]), role="assistant")

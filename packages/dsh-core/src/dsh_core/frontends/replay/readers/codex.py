@@ -14,11 +14,11 @@ from dsh_core.frontends.replay.readers.entries import is_reply, paired, result_s
 from dsh_core.frontends.replay.readers.reader import Log, Reader, folder_from
 from dsh_core.frontends.replay.readers.rows import (
     UnknownRowError,
+    count_of,
     object_of,
     read_rows,
     seconds_of,
     text_of,
-    count_of,
 )
 from dsh_core.model.events import Header
 from dsh_core.model.jsonio import Json, dump_json

@@ -15,10 +15,10 @@ from dsh_core.frontends.replay.readers.reader import Log, Reader, folder_from
 from dsh_core.frontends.replay.readers.rows import (
     Skipped,
     UnknownRowError,
+    count_of,
     object_of,
     seconds_of,
     text_of,
-    count_of,
     usage_of,
 )
 from dsh_core.model.chunks import FinishKind
