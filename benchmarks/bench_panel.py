@@ -2,28 +2,35 @@
 
 One session is run for 500 or 5,000 steps with every installed plugin active. Each step has a
 summary and a 2,000-character tool result, every tenth needs a repair, and every 250th ends in a
-compaction. The store then gets 100 or 1,000 sessions in all.
+compaction. The store then gets 500 or 5,000 sessions in all, the others of three steps each.
 
 Each figure is the least CPU time of three runs of a handler, with a new `Api` each time, so that
 the session is read from the store anew. Growth is the large store's time over ten times the small
-one's: 1.0 is linear. With Playwright and a `chromium` on PATH, the saved page is also opened, and
-the CPU time of its main thread is read once the plot is drawn.
+one's: 1.0 is linear. "Next page" asks an `Api` that has answered before, and "counting" is the work
+that is done once for each session. With Playwright and a `chromium` on PATH, the served pages are
+also opened, and the CPU time of the main thread is read once their rows are drawn.
 """
 
 import gc
+import os
 import random
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from importlib.util import find_spec
 from pathlib import Path
 
-from dsh_core import Json, Route, dump_json, load_json
+from dsh_core import Json, Message, Route, load_json
+from dsh_core.engine import Run
 from dsh_core.panel.api import Api, Call
+from dsh_core.panel.catalog import Catalog
 from dsh_core.runtime.host import Host
 from dsh_core.testing import ScriptedSession, call
+from dsh_core.testing.streams import reply_chunks
 
-SMALL_STEPS, SMALL_SESSIONS, SCALE = 500, 100, 10
+SMALL_STEPS, SMALL_SESSIONS, SCALE = 500, 500, 10
 MAX_GROWTH = 1.5
 SETTINGS = {"reasoning-summary": {"models": [{"provider": "*", "model": "*"}], "warmup": False}}
 SESSION = {"session": "test"}
@@ -46,28 +53,35 @@ def build(folder: Path, steps: int, sessions: int) -> Path:
             run.compact(f"## Current Work\nRead {step} files, the last being {path}.")
     run.end_turn()
     for number in range(1, sessions):
-        other = run.host.session(f"other-{number}")
-        other.refresh(Route("bench", f"model-{number % 20}"))
-        other.save()
+        other = Run(run.host, run.host.session(f"other-{number}"))
+        for turn in range(3):
+            other.add(Message.of("user", f"Look into ticket {number}, part {turn}."))
+            asked = other.step(Route("bench", f"model-{number % 20}"))
+            for chunk in reply_chunks("Done."):
+                asked.feed(chunk)
+            asked.finish()
     run.host.close()
     return run.home
 
 
-def calls(host: Host) -> dict[str, Call]:
-    named = {
-        "session list": Call("GET", "/api/sessions"),
-        "settings": Call("GET", "/api/settings", SESSION),
-        "badge": Call("GET", "/api/badge", SESSION),
-        "lines under turns": Call("GET", "/api/turns", SESSION),
-        "session page": Call("GET", "/api/session", SESSION),
-        "findings": Call("GET", "/api/findings", SESSION),
-        "page as one file": Call("GET", "/api/export", SESSION),
-    }
-    for tool in ask(Api(host), named["session page"])["tools"]:
-        if any(argument["name"] == "query" for argument in tool["arguments"]):
-            body = dump_json({"name": tool["name"], "arguments": {"query": "module_17.py"}})
-            return named | {"first search": Call("POST", "/api/tool", SESSION, body)}
-    return named
+FIRST_ANSWERS = {
+    "overview": Call("GET", "/api/overview"),
+    "session list": Call("GET", "/api/sessions"),
+    "settings": Call("GET", "/api/settings", SESSION),
+    "badge": Call("GET", "/api/badge", SESSION),
+    "lines under turns": Call("GET", "/api/turns", SESSION),
+    "session page": Call("GET", "/api/session", SESSION),
+    "findings": Call("GET", "/api/findings", SESSION),
+    "page as one file": Call("GET", "/api/export", SESSION),
+}
+LATER_ANSWERS = {
+    "check for news": Call("GET", "/api/revision"),
+    "next page of the list": Call("GET", "/api/sessions", {"start": "50"}),
+    "search of the list": Call("GET", "/api/sessions", {"q": "ticket part", "sort": "saving"}),
+    "next page of the conversation": Call("GET", "/api/conversation", SESSION | {"start": "50"}),
+    "search of the conversation": Call("GET", "/api/search", SESSION | {"q": "module_17"}),
+}
+PAGES = {"list": ("#sessions", ".session-row"), "conversation": ("#session=test", ".message")}
 
 
 def ask(api: Api, request: Call) -> Json:
@@ -78,39 +92,66 @@ def ask(api: Api, request: Call) -> Json:
     return result
 
 
-def cpu_seconds(host: Host, request: Call) -> float:
+def cpu_seconds(host: Host, request: Call, used: Api | None = None) -> float:
     times = []
     for _ in range(3):
         gc.collect()
-        api, start = Api(host), time.process_time()
-        ask(api, request)
+        api = used or Api(host)
+        start = time.process_time()
+        while ask(api, request).get("unread"):
+            pass
         times.append(time.process_time() - start)
     return min(times)
 
 
-def seconds_to_draw(file: Path, chromium: str) -> float:
+def seconds_to_count(host: Host) -> float:
+    catalog = Catalog(host)
+    start = time.process_time()
+    catalog.refresh()
+    catalog.catch_up()
+    return time.process_time() - start
+
+
+def seconds_to_draw(url: str, chromium: str) -> dict[str, float]:
     from playwright.sync_api import sync_playwright
 
+    times = {}
     with sync_playwright() as playwright:
-        offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        page = playwright.chromium.launch(executable_path=chromium, args=offline).new_page()
-        tools = page.context.new_cdp_session(page)
-        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
-        page.goto(file.as_uri())
-        page.wait_for_selector(".plot svg")
-        metrics = tools.send("Performance.getMetrics")["metrics"]
-        return float(next(row["value"] for row in metrics if row["name"] == "TaskDuration"))
+        offline = [
+            "--disable-background-networking",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ]
+        browser = playwright.chromium.launch(executable_path=chromium, args=offline)
+        for name, (address, row) in PAGES.items():
+            page = browser.new_page()
+            tools = page.context.new_cdp_session(page)
+            tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+            page.goto(url + address)
+            page.wait_for_selector(row, timeout=120_000)
+            metrics = {
+                m["name"]: m["value"] for m in tools.send("Performance.getMetrics")["metrics"]
+            }
+            times[f"{name} drawn in Chromium"] = metrics["TaskDuration"]
+            page.close()
+    return times
 
 
 def measure(folder: Path, scale: int) -> dict[str, float]:
-    host = Host(home=build(folder, SMALL_STEPS * scale, SMALL_SESSIONS * scale))
-    requests = calls(host)
-    times = {name: cpu_seconds(host, request) for name, request in requests.items()}
+    with Host(home=build(folder, SMALL_STEPS * scale, SMALL_SESSIONS * scale)) as host:
+        host.session(stored=False).model_info(Route("bench", "model"))  # Loads the prices.
+        times = {"counting": seconds_to_count(host)}
+        times |= {name: cpu_seconds(host, request) for name, request in FIRST_ANSWERS.items()}
+        used = Api(host)
+        times |= {name: cpu_seconds(host, request, used) for name, request in LATER_ANSWERS.items()}
     if (chromium := shutil.which("chromium")) and find_spec("playwright"):
-        file = folder / "page.html"
-        file.write_text(ask(Api(host), requests["page as one file"])["html"], "utf-8")
-        times["drawn in Chromium"] = seconds_to_draw(file, chromium)
-    host.close()
+        command = [sys.executable, "-m", "dsh_core", "panel", "--no-open", "--port", "0"]
+        env = os.environ | {"DSH_PLUGINS_HOME": str(host.home)}
+        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                assert server.stdout
+                times |= seconds_to_draw(server.stdout.readline().strip(), chromium)
+            finally:
+                server.terminate()
     return times
 
 
@@ -123,7 +164,7 @@ def main() -> None:
             f"panel, {name}: {seconds * 1000:.1f} ms, and {large[name] * 1000:.1f} ms at {SCALE}x;"
             f" growth {growth:.2f} (target: linear, at most {MAX_GROWTH})"
         )
-    if "drawn in Chromium" not in small:
+    if "list drawn in Chromium" not in small:
         print("panel, drawn in Chromium: skipped, as Playwright or chromium is missing")
 
 

@@ -258,6 +258,9 @@ def test_a_replayed_subagent_leads_to_its_parent_once_that_is_saved(page, url, t
     parent = save_replay(LOG)["session"]
     page.get_by_role("link", name="Parent session").click()
     expect(page.locator(".session-head code")).to_have_text(parent)
+    tab(page, "Timeline").click()
+    page.get_by_role("button", name="Failure").click()  # DSH's log has two.
+    expect(page.locator(".report")).to_contain_text(["before message_stop", "overloaded"])
 
 
 @pytest.mark.parametrize(

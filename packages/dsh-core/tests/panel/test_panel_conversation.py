@@ -47,6 +47,19 @@ def test_a_turn_that_ends_in_an_error_shows_it(run):
     run.user("Go.")
     run.end_turn("error")
     assert outline(run) == ["user", "failure"]
+    assert get(run, "overview")["figures"]["troubles"] == 1
+
+
+def test_a_turn_counts_as_rescued_once_and_not_if_it_was_given_up(plugin, scripted):
+    def report(ctx, reply):
+        ctx.report("empty", "asked again")
+        ctx.report("empty", "asked again", gave_up=reply.text == "lost")
+
+    run = scripted({"p": plugin(llm_reply=report)})
+    for reply in ("saved", "lost", "saved"):
+        run.user("Go.")
+        run.step(reply)
+    assert get(run, "session")["figures"]["rescuedTurns"] == 2
 
 
 @pytest.mark.parametrize(

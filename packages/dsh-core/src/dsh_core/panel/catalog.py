@@ -5,16 +5,15 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 from dsh_core.panel.digest import Digest, Version, digest_of, pricing_stamp, stamp_of
 from dsh_core.panel.figures import Figures
 from dsh_core.panel.heading import bare_heading
 from dsh_core.runtime.host import Host
-from dsh_core.storage.database import StoreError
 from dsh_core.storage.sessions import SessionInfo
 
 _SECOND_TRY_SECONDS = 3600
+_SECOND_TRY_SESSIONS = 20
 
 
 @dataclass
@@ -78,7 +77,7 @@ class Catalog:
         try:
             digest = digest_of(self._host, one.id, one.saved, self.pricing)
             one.problem = ""
-        except StoreError as error:  # One damaged session must not hide the others.
+        except ValueError as error:  # One damaged session must not hide the others.
             one.problem = str(error)
         one.digest = digest or Digest(stamp_of(one.saved, self.pricing), one.digest.heading)
         one.figures = one.digest.figures
@@ -132,14 +131,15 @@ class Catalog:
             if one.info.frontend == "gateway" and not one.info.base:
                 by_client[one.info.agent, one.info.name].append(one)
         for sessions in by_client.values():
-            for failed, later in pairwise(sorted(sessions, key=lambda one: one.info.created)):
-                if _is_second_try(failed, later):
-                    yield later.id, failed.id
+            sessions.sort(key=lambda one: one.info.created)
+            for position, failed in enumerate(sessions):
+                if not failed.digest.has_reply and failed.figures and failed.figures.troubles:
+                    following = sessions[position + 1 : position + 1 + _SECOND_TRY_SESSIONS]
+                    if later := next((s for s in following if _is_second_try(failed, s)), None):
+                        yield later.id, failed.id
 
 
 def _is_second_try(failed: Listed, later: Listed) -> bool:
-    if failed.digest.has_reply or not (failed.figures and failed.figures.troubles):
-        return False
     task = failed.digest.heading.title
     is_same = bool(failed.info.name or (task and later.digest.heading.title.startswith(task)))
     return is_same and later.info.created - failed.saved[1] < _SECOND_TRY_SECONDS

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dsh_core.api.bill import Bill
 from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import Json
+from dsh_core.panel.logged_failures import logged_failures
 from dsh_core.runtime.billing.account import priced_exchanges
 from dsh_core.runtime.sessions.session import Session
 
@@ -121,8 +122,17 @@ def _happenings(
         event = compaction.event
         if event.seq >= first_seq:
             yield event.time / 1000, routes_by_seq.get(event.seq, route), Figures(compactions=1)
+    for failure in logged_failures(session.history, activities):
+        if failure.seq >= first_seq:
+            yield failure.time / 1000, route, Figures(troubles=1)
+    yield from _reported(activities, route)
+
+
+def _reported(activities: Sequence[Activity], route: str) -> Iterator[tuple[float, str, Figures]]:
+    """Each report goes to the route of the request before it."""
     route = next((activity.text for activity in activities if activity.is_request), route)
-    rescued: set[int] = set()
+    # A turn counts once, and not at all if it was stopped or given up in the end.
+    settled = {a.turn for a in activities if a.kind == "stop" or a.data.get("gave_up")}
     for activity in activities:
         seconds = activity.time / 1000
         if activity.is_request:
@@ -131,8 +141,8 @@ def _happenings(
             yield seconds, route, Figures(troubles=1)
         elif count := repair_count(activity):
             yield seconds, route, Figures(repairs=count)
-        elif activity.kind in RESCUE_KINDS and activity.turn not in rescued:
-            rescued.add(activity.turn)
+        elif activity.kind in RESCUE_KINDS and activity.turn not in settled:
+            settled.add(activity.turn)
             yield seconds, route, Figures(rescued_turns=1)
 
 

@@ -17,8 +17,9 @@ from dsh_core.panel.conversation import Row, Rows
 from dsh_core.panel.figures import repair_count, tallies, total
 from dsh_core.panel.heading import read_heading
 from dsh_core.panel.kept_files import KeptFile, kept_files
+from dsh_core.panel.logged_failures import logged_failures
 from dsh_core.panel.messages import ShownMessage, shown_messages
-from dsh_core.panel.timeline import LANGUAGES, Entry, Steps, entries, failed_turns
+from dsh_core.panel.timeline import LANGUAGES, Entry, Steps, entries
 from dsh_core.runtime.plugins.discovery import Plugin
 from dsh_core.runtime.sessions.session import Session
 
@@ -32,7 +33,9 @@ class SessionPage:
         self._activities = activities
         self._updated = updated
         self._entries = list(entries(activities, self.steps))
-        self._entries += failed_turns(session.history, activities, self.steps)
+        for failure in logged_failures(session.history, activities):
+            step = max(self.steps.before(failure.seq), 1)
+            self._entries.append(Entry(f"e{failure.seq}", failure, step))
         self._findings: dict[Language, list[Json]] = {}
 
     def add_entries(self, others: Iterable[Entry]) -> None:

@@ -5,17 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple, get_args
 
-from msgspec.structs import replace
-
-from dsh_core.api.words import Language, Words
+from dsh_core.api.words import Language
 from dsh_core.model.events import Activity, Event
-from dsh_core.model.history import History
 from dsh_core.model.jsonio import Json
 from dsh_core.panel.figures import is_dated, repair_count
-from dsh_core.runtime.plugins.discovery import CORE
 
 LANGUAGES: tuple[Language, ...] = get_args(Language)
-_TURN_FAILED = Words("The turn ended with an error.", "本轮因出错而结束。")
 
 
 class Entry(NamedTuple):
@@ -75,16 +70,3 @@ def entries(activities: Sequence[Activity], steps: Steps) -> Iterator[Entry]:
         # Injecting and rewriting come just ahead of the request that they belong to.
         ahead = upcoming is not None and (activity.kind == "inject" or activity.seq == upcoming.seq)
         yield Entry(f"a{number}", activity, max(made + ahead, 1))
-
-
-def failed_turns(history: History, activities: Sequence[Activity], steps: Steps) -> Iterator[Entry]:
-    """DSH makes its own requests, and tells of a failure only in how the turn ends."""
-    reported = {activity.turn for activity in activities if activity.kind == "failure"}
-    for event in history.events:
-        reason = event.data.get("reason") if event.type == "turn/end" else None
-        turn = event.data.get("turn", 0)
-        if isinstance(reason, dict) and reason.get("kind") == "error" and turn not in reported:
-            details = {name: value for name, value in reason.items() if name != "kind"}
-            failure = Activity(CORE, "failure", "", details, event.time, event.seq, turn, 0)
-            failure = replace(failure, phrase=_TURN_FAILED.fill())
-            yield Entry(f"t{event.seq}", failure, max(steps.before(event.seq), 1))

@@ -51,6 +51,7 @@ export function liveSession(call, session, { linkTo, place = placeInMemory() } =
     const summary = await call('GET', 'session', query).catch((error) => {
       if (error.status !== 404) throw error
     })
+    if (!element.isConnected) return
     missing.show(!summary)
     page.element.hidden = !summary
     place.name(summary ? titleOf(summary.heading) : session)

@@ -38,7 +38,7 @@ export function watched(view, place, revision) {
       hasMoved = false
       seen = (await view.update()) ? undefined : now
       waiting.remove()
-      if (!hasMoved) place.arrive()
+      if (!hasMoved && element.isConnected) place.arrive()
     }
     banner.hidden = true
     return seen === undefined ? 0 : POLL_MS + RESTS_PER_LOAD * (performance.now() - started)
