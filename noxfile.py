@@ -76,6 +76,16 @@ def installs(session: nox.Session) -> None:
 
 
 @nox.session
+def firefox(session: nox.Session) -> None:
+    """The panel's own pages in the system's Firefox."""
+    install_everything(session, "unit", "peers")
+    # The pinned release sends a WebDriver BiDi command that Firefox 153 does not have.
+    session.install("playwright==1.58.0")
+    tests = ("tests/browser/test_panel_pages.py", "tests/browser/test_standalone_panel.py")
+    session.run("pytest", "-q", *tests, env={"BROWSER_UNDER_TEST": "firefox"})
+
+
+@nox.session
 def real_model(session: nox.Session) -> None:
     """Stream from llama.cpp through the gateway. It downloads a small model."""
     server = shutil.which("llama-server")

@@ -35,7 +35,7 @@ def page(browser):
     context = browser.new_context(locale="en-US", reduced_motion=None if IN_FIREFOX else "reduce")
     context.set_default_timeout(PATIENCE_MS)
     page, surprises = context.new_page(), []
-    page.on("pageerror", surprises.append)
+    page.on("pageerror", lambda error: surprises.append(error))
     page.on("dialog", lambda dialog: (surprises.append(dialog.message), dialog.dismiss()))
     yield page
     context.close()
