@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from dsh_core import Host, PluginSpec, Settings
 from dsh_core.cli.main import cli
+from dsh_core.frontends.replay import terminal
 from dsh_core.frontends.replay.scan import cache, workers
 
 ANSWERED = json.loads((Path(__file__).with_name("logs") / "answered.json").read_bytes())
@@ -214,3 +215,11 @@ def test_no_saving_is_promised_where_the_gateway_leaves_requests_alone(
     for model in ("claude-opus-4-6", "deepseek-flash"):
         text = text.replace(model, "claude-opus-6")
     assert play(write(json.loads(text)))[0].bill.left_alone == left_alone
+
+
+def test_progress_moves_within_one_log(place_logs, scan, monkeypatch):
+    monkeypatch.setattr(terminal, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(terminal, "_LOGGED_SECONDS", 0)
+    lines = scan(place_logs("pi") / "session.jsonl").err.splitlines()
+    assert len(set(lines)) > 3
+    assert lines[-1] == "Scanning 100%"

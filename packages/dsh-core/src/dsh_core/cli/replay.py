@@ -81,6 +81,7 @@ def replay_command(
             recording,
             settings=settings,
             save=save,
+            name="" if file else "example",
             source=str(file.path.absolute()) if file else "",
             on_request=log.write if log else None,
             on_progress=stack.enter_context(closing(Progress("Replaying"))),

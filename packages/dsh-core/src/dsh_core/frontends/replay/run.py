@@ -50,12 +50,13 @@ def replay(
     *,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     save: bool = False,
+    name: str = "",
     source: str = "",
     copied: int = 0,
     on_request: Callable[[Request], None] | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Outcome:
-    """`source` says where the recording is, and `copied` is as for `Playback`."""
+    """`name` and `source` are as for `Session.describe`, and `copied` is as for `Playback`."""
     header = recording.header
 
     def replay_id(recorded_id: str) -> str:
@@ -84,7 +85,7 @@ def replay(
             settings=settings,
             stored=save,
         )
-        session.describe(agent=recording.agent, name=header.id, source=source)
+        session.describe(agent=recording.agent, name=name or header.id, source=source)
         on_request = on_request or (lambda request: None)
         playback = Playback(Run(host, session), clock, on_request, copied)
         try:

@@ -58,13 +58,9 @@ class Scanner:
 
     def _summarize(self, jobs: Sequence[Job]) -> dict[Log, Summary]:
         made = {}
-        total = sum(job.log.size + 1 for job in jobs)
-        done = 0
-        for log, summary in summaries(self.host, jobs, self.agents):
+        for log, summary in summaries(self.host, jobs, self.agents, self.on_progress):
             made[log] = summary
             self.cache.put(log, summary)
-            done += log.size + 1
-            self.on_progress(done / total)
         return made
 
 

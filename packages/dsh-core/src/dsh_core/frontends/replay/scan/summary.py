@@ -3,7 +3,7 @@
 import hashlib
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -84,14 +84,16 @@ class Summary(Struct, omit_defaults=True):
     is_torn: bool = False
 
 
-def summarize(host: Host, log: Log, copied: int, agents: Collection[str]) -> Summary:
+def summarize(
+    host: Host, log: Log, copied: int, agents: Collection[str], on_progress: Callable[[float], None]
+) -> Summary:
     """With `agents`, another agent's log is only recognised."""
     try:
         with blamed_on(log):
             recording = open_recording(log)
             if agents and reader_name(recording.agent) not in agents:
                 return Summary(log.stamp, recording.agent)
-            outcome = replay(host, recording, copied=copied)
+            outcome = replay(host, recording, copied=copied, on_progress=on_progress)
     except InputError as error:
         return Summary(log.stamp, problem=mask_secrets(str(error)))
     except OSError as error:

@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, NamedTuple
 
 from dsh_core.engine import Host
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _BYTES_PER_WORKER = 1 << 20
 """Less is replayed before another process has started."""
+_WAIT_SECONDS = 0.5
 _MOST_WORKERS = 61  # Windows' limit.
 
 
@@ -28,16 +30,25 @@ class Job(NamedTuple):
 
 
 def summaries(
-    host: Host, jobs: Sequence[Job], agents: Collection[str]
+    host: Host, jobs: Sequence[Job], agents: Collection[str], on_progress: Callable[[float], None]
 ) -> Iterator[tuple[Log, Summary]]:
     """As they are done. Each process holds one session at a time."""
-    size = sum(job.log.size for job in jobs)
-    count = min(_cores(), len(jobs), size // _BYTES_PER_WORKER, _MOST_WORKERS)
+    total = sum(job.log.size for job in jobs)
+    done = 0
+
+    def show(underway: float = 0) -> None:
+        on_progress((done + underway) / max(total, 1))
+
+    count = min(_cores(), len(jobs), total // _BYTES_PER_WORKER, _MOST_WORKERS)
     if count > 1:
-        yield from _from_workers(count, jobs, agents)
+        made = _from_workers(count, jobs, agents, show)
     else:
         gc.freeze()
-        yield from ((job.log, _summarize(host, job, agents)) for job in jobs)
+        made = ((job.log, _summarize(host, job, agents, show)) for job in jobs)
+    for log, summary in made:
+        done += log.size
+        yield log, summary
+        show()
 
 
 def _cores() -> int:
@@ -46,26 +57,37 @@ def _cores() -> int:
     return os.cpu_count() or 1
 
 
-def _summarize(host: Host, job: Job, agents: Collection[str]) -> Summary:
-    summary = summarize(host, job.log, job.copied, agents)
+def _summarize(
+    host: Host, job: Job, agents: Collection[str], on_bytes: Callable[[float], None]
+) -> Summary:
+    log = job.log
+    summary = summarize(host, log, job.copied, agents, lambda share: on_bytes(share * log.size))
     gc.collect()  # A session refers to itself, so nothing else frees it soon.
     return summary
 
 
 def _from_workers(
-    count: int, jobs: Sequence[Job], agents: Collection[str]
+    count: int, jobs: Sequence[Job], agents: Collection[str], on_wait: Callable[[], None]
 ) -> Iterator[tuple[Log, Summary]]:
     # A scan that has nothing new to read is too short to load these.
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
     from multiprocessing import get_context
 
     # Not forked, since SQLite's connections must not cross into another process.
     pool = ProcessPoolExecutor(count, get_context("spawn"), _start_worker, gc.get_threshold())
+    finished: SimpleQueue[Future[Summary]] = SimpleQueue()
     largest_first = sorted(jobs, key=lambda job: -job.log.size)
     try:
         logs = {pool.submit(_work, job, agents): job.log for job in largest_first}
-        for future in as_completed(logs):
-            yield logs[future], future.result()
+        for future in logs:
+            future.add_done_callback(finished.put)
+        while logs:
+            try:
+                future = finished.get(timeout=_WAIT_SECONDS)
+            except Empty:
+                on_wait()
+            else:
+                yield logs.pop(future), future.result()
     except BrokenExecutor:
         raise InputError(
             "a process of the scan was ended, perhaps for lack of memory; narrow the scan with "
@@ -90,7 +112,7 @@ def _end_with(parent: "BaseProcess") -> None:
 
 
 def _work(job: Job, agents: Collection[str]) -> Summary:
-    return _summarize(_workers_host(), job, agents)
+    return _summarize(_workers_host(), job, agents, lambda size: None)
 
 
 @cache
