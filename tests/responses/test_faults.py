@@ -126,6 +126,7 @@ BENT_STREAMS = {
 @pytest.mark.parametrize("form", BENT_STREAMS)
 def test_a_bent_stream_passes_if_healthy_and_is_repaired_if_not(rig, form):
     healthy = frames(CREATED, *BENT_STREAMS[form]("All is well."))
+    healthy.append(b"data: [DONE]\n\n")
     assert rig.start().raw(Answer(raw=healthy), input="One.") == b"".join(healthy)
     broken = frames(CREATED, *BENT_STREAMS[form](as_text("read", path="a")))
     raw = rig.raw(Answer(raw=broken), input="Two.")

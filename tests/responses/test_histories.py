@@ -64,6 +64,52 @@ def test_a_reply_that_broke_off_after_its_reasoning_is_no_obstacle(rig, later):
     assert (rig.kinds, refusals(rig)) == (["function_call"], [])
 
 
+def called(call_id, **more):
+    return {"type": "function_call", "call_id": call_id, "name": "read", "arguments": "{}", **more}
+
+
+def output(call_id, **more):
+    return {"type": "function_call_output", "call_id": call_id, "output": "hunter2", **more}
+
+
+LATER = [{"role": "assistant", "content": "Waiting."}, {"role": "user", "content": "And now?"}]
+VALID_HISTORIES = {
+    "a late result": [called("a", **{"async": True}), *LATER, *LATER, output("a")],
+    "two outputs": [called("a"), output("a"), *LATER, output("a")],
+    "an output of no call": [output(None, name="monitor")],
+    "a note before the result": [called("a"), {"role": "developer", "content": "Ok."}, output("a")],
+    "a compaction before the result": [called("a"), {"type": "compaction"}, output("a")],
+    "a built-in tool": [
+        {"type": "local_shell_call", "call_id": "a"},
+        {"type": "local_shell_call_output", "id": "a", "output": "hunter2"},
+    ],
+}
+
+
+@whole
+@pytest.mark.parametrize("name", VALID_HISTORIES)
+def test_a_history_that_only_this_protocol_allows_is_not_mended(rig, name):
+    rig.items = [{"role": "user", "content": "Go."}, *VALID_HISTORIES[name]]
+    rig.start().raw("Done.")
+    assert rig.session and rig.provider.requests[0].body["input"] == rig.items
+
+
+@whole
+@pytest.mark.parametrize("name", VALID_HISTORIES)
+def test_no_output_gets_past_a_required_redactor(rig, name):
+    rig.items = [{"role": "user", "content": "Go."}, *VALID_HISTORIES[name]]
+    rig.start(plugin(required=True, tool_result=lambda: "[redacted]")).raw("Done.")
+    assert not any(b"hunter2" in request.raw for request in rig.provider.requests)
+
+
+@whole
+def test_a_history_that_would_be_refused_is_mended(rig):
+    patch = {"type": "custom_tool_call", "call_id": "p", "name": "apply_patch", "input": "{ x"}
+    rig.items = [{"role": "user", "content": "Go."}, patch, called("a"), output("gone")]
+    rig.start().say("Go on.", "Done.")
+    assert patch in rig.sent and refusals(rig) == []
+
+
 @whole
 def test_compact_returns_no_message_of_a_plugins(rig):
     rig.start(plugin(agent_pre_step=lambda: [Inject("From a plugin.")])).say("Go.", "Done.")

@@ -178,6 +178,14 @@ def test_a_call_of_a_built_in_tool_is_the_clients_to_answer(rig):
     assert rig.sent.index(output) + 1 == rig.sent.index(rig.items[-2])
 
 
+def test_an_asynchronous_call_passes_as_it_came(rig):
+    rig.start().say("Go.", ToolCall("", "read", '{"path": "a"}', extra={"async": True}))
+    assert [(item["async"], item["arguments"]) for item in rig.output] == [(True, '{"path": "a"}')]
+    session = rig.session
+    rig.answer("ok", "Done.")
+    assert (rig.sent, rig.session) == (rig.items[:-1], session)
+
+
 def test_a_required_plugin_lets_no_call_pass_that_it_cannot_judge(rig):
     rig.start(plugin(required=True, tool_call=lambda: None))
     assert b"shell_call" not in rig.raw(SHELL, input="Go.")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dsh_core.formats.responses_events import EventWriter
-from dsh_core.formats.responses_items import CALL_FIELDS, PART_SEPARATORS, call_of
+from dsh_core.formats.responses_items import PART_SEPARATORS, call_of
 from dsh_core.formats.responses_outgoing import Outgoing
 from dsh_core.formats.responses_output import CallForms, call_item, new_item
 from dsh_core.formats.responses_stream import Incoming, ResponsesDecoder
@@ -62,7 +62,7 @@ class ResponsesEncoder:
     def forward_unread(self) -> None:
         """Send the events of hosted tools and other items that no stage reads."""
         for outgoing in self._open.values():
-            if outgoing.item["type"] not in (*CALL_FIELDS, *PART_SEPARATORS):
+            if outgoing.source and outgoing.source.is_unread:
                 outgoing.forward_all()
 
     def close_answer(self) -> None:

@@ -45,15 +45,15 @@ def messages_from_items(items: Iterable[Any]) -> list[Message]:
 def grouped(items: Iterable[Any]) -> list[Group]:
     """Neighbouring items that the model wrote are one reply."""
     groups: list[Group] = []
-    hosted_calls: set[Any] = set()
+    roles = _Roles()
     for item in items:
-        role = _role_of(item, hosted_calls)
+        role = roles.of(item)
         if role == "assistant" and groups and groups[-1].role == role:
             groups[-1].items.append(item)
             continue
         group = Group(role, [item])
         # Nothing may stand between a reply and its results, so such items go with the next one.
-        while role == "tool" and groups and groups[-1].role == OTHER_ROLE:
+        while role == "tool" and groups and _is_no_message(groups[-1]):
             group.items[:0] = groups.pop().items
         groups.append(group)
     return groups
@@ -66,7 +66,7 @@ def message_from_group(group: Group) -> Message:
     item = items[-1]
     if role == "tool":
         blocks = map(_block_from_part, parts_of(item.get("output")))
-        return Message(tuple(blocks), role=role, tool_call_id=str(item.get("call_id")))
+        return Message(tuple(blocks), role=role, tool_call_id=str(item.get("call_id") or ""))
     if type_of(item) == "message":
         return Message(tuple(map(_block_from_part, parts_of(item.get("content")))), role=role)
     return Message((_opaque(item),), role=role)
@@ -86,7 +86,7 @@ def block_from_item(item: Json, follows_reasoning: bool = False) -> Block:
     """An item that follows reasoning is tied to it by its id."""
     kind = type_of(item)
     tie = {"followsReasoning": True} if follows_reasoning else {}
-    if kind in CALL_FIELDS:
+    if is_plain_call(item):
         rest = other_fields(item, "call_id", CALL_FIELDS[kind])
         return ToolCall(*call_of(item), {"item": rest, **tie})
     if kind == "reasoning":
@@ -102,6 +102,11 @@ def block_from_item(item: Json, follows_reasoning: bool = False) -> Block:
 def type_of(item: Json) -> str:
     """A message may leave its type out, and so may a reference to a stored item."""
     return str(item.get("type") or ("message" if "role" in item else "item_reference"))
+
+
+def is_plain_call(item: Json) -> bool:
+    """Of a function or a custom tool. The result of an `async` one may come in any later step."""
+    return item.get("type") in CALL_FIELDS and not item.get("async")
 
 
 def call_of(item: Json) -> tuple[str, str, str]:
@@ -150,32 +155,59 @@ def parts_of(content: Any) -> list[Json]:
 
 
 def is_for_client(item: Json) -> bool:
-    """Whether it is a call of a built-in tool that the client must answer."""
+    """Whether it is a call that the client must answer, and no plain one."""
     kind = item.get("type")
     if kind == "shell_call":
         return (item.get("environment") or {}).get("type") in (None, "local")
+    if kind in CALL_FIELDS:
+        return not is_plain_call(item)
     return kind in _CLIENT_CALLS or item.get("execution") == "client"
 
 
-def _role_of(item: Any, hosted_calls: set[Any]) -> str:
-    """Adds to `hosted_calls`, whose outputs the provider writes within its reply."""
-    if not isinstance(item, dict):
-        raise InputError("an item must be an object")
-    kind = type_of(item)
-    if kind in RESULT_TYPES:
-        return "tool"
-    if kind in CALL_FIELDS or kind == "reasoning":
+class _Roles:
+    """Tells whose each item of a history is. Give it them in order."""
+
+    def __init__(self) -> None:
+        self._hosted_calls: set[Any] = set()
+        """The provider writes their outputs, within its reply."""
+        self._results_due: dict[Any, int] = {}
+
+    def of(self, item: Any) -> str:
+        if not isinstance(item, dict):
+            raise InputError("an item must be an object")
+        kind = type_of(item)
+        call_id = item.get("call_id")
+        if kind in RESULT_TYPES:
+            return self._of_result(item)
+        if kind in CALL_FIELDS:
+            self._results_due[call_id] = self._results_due.get(call_id, 0) + is_plain_call(item)
+            return "assistant"
+        if kind == "reasoning":
+            return "assistant"
+        if "role" in item:
+            return str(item["role"]).lower()
+        if kind in COMPACTIONS or kind == COMPACTION_TRIGGER:
+            return "user"  # As a summary is, and the request for one.
+        if kind.endswith(_INPUT_ENDINGS) or "recipient" in item:
+            is_hosted = item.get("execution") == "server" or call_id in self._hosted_calls
+            return "assistant" if is_hosted else OTHER_ROLE
+        if call_id and not is_for_client(item):
+            self._hosted_calls.add(call_id)
         return "assistant"
-    if "role" in item:
-        return str(item["role"]).lower()
-    if kind in COMPACTIONS or kind == COMPACTION_TRIGGER:
-        return "user"  # As a summary is, and the request for one.
-    if kind.endswith(_INPUT_ENDINGS) or "recipient" in item:
-        is_hosted = item.get("execution") == "server" or item.get("call_id") in hosted_calls
-        return "assistant" if is_hosted else OTHER_ROLE
-    if item.get("call_id") and not is_for_client(item):
-        hosted_calls.add(item["call_id"])
-    return "assistant"
+
+    def _of_result(self, item: Json) -> str:
+        """The API also takes a call's second output, and one that names a tool and no call."""
+        call_id = item.get("call_id")
+        due = self._results_due.get(call_id)
+        if due == 0 or (call_id is None and item.get("name")):
+            return OTHER_ROLE
+        if due:
+            self._results_due[call_id] = due - 1
+        return "tool"
+
+
+def _is_no_message(group: Group) -> bool:
+    return group.role == OTHER_ROLE or group.items[0].get("type") in COMPACTIONS
 
 
 def _block_from_part(part: Json) -> Block:

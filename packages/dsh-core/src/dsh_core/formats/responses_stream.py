@@ -14,6 +14,7 @@ from dsh_core.formats.responses_items import (
     block_from_item,
     escaped,
     is_for_client,
+    is_plain_call,
 )
 from dsh_core.model.chunks import (
     BlockEnd,
@@ -93,6 +94,8 @@ class Incoming:
     item: Json
     """As it was added, and once it is done, all of it."""
     follows_reasoning: bool
+    is_unread: bool
+    """No stage reads it, as with a hosted tool's."""
     events: deque[Event] = field(default_factory=deque)
     """Those that the client does not have yet."""
     pieces: list[str] = field(default_factory=list)
@@ -145,6 +148,9 @@ class ResponsesDecoder:
     def _delta(self, channel: Channel, data: Json, frame: bytes, number: int) -> list[Chunk]:
         incoming = self._find(data, data.get("item_id")) or next(reversed(self.items), None)
         text = data["delta"]
+        if incoming and incoming.is_unread:
+            incoming.events.append(Event(data, frame, number))
+            return []
         if not incoming or incoming.type != channel.item_type or incoming.block:
             raise TypeError("a delta of no open item")
         if type(text) is not str:
@@ -176,7 +182,7 @@ class ResponsesDecoder:
             incoming.events.append(Event(data, frame, number))
             return self._end(incoming, item)
         incoming = self._add(item, data)
-        if incoming.type not in CALL_FIELDS:
+        if not is_plain_call(item):
             incoming.events.append(Event(data, frame, number))
             # A message may turn out to be a refusal, so it starts with its first text.
             return [] if incoming.type == "message" else self._start(incoming, incoming.type)
@@ -191,7 +197,8 @@ class ResponsesDecoder:
     def _add(self, item: Json, data: Json) -> Incoming:
         last = self.items[-1] if self.items else None
         follows = last is not None and (last.follows_reasoning or last.type == "reasoning")
-        incoming = Incoming(len(self.items), item["type"], item, follows)
+        is_unread = not (item["type"] in PART_SEPARATORS or is_plain_call(item))
+        incoming = Incoming(len(self.items), item["type"], item, follows, is_unread)
         self.items.append(incoming)
         for place in (data.get("output_index"), item.get("id"), item.get("call_id")):
             if place is not None:

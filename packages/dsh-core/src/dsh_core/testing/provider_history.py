@@ -101,7 +101,7 @@ def _read_item(item: Json) -> Entry:
     if kind in ("function_call_output", "custom_tool_call_output"):
         result = {"type": "tool_result", "tool_use_id": item["call_id"]}
         return Entry("tool", [result | {"content": _read_parts(item["output"])}])
-    if kind == "compaction":
+    if kind == "compaction" and "encrypted_content" in item:
         return Entry("user", [item | json.loads(base64.b64decode(item["encrypted_content"]))])
     return Entry("assistant" if kind.endswith("_call") else item.get("role", "other"), [item])
 

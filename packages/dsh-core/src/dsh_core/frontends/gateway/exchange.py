@@ -147,6 +147,10 @@ class Exchange:
             raise InputError("its messages have an unknown form") from None
         if len(request.entries) <= request.prompt_length:
             raise InputError("it has no messages")
+        host = self._services.index.host
+        may_redact = host.has_hook("tool_result") and host.has_required_plugin()
+        if may_redact and request.has_unread_results:
+            raise InputError("it has the output of a built-in or asynchronous tool")
         return request
 
     async def _send(self, body: bytes | None) -> UpstreamResponse:

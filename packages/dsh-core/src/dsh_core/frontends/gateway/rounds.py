@@ -194,6 +194,7 @@ class Rounds:
         if not content.is_eof():  # Read to its end, the connection can be used again.
             with suppress(TimeoutError):
                 await asyncio.wait_for(content.wait_eof(), _LINGER_SECONDS)
+        self._feed(reader.feed(content.read_nowait()), self._watchdog)
 
     def _feed(self, events: Sequence[ServerEvent], watchdog: Watchdog) -> None:
         relay = self._relay
@@ -202,6 +203,8 @@ class Rounds:
                 if not relay.ended:
                     watchdog.feeding = event
                     relay.feed(event)
+                else:
+                    relay.feed_late(event)
         finally:
             watchdog.feeding = None
 

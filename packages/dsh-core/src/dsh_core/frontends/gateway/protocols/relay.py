@@ -61,6 +61,9 @@ class Relay:
         """Raises `InputError` for bad JSON."""
         raise NotImplementedError
 
+    def feed_late(self, event: ServerEvent) -> None:
+        """For an event that follows the provider's last word."""
+
     def closing(self) -> list[Chunk]:
         """The stream's last chunks, ending in its finish; nothing if it had none."""
         raise NotImplementedError

@@ -54,6 +54,11 @@ class ClientRequest:
         return asked_lifetime(self.body)
 
     @property
+    def has_unread_results(self) -> bool:
+        """It holds the output of a tool in a form that `tool_result` is not given."""
+        return False
+
+    @property
     def end_user(self) -> str | None:
         """Whom the client says that it asks for, where many people share one API key."""
         metadata = self.body.get("metadata")

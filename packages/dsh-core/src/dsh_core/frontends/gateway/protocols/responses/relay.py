@@ -28,7 +28,7 @@ from dsh_core.model.messages import Block, Message
 
 _OPENINGS = frozenset({"response.created", "response.queued", "response.in_progress"})
 _ENDINGS = frozenset({"response.completed", "response.incomplete", "response.failed", "error"})
-_NO_DATA = (b"", b"[DONE]")
+_DONE = b"[DONE]"
 _OUTPUT_KEYS = ("output_tokens", "output_tokens_details", "cost", "cost_details")
 _HARMLESS_CALLS = ("tool_search_call", "mcp_approval_request")
 _NO_USAGE = {
@@ -55,6 +55,7 @@ class ResponsesRelay(Relay):
         self._added_tools: set[str] = set()
         self._head: Json | None = None
         """The response with which the client's stream began."""
+        self._done_frame = b""
         self._own_id = f"resp_{secrets.token_hex(24)}"
         self._whole_id: Any = None
         self._continues = False
@@ -81,7 +82,7 @@ class ResponsesRelay(Relay):
         self._ending = []
 
     def feed(self, event: ServerEvent) -> None:
-        data: Any = load_json(event.data) if event.data not in _NO_DATA else None
+        data: Any = load_json(event.data) if event.data not in (b"", _DONE) else None
         is_object = type(data) is dict
         kind = str(data.get("type") or (data.get("error") and "error")) if is_object else ""
         if self.unreadable or not is_object:
@@ -114,6 +115,10 @@ class ResponsesRelay(Relay):
         if self._writer.waiting and not self._encoder.is_holding:
             self._writer.forward_waiting()
 
+    def feed_late(self, event: ServerEvent) -> None:
+        if event.data == _DONE:  # Some servers add it, as in Chat Completions.
+            self._done_frame = event.raw
+
     def closing(self) -> list[Chunk]:
         return [] if self.unreadable else self._closing
 
@@ -124,6 +129,7 @@ class ResponsesRelay(Relay):
         self._encoder.close()
         if self._ending:
             self._forward_lifecycle(self._ending[-1])
+            self.out.append(self._done_frame)
             return
         response = self._final(self._own_ending(finish))  # The gateway ends it.
         self._writer.write({"type": f"response.{response['status']}", "response": response})

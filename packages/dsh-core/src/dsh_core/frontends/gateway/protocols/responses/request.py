@@ -15,6 +15,7 @@ from dsh_core.formats.responses_items import (
     Group,
     call_of,
     grouped,
+    is_plain_call,
     is_text,
     message_from_group,
     parts_of,
@@ -57,6 +58,7 @@ class ResponsesRequest(ClientRequest):
         if body.get("background"):
             raise InputError("the provider holds its reply")
         self.declared = declared_tools(body, items)
+        self._groups = groups
         self.was_changed = False
         """The provider has been sent another history than the client's."""
         self.returns_history = endpoint == "compact"
@@ -90,6 +92,16 @@ class ResponsesRequest(ClientRequest):
     def is_stored(self) -> bool:
         """The provider keeps the response, and a later request may go on from its id."""
         return self.body.get("store") is not False
+
+    @property
+    def has_unread_results(self) -> bool:
+        others = (
+            item
+            for role, items in self._groups
+            if role != "assistant"
+            for item in (items[:-1] if role == "tool" else items)
+        )
+        return any("output" in item for item in others)
 
     @property
     def cache_seconds(self) -> float | None:
@@ -181,7 +193,7 @@ def declared_tools(body: Json, items: Sequence[Json]) -> Tools:
 
 def _is_paused(last: Json) -> bool:
     """Clients ask again after a reply that broke off. A prefill is a message of their own."""
-    return bool(last.get("id")) if type_of(last) == "message" else type_of(last) not in CALL_FIELDS
+    return bool(last.get("id")) if type_of(last) == "message" else not is_plain_call(last)
 
 
 def _is_instructions(entry: Entry) -> bool:
@@ -194,9 +206,9 @@ def _entry(group: Group) -> Entry:
     call_id = None
     if role == "assistant":
         text = "".join([text_of(item) for item in items if type_of(item) == "message"])
-        key = reply_key(text, [call_of(item) for item in items if item.get("type") in CALL_FIELDS])
+        key = reply_key(text, [call_of(item) for item in items if is_plain_call(item)])
     elif role == "tool":
-        call_id = str(last.get("call_id"))
+        call_id = str(last.get("call_id") or "")
         key = content_key(role, call_id, _for_key(last.get("output")))
     elif type_of(last) == "message":
         key = content_key(role, None, _for_key(last.get("content")))
