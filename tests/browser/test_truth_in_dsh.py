@@ -219,6 +219,13 @@ def test_while_python_is_down_the_page_says_so_and_then_recovers(page, dsh, host
     expect(touched.locator(".dsh-plugins-line")).to_have_text(f"Plugins · {line}")
     assert not list((dsh.home / "bridge" / "outages").iterdir())
 
+    dsh.kill_python(for_good=True)  # This time the page has its scripts already.
+    page.get_by_role("tab", name="Plugins").click()
+    expect(page.get_by_role("alert").first).to_contain_text("not running")
+    dsh.mend_python()
+    expect(page.locator('[data-view="session"]')).to_contain_text(line)
+    expect(page.get_by_role("alert")).to_have_count(0)
+
 
 def test_the_capsule_follows_the_composers_model(page, dsh, host):
     host.settings.save("provider:deepseek-official", "thinking-guard", {"dsmlSplit": False})

@@ -10,7 +10,7 @@ const server = serverAt(new URL('./', import.meta.url).href)
 const sheets = [styleSheet()]
 const VIEWS = {
   capsule: (id) => sessionSettings(server, id, { compact: true }),
-  session: (id) => liveSession(server, id, {}),
+  session: (id) => liveSession(server, id),
   settings: () => sharedSettings(server),
   provider: (id) => providerSettings(server, id),
 }
