@@ -3,7 +3,7 @@
 import pytest
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 
-from dsh_core import Reasoning
+from dsh_core import Reasoning, ReasoningDelta, Stop, hookimpl
 from dsh_core.testing import call
 
 NEEDS = {
@@ -53,7 +53,9 @@ def test_without_the_plugins_these_packages_are_refused(provider, agent, model, 
 
 
 def test_a_provider_that_refuses_reasoning_does_so_once(provider, agent, open_host, leaked):
-    refusals = play(provider, agent(open_host()), leaked, "invoke", {"refuses_reasoning": True})
+    host = open_host()
+    for _ in range(2):  # A server may build an agent for each request.
+        refusals = play(provider, agent(host), leaked, "invoke", {"refuses_reasoning": True})
     assert len(refusals) == 1
 
 
@@ -127,3 +129,26 @@ def test_the_responses_apis_reasoning_goes_back(
     thoughts = str([item for item in items if item.get("type") == "reasoning"])
     assert "First a." in thoughts
     assert "Enough." in thoughts
+
+
+@pytest.mark.parametrize("package", ["anthropic", "responses"])
+def test_thinking_that_a_stop_cut_off_is_not_sent_back(provider, agent, model, open_host, package):
+    class Impatient:
+        order = 700
+        held = 0
+
+        def feed(self, chunk):
+            return [chunk, Stop("Enough.")] if isinstance(chunk, ReasoningDelta) else None
+
+        @hookimpl
+        def llm_stream(self):
+            return [Impatient()]
+
+    provider.rules.signs_thinking = True
+    provider.add([Reasoning("Round and round. " * 20), "Never."], "Back.")
+    llm = model(package) if package == "anthropic" else model(use_responses_api=True)
+    client = agent(open_host(plugins={"impatient": Impatient()}), llm)
+    assert client.answer("Go.", how="stream") == "Enough."
+    assert client.answer("Go on.") == "Back."
+    assert not any(step.rejected for step in provider.steps)
+    assert b"Roun" not in provider.steps[-1].raw

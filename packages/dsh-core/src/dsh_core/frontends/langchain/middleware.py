@@ -10,7 +10,7 @@ from langchain.agents.middleware import AgentMiddleware, AgentState, ModelReques
 from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
 from langgraph.types import Command
 
-from dsh_core import Host, InputError, Json, Route
+from dsh_core import Host, InputError, Json
 from dsh_core.engine import Worker
 from dsh_core.frontends.langchain.relay import Relay
 from dsh_core.frontends.langchain.sessions import STAMP
@@ -44,7 +44,6 @@ class DshPlugins(AgentMiddleware[_State, Any]):
         self.host.resolve().checked()
         self._cwd = cwd
         self._on_notice = on_notice
-        self._wants_reasoning: dict[Route, bool] = {}
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -64,10 +63,7 @@ class DshPlugins(AgentMiddleware[_State, Any]):
 
     def _with_stand_in(self, request: ModelRequest[Any], relays: list[Relay]) -> ModelRequest[Any]:
         def bind(tools: list[Any], settings: Json) -> Relay:
-            known = self._wants_reasoning
-            relays.append(
-                Relay(self.host, self._cwd, self._on_notice, known, request, tools, settings)
-            )
+            relays.append(Relay(self.host, self._cwd, self._on_notice, request, tools, settings))
             return relays[-1]
 
         stand_in: Any = _StandIn(request.model, bind)

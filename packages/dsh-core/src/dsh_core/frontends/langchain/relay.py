@@ -7,6 +7,7 @@ calls and the calls of plugins' tools stay in the session, which adds them to ea
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, BaseMessage
@@ -19,6 +20,9 @@ from dsh_core.frontends.langchain.reply import HangUpError, ReplyReader
 from dsh_core.frontends.langchain.tokens import TokenStream
 from dsh_core.frontends.langchain.tools import Tools, allowed_tools
 
+_wants_reasoning: WeakKeyDictionary[engine.Host, dict[Route, bool]] = WeakKeyDictionary()
+"""For each route that has demanded its reasoning back, or refused it."""
+
 
 class Relay:
     """The agent invokes it as its model, bound to `tools` and `settings`."""
@@ -28,7 +32,6 @@ class Relay:
         host: engine.Host,
         cwd: str | PathLike[str] | None,
         on_notice: Callable[[str], object],
-        wants_reasoning: dict[Route, bool],
         request: ModelRequest[Any],
         tools: Sequence[Any],
         settings: Json,
@@ -38,7 +41,7 @@ class Relay:
         self._host = host
         self._cwd = cwd
         self._on_notice = on_notice
-        self._wants_reasoning = wants_reasoning
+        self._wants_reasoning = _wants_reasoning.setdefault(host, {})
         self._request = request
         self._tools = Tools(tools)
         self._settings = settings

@@ -93,6 +93,9 @@ class ReplyReader(BaseCallbackHandler):
         calls = add_ai_message_chunks(*pieces).tool_call_chunks if pieces else []
         written = {str(call["id"]): call["args"] for call in calls}
         blocks = list(blocks_of(reply, written if len(written) == len(calls) else None))
+        if self._step.stopped and self._open and isinstance(self._fed[-1][1], Reasoning):
+            # Its signature never came, and the provider would refuse it without one.
+            self._fed[-1] = (("reasoning", None), Reasoning(join_text(self._open)))
         out = self._end_open() + self._add_whole(blocks)
         if reply.usage_metadata and reply.usage_metadata["input_tokens"]:
             out += self._step.feed(_usage(reply.usage_metadata))
