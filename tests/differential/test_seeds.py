@@ -10,7 +10,7 @@ from .run import FRONTENDS
 USUAL_SEEDS = {
     "gateway-openai": [2, 3, 4],
     "gateway-anthropic": [1, 2, 3],
-    "gateway-responses": [1, 2, 3],
+    "gateway-responses": [1, 2, 22],
     "chat": [2, 3],
     "pydantic-ai": [3],
     "langchain": [1],

@@ -56,13 +56,29 @@ def ask_anthropic(url, messages):
     )
 
 
+def ask_responses(url, messages):
+    client = openai.OpenAI(base_url=f"{url}/v1", api_key="none")
+    tools = [{"type": "function", "name": "read", "parameters": PARAMETERS}]
+    *_, last = client.responses.create(
+        model="smol", input=messages, tools=tools, temperature=0, max_output_tokens=80, stream=True
+    )
+    items = last.response.output
+    thoughts = [part for item in items if item.type == "reasoning" for part in item.summary]
+    calls = [item for item in items if item.type == "function_call"]
+    return (
+        "".join(part.text for part in thoughts),
+        last.response.output_text,
+        [(call.name, json.loads(call.arguments)) for call in calls],
+    )
+
+
 @pytest.fixture
 def gateway(llama, dsh_home):
     with Host(strict=True) as host, in_background(Gateway(host, Options(llama))) as url:
         yield url
 
 
-@pytest.mark.parametrize("ask", [ask_openai, ask_anthropic])
+@pytest.mark.parametrize("ask", [ask_openai, ask_anthropic, ask_responses])
 def test_a_leaked_call_and_leaked_thinking_are_repaired(llama, gateway, ask):
     leak = '<tool_call>\n{"name": "read", "arguments": {"path": "NAME.txt"}}\n</tool_call>'
     messages = primed("Read NAME.txt", f"<think>I need NAME.txt.</think>\n{leak}", "gamma")
@@ -73,7 +89,7 @@ def test_a_leaked_call_and_leaked_thinking_are_repaired(llama, gateway, ask):
     assert calls == [("read", {"path": "gamma.txt"})]
 
 
-@pytest.mark.parametrize("ask", [ask_openai, ask_anthropic])
+@pytest.mark.parametrize("ask", [ask_openai, ask_anthropic, ask_responses])
 def test_a_plain_answer_is_the_same_as_without_the_gateway(llama, gateway, ask):
     messages = primed("Greet NAME.", "Hello, NAME!", "gamma")
     assert ask(gateway, messages) == ask(llama, messages) == ("", "Hello, gamma!", [])

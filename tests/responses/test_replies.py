@@ -224,7 +224,7 @@ def test_an_answer_that_was_cut_and_continued_is_one_message(rig):
 
 def test_a_reply_of_reasoning_alone_can_be_continued(rig):
     rig.start(plugin(llm_reply=lambda reply: [] if reply.text else [Continue("Answer.")]))
-    rig.say("Go.", THOUGHT, [THOUGHT, "Here."])
+    rig.say("Go.", THOUGHT, THOUGHT, [THOUGHT, "Here."])
     rig.say("More.", "Fine.")
     assert refusals(rig) == []
 

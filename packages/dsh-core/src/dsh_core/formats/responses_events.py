@@ -16,7 +16,8 @@ class EventWriter:
 
     def __init__(self, out: list[bytes]) -> None:
         self._out = out
-        self._count = 0
+        self._in_step: int | None = 0
+        """How many events have gone out, for as long as they are all the provider's, in order."""
         self._next_number = 0
         self.waiting: deque[Event] = deque()
         """Events of no item, which keep their place behind those that the stages hold."""
@@ -25,12 +26,15 @@ class EventWriter:
         while self.waiting and self.waiting[0].number < event.number:
             self.forward(self.waiting.popleft())
         data = event.data
-        if event.number == self._count and type(number := data.get(_NUMBER)) is int:
-            self._next_number = number
-        elif data.get(_NUMBER) not in (None, self._next_number):
-            changes = (changes or {}) | {_NUMBER: self._next_number}
+        number = data.get(_NUMBER)
+        if event.number == self._in_step:
+            self._in_step = event.number + 1
+            self._next_number = number if type(number) is int else self._next_number
+        else:
+            self._in_step = None
+            if number not in (None, self._next_number):
+                changes = (changes or {}) | {_NUMBER: self._next_number}
         self._out.append(_frame(data | changes) if changes else event.frame)
-        self._count += 1
         self._next_number += 1
 
     def forward_waiting(self) -> None:
@@ -40,7 +44,7 @@ class EventWriter:
     def write(self, data: Json) -> None:
         self.forward_waiting()
         self._out.append(_frame(data | {_NUMBER: self._next_number}))
-        self._count += 1
+        self._in_step = None
         self._next_number += 1
 
 
