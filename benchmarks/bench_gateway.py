@@ -1,4 +1,4 @@
-"""The gateway in both protocols, with every installed plugin active.
+"""The gateway in each protocol, with every installed plugin active.
 
 `dsh-plugins serve` runs as a child before a scripted provider, and the figures are the child's CPU
 time and memory, read from /proc (so Linux only).
@@ -40,7 +40,11 @@ from dsh_core import Message, Reasoning, ToolCall, replace
 from dsh_core.formats.openai_messages import message_from_openai, message_to_openai
 from dsh_core.testing.provider import Answer, ScriptedProvider
 
-PATHS = {"openai": "/v1/chat/completions", "anthropic": "/v1/messages"}
+PATHS = {
+    "openai": "/v1/chat/completions",
+    "anthropic": "/v1/messages",
+    "responses": "/v1/responses",
+}
 SETTINGS = {"reasoning-summary": {"models": [{"provider": "*", "model": "*"}], "warmup": False}}
 PROSE = "The cache in `store.py` is stale when a < b, so 我们 read it again.\n"
 KEY = "sk-benchmark"
@@ -77,7 +81,11 @@ def request_body(protocol: str, messages: list[Any], names: list[str]) -> bytes:
     tools: list[Any] = [{"name": name, "input_schema": {"type": "object"}} for name in names]
     if protocol == "openai":
         tools = [{"type": "function", "function": {"name": n, "parameters": {}}} for n in names]
-    return json.dumps({"model": "m", "stream": True, "tools": tools, "messages": messages}).encode()
+    history = {"messages": messages}
+    if protocol == "responses":
+        tools = [{"type": "function", "name": name, "parameters": {}} for name in names]
+        history = {"input": messages}
+    return json.dumps({"model": "m", "stream": True, "tools": tools, **history}).encode()
 
 
 @contextmanager
@@ -127,6 +135,9 @@ def tool_step(protocol: str, number: int) -> list[Any]:
         use = {"type": "tool_use", "id": id_, "name": "read", "input": {}}
         answer = {"type": "tool_result", "tool_use_id": id_, "content": result}
         return [{"role": "assistant", "content": [use]}, {"role": "user", "content": [answer]}]
+    if protocol == "responses":
+        item = {"type": "function_call", "call_id": id_, "name": "read", "arguments": "{}"}
+        return [item, {"type": "function_call_output", "call_id": id_, "output": result}]
     call = {"id": id_, "type": "function", "function": {"name": "read", "arguments": "{}"}}
     answer = {"role": "tool", "tool_call_id": id_, "content": result}
     return [{"role": "assistant", "tool_calls": [call]}, answer]
@@ -256,7 +267,7 @@ def main() -> None:
         print("gateway: skipped (it reads /proc)")
         return
     if transcripts := sys.argv[1:]:
-        for path, protocol in product(transcripts, PATHS):
+        for path, protocol in product(transcripts, ("openai", "anthropic")):
             real_run(path, protocol)
         return
     with (

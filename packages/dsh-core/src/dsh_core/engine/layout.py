@@ -34,14 +34,15 @@ class Layout:
             self.positions += last.positions
         for position in range(len(self.copies), len(self.seqs)):
             event = history.event(self.seqs[position])
-            copy = event.client if event else None
+            assert event and event.message
+            message = event.message
+            copy = event.client
             if copy is None and session.frontend.keeps_everything:
-                copy = ClientCopy(self.messages[position].id)
+                copy = ClientCopy(message.id)
             self.copies.append(copy)
             if copy is None:
                 continue
             if copy.kind != "notice":
-                message = self.messages[position]
                 self.entries.append(Entry(message.role, copy.key, message.tool_call_id))
                 self.positions.append(position)
             elif self.entries:
