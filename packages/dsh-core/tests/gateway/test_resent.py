@@ -7,7 +7,7 @@ import pytest
 
 from dsh_core import InputError, Message, load_json
 from dsh_core.engine import Outgoing
-from dsh_core.frontends.gateway.protocols import anthropic, openai_chat, resent
+from dsh_core.frontends.gateway.protocols import anthropic, openai_chat, resent, responses
 from dsh_core.frontends.gateway.protocols.resent import RecentBodies, each_written
 
 PATH = "/v1/messages"
@@ -50,6 +50,15 @@ def test_only_what_is_new_is_read():
     bodies.load(encoded(history(11, "Another task.")), PATH)
     second = anthropic.parse(PATH, bodies.load(encoded(history(13)), PATH), {})
     assert list(map(id, second.entries[:11])) == list(map(id, first.entries))
+
+
+def test_the_items_of_a_responses_request_are_reused():
+    bodies = RecentBodies()
+    data = json.dumps({"model": "m", "input": history(11)}).encode()
+    first, second = (bodies.load(data, "/responses") for _ in range(2))
+    assert first["input"][5] is second["input"][5]
+    fresh = responses.parse("/responses", load_json(data), {})
+    assert gist(responses.parse("/responses", second, {})) == gist(fresh)
 
 
 def test_protocols_share_nothing():
