@@ -21,6 +21,7 @@ EAGER = {
         "externalizeAtChars": 0,
         "keepRecentMessages": 2,
         "cooldownMessages": 0,
+        "retryEmpty": False,
         "archiveDir": ".dsh-task/archive",
         "reasoningDir": ".dsh-task/reasoning",
     }
