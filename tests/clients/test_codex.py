@@ -93,3 +93,16 @@ def test_what_the_providers_compaction_dropped_can_be_searched(provider, tmp_pat
     items = provider.steps[-1].items
     assert "compaction" in [item["type"] for item in items]
     assert "code word is pelican" in items[-1]["output"]
+
+
+def test_a_loop_is_ended_with_a_message(provider, tmp_path):
+    provider.script = lambda request: [THOUGHT, call("view_image", path="missing.png")]
+    assert "view_image" in run(provider, tmp_path, "gpt-5.5").stdout
+    assert len(provider.steps) < 15
+
+
+def test_endless_reasoning_is_cut_and_the_conversation_can_be_resumed(provider, tmp_path):
+    provider.add(Answer([Reasoning("Wait, " * 8000)], cut=60, delay=0.001), "Fine.", "Fine.")
+    assert run(provider, tmp_path, "gpt-5.5").stdout.strip()
+    assert launch(CODEX, provider, tmp_path, {}, CODEX.resuming("Again.")).stdout.strip() == "Fine."
+    assert provider.steps[-1].raw.count(b"Wait, ") < 400

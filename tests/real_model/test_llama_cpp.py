@@ -59,12 +59,15 @@ def ask_anthropic(url, messages):
 def ask_responses(url, messages):
     client = openai.OpenAI(base_url=f"{url}/v1", api_key="none")
     tools = [{"type": "function", "name": "read", "parameters": PARAMETERS}]
-    *_, last = client.responses.create(
-        model="smol", input=messages, tools=tools, temperature=0, max_output_tokens=80, stream=True
-    )
+    request = {"model": "smol", "tools": tools, "temperature": 0, "max_output_tokens": 80}
+    history = [{"type": "message", **message} for message in messages]
+    *_, last = client.responses.create(**request, input=history, stream=True)
     items = last.response.output
     thoughts = [part for item in items if item.type == "reasoning" for part in item.summary]
     calls = [item for item in items if item.type == "function_call"]
+    for call in calls:  # The server must take back what the plugins made.
+        result = {"type": "function_call_output", "call_id": call.call_id, "output": "Empty."}
+        client.responses.create(**request, input=[*history, *items, result])
     return (
         "".join(part.text for part in thoughts),
         last.response.output_text,

@@ -1,6 +1,8 @@
 """Failures, and streams that bend the protocol."""
 
+import copy
 import json
+import random
 
 import pytest
 
@@ -140,6 +142,27 @@ def test_a_stream_of_another_shape_passes_unread(rig):
     odd = {"type": "response.reasoning_text.delta", "item_id": "m", "delta": "Hm."}
     sent = frames(CREATED, item_event("added", MESSAGE), delta("a <"), odd, delta("b"), completed())
     assert rig.start().raw(Answer(raw=sent), input="Go.") == b"".join(sent)
+
+
+@streamed
+def test_no_damaged_event_breaks_the_gateway(rig, caplog):
+    chance = random.Random(0)
+    replies = [[THOUGHT, "Hi.", call("apply_patch", input="x")], [as_text("read", path="a")]]
+    rig.start({})
+    streams = [events_in(rig.raw(Answer(reply, cut=30), input="Go.")) for reply in replies]
+    rig.start()
+    for number in range(100):
+        events = copy.deepcopy(chance.choice(streams))
+        holder = chance.choice(events)
+        key = chance.choice(list(holder))
+        while isinstance(holder[key], dict | list) and holder[key] and chance.random() < 0.8:
+            holder = holder[key]
+            key = chance.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+        holder[key] = chance.choice([None, 7, "x", [], {}, ["x"], {"x": 1}])
+        sent = [f"data: {json.dumps(event)}\n\n".encode() for event in events]
+        *_, last = events_in(rig.raw(Answer(raw=sent), input=f"Task {number}."))
+        assert last["type"] in (events[-1]["type"], "response.failed")
+    assert "Traceback" not in caplog.text
 
 
 @streamed

@@ -229,6 +229,24 @@ def test_a_reply_of_reasoning_alone_can_be_continued(rig):
     assert refusals(rig) == []
 
 
+def test_reasoning_goes_when_an_edit_takes_the_item_that_followed_it(rig):
+    def llm_request(request):
+        return replace(request, messages=[m.with_text(m.text[:9]) for m in request.messages])
+
+    rig.start(plugin(llm_request=llm_request))
+    rig.say("Go.", [THOUGHT, "First.", THOUGHT, "Second.", call("read", path="a")])
+    rig.answer("ok", "Done.")
+    assert [item["type"] for item in rig.sent[1:4]] == ["reasoning", "message", "function_call"]
+    assert refusals(rig) == []
+
+
+def test_the_last_round_allows_no_call_and_the_client_sees_its_own_choice(rig):
+    rig.provider.script = lambda request: SEARCH if request.offered else "Not found."
+    response = rig.start().say("Go.")
+    assert rig.provider.requests[-1].body["tool_choice"] == "none"
+    assert (rig.text, response["tool_choice"]) == ("Not found.", "auto")
+
+
 def test_a_citation_follows_its_words(rig):
     cited = {"type": "url_citation", "url": "u", "title": "t", "start_index": 9, "end_index": 13}
     rig.start(plugin(llm_stream=lambda: [ReplaceText({"Well, ": ""})]))

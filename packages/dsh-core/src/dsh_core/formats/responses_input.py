@@ -5,9 +5,11 @@ the id of that item without the reasoning.
 """
 
 from collections.abc import Sequence
+from itertools import islice
 
 from dsh_core.formats.dsh_messages import other_fields
 from dsh_core.formats.responses_items import (
+    AFTER_REASONING,
     CALL_FIELDS,
     COMPACTION_TRIGGER,
     COMPACTIONS,
@@ -56,23 +58,27 @@ class InputWriter:
         for at, block in enumerate(blocks):
             item = item_from_block(block, self._forms)
             if isinstance(block, Reasoning):
-                if not self._may_go_back(block, item, blocks[at + 1 :]):
+                if is_made(item):
                     continue
-                has_reasoning = True
-            elif is_made(item) or (_is_tied(block) and not has_reasoning):
+                has_reasoning = self._may_go_back(block, blocks, at)
+                if not has_reasoning:
+                    continue
+            elif is_made(item) or (_distance(block) and not has_reasoning):
                 if isinstance(block, Text) and not block.text:
                     continue
                 item = _without_id(item)
             items.append({k: v for k, v in item.items() if v is not None and k != "created_by"})
         return items
 
-    def _may_go_back(self, block: Reasoning, item: Json, later: Sequence[Block]) -> bool:
-        follower = next((other for other in later if not isinstance(other, Reasoning)), None)
-        if is_made(item) or follower is None:
-            return False
-        if block.signature:
-            return isinstance(follower, Opaque) or follower.replay is not None
-        return self._takes_unsealed
+    def _may_go_back(self, reasoning: Reasoning, blocks: Sequence[Block], at: int) -> bool:
+        for later in islice(blocks, at + 1, None):
+            if isinstance(later, Reasoning) and later.replay is None:
+                continue  # A plugin made it, so it is not sent.
+            if reasoning.signature and not isinstance(later, Opaque) and _distance(later) != 1:
+                return False
+            if not isinstance(later, Reasoning):
+                return bool(reasoning.signature) or self._takes_unsealed
+        return False
 
     def _new_result(self, call_id: str | None) -> Json:
         calls = (item for item in reversed(self.items) if item.get("type") in CALL_FIELDS)
@@ -100,8 +106,8 @@ def without_made_items(items: Sequence[Json]) -> list[Json]:
     ]
 
 
-def _is_tied(block: Block) -> bool:
-    return bool(block.replay and block.replay.get("followsReasoning"))
+def _distance(block: Block) -> int:
+    return int((block.replay or {}).get(AFTER_REASONING, 0))
 
 
 def _without_id(item: Json) -> Json:

@@ -22,6 +22,7 @@ TEXT_PARTS = ("input_text", "output_text", "text", "summary_text", "reasoning_te
 PART_SEPARATORS = {"message": "", "reasoning": "\n\n"}
 COMPACTIONS = ("compaction", "compaction_summary")
 COMPACTION_TRIGGER = "compaction_trigger"
+AFTER_REASONING = "afterReasoning"
 DEFAULT_NAMESPACE = "functions"
 OTHER_ROLE = "other"
 """Of an item that is no message, reply or function result, such as a built-in tool's output."""
@@ -75,22 +76,27 @@ def message_from_group(group: Group) -> Message:
 def blocks_from_items(items: Sequence[Json]) -> tuple[Block, ...]:
     """Of one reply."""
     blocks = []
-    follows_reasoning = False
+    distance = 0
     for item in items:
-        blocks.append(block_from_item(item, follows_reasoning))
-        follows_reasoning = follows_reasoning or type_of(item) == "reasoning"
+        blocks.append(block_from_item(item, distance))
+        distance = next_distance(item, distance)
     return tuple(blocks)
 
 
-def block_from_item(item: Json, follows_reasoning: bool = False) -> Block:
-    """An item that follows reasoning is tied to it by its id."""
+def next_distance(item: Json, distance: int) -> int:
+    """For the item after this one, which is `distance` items after reasoning."""
+    return 1 if item.get("type") == "reasoning" else distance and distance + 1
+
+
+def block_from_item(item: Json, distance: int = 0) -> Block:
+    """`distance` says how many items back its reply has reasoning, to which it is then tied."""
     kind = type_of(item)
-    tie = {"followsReasoning": True} if follows_reasoning else {}
+    tie = {AFTER_REASONING: distance} if distance else {}
     if is_plain_call(item):
         rest = other_fields(item, "call_id", CALL_FIELDS[kind])
         return ToolCall(*call_of(item), {"item": rest, **tie})
     if kind == "reasoning":
-        replay: Json = {"item": _outline(item)}
+        replay: Json = {"item": _outline(item), **tie}
         if signature := item.get("encrypted_content") or item.get("signature"):
             replay["signature"] = signature
         return Reasoning(text_of(item), replay)

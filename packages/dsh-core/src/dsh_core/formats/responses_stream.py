@@ -15,6 +15,7 @@ from dsh_core.formats.responses_items import (
     escaped,
     is_for_client,
     is_plain_call,
+    next_distance,
 )
 from dsh_core.model.chunks import (
     BlockEnd,
@@ -93,7 +94,8 @@ class Incoming:
     type: str
     item: Json
     """As it was added, and once it is done, all of it."""
-    follows_reasoning: bool
+    distance: int
+    """As for `block_from_item`."""
     is_unread: bool
     """No stage reads it, as with a hosted tool's."""
     events: deque[Event] = field(default_factory=deque)
@@ -158,6 +160,8 @@ class ResponsesDecoder:
         part = incoming.part
         part_number = data.get("summary_index") or data.get("content_index") or 0
         if text and (part is None or part.number != part_number or part.channel is not channel):
+            if type(part_number) is not int:
+                raise TypeError("a part's index that is no number")
             text = PART_SEPARATORS.get(incoming.type, "") + text if part else text
             part = incoming.part = Part(channel, part_number)
         if incoming.type == CUSTOM_CALL:
@@ -196,9 +200,9 @@ class ResponsesDecoder:
 
     def _add(self, item: Json, data: Json) -> Incoming:
         last = self.items[-1] if self.items else None
-        follows = last is not None and (last.follows_reasoning or last.type == "reasoning")
+        distance = next_distance(last.item, last.distance) if last else 0
         is_unread = not (item["type"] in PART_SEPARATORS or is_plain_call(item))
-        incoming = Incoming(len(self.items), item["type"], item, follows, is_unread)
+        incoming = Incoming(len(self.items), item["type"], item, distance, is_unread)
         self.items.append(incoming)
         for place in (data.get("output_index"), item.get("id"), item.get("call_id")):
             if place is not None:
@@ -213,7 +217,7 @@ class ResponsesDecoder:
 
     def _end(self, incoming: Incoming, item: Json) -> list[Chunk]:
         incoming.item = item
-        block = incoming.block = block_from_item(item, incoming.follows_reasoning)
+        block = incoming.block = block_from_item(item, incoming.distance)
         if not isinstance(block, Opaque):
             whole = block.arguments if isinstance(block, ToolCall) else block.text
             streamed = join_text(incoming.pieces)

@@ -105,3 +105,16 @@ def content_key(role: str, call_id: str | None, content: Any) -> str:
 def forbids_calls(request: ClientRequest, step: Step) -> bool:
     """Whether it is the last round, after which the gateway can answer no more calls."""
     return step.request.allowed_tools == frozenset() != request.allowed_tools
+
+
+def openai_tools_and_choice(
+    request: ClientRequest, step: Step
+) -> tuple[tuple[ToolSchema, ...], Json]:
+    """The step's tools, and the body's `tool_choice` if that must change."""
+    tools = step.request.tools
+    choice = request.body.get("tool_choice")
+    if not forbids_calls(request, step):
+        return tools, {}
+    if choice == "required":
+        return tuple(tool for tool in tools if tool.name not in step.own_tools), {}
+    return tools, {"tool_choice": "none"} if tools and choice in (None, "auto") else {}

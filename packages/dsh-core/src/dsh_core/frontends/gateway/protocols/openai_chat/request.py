@@ -23,7 +23,11 @@ from dsh_core.frontends.gateway.protocols.cache_markers import (
     marker_in,
     with_last_marker_at_the_end,
 )
-from dsh_core.frontends.gateway.protocols.request import ClientRequest, content_key, forbids_calls
+from dsh_core.frontends.gateway.protocols.request import (
+    ClientRequest,
+    content_key,
+    openai_tools_and_choice,
+)
 from dsh_core.frontends.gateway.protocols.resent import each_written, entries_of
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
@@ -60,12 +64,8 @@ class OpenAIRequest(ClientRequest):
         if step.round > 1:
             messages = with_last_marker_at_the_end(messages)
         body = self.body | {"messages": messages}
-        tools = step.request.tools
-        if forbids_calls(self, step):
-            if body.get("tool_choice") == "required":
-                tools = tuple(tool for tool in tools if tool.name not in step.own_tools)
-            elif tools and body.get("tool_choice") in (None, "auto"):
-                body["tool_choice"] = "none"
+        tools, choice = openai_tools_and_choice(self, step)
+        body |= choice
         if tools == self.tools:
             return body
         return with_openai_tools(body, self.body.get("tools") or (), tools)

@@ -205,16 +205,12 @@ class ResponsesRelay(Relay):
         request = self.request
         if not request.is_stored or request.asks_for_compaction:
             return []
-        if (
-            self._closing
-            and not self._continues
-            and self.step.is_as_sent
-            and not request.was_changed
-        ):
+        response_id = self._head.get("id") if self._head else self._whole_id
+        is_providers = self._closing and response_id != self._own_id and not self._continues
+        if is_providers and self.step.is_as_sent and not request.was_changed:
             return []
         rounds = self.step.shown_rounds if self._closing else ()
         originals = [*self._earlier_items, *self._decoder.items]
-        response_id = self._head.get("id") if self._head else self._whole_id or self._own_id
         return [str(response_id), *stale_item_ids(rounds, originals, request.declared.call_forms)]
 
     def _lifecycle(self, kind: str, event: Event) -> None:
@@ -249,7 +245,7 @@ class ResponsesRelay(Relay):
             self._writer.write({"type": "response.created", "response": self._head})
 
     def _own_ending(self, finish: Finish) -> Json:
-        ending = {"status": "completed", "usage": self._decoder.usage or None}
+        ending = {"status": "completed", "usage": self._decoder.usage or _NO_USAGE}
         if finish.kind == "max-tokens":
             ending |= {
                 "status": "incomplete",
@@ -283,9 +279,7 @@ class ResponsesRelay(Relay):
         earlier = self._earlier_usage
         if not earlier:
             return {}
-        if not self._decoder.usage:  # The last round did not end.
-            return {"usage": None}
-        usage = usage_to_report(earlier, self._decoder.usage, _OUTPUT_KEYS)
+        usage = usage_to_report(earlier, self._decoder.usage or _NO_USAGE, _OUTPUT_KEYS)
         if "total_tokens" in usage:
             usage["total_tokens"] = summed(earlier.get("output_tokens"), usage["total_tokens"])
         return {"usage": usage}

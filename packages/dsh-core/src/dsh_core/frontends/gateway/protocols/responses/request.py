@@ -29,7 +29,11 @@ from dsh_core.formats.responses_tools import (
     allowed_tools_from_responses,
     with_new_tools,
 )
-from dsh_core.frontends.gateway.protocols.request import ClientRequest, content_key, forbids_calls
+from dsh_core.frontends.gateway.protocols.request import (
+    ClientRequest,
+    content_key,
+    openai_tools_and_choice,
+)
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, load_json
 from dsh_core.model.messages import Message, Text
@@ -124,12 +128,8 @@ class ResponsesRequest(ClientRequest):
         if self.returns_history:  # Its user messages come back, as the person's own words.
             rows = [row for row in rows if not row.message.plugin]
         body["input"] = self._input(rows)
-        tools = step.request.tools
-        if forbids_calls(self, step):
-            if body.get("tool_choice") == "required":
-                tools = tuple(tool for tool in tools if tool.name not in step.own_tools)
-            elif tools and body.get("tool_choice") in (None, "auto"):
-                body["tool_choice"] = "none"
+        tools, choice = openai_tools_and_choice(self, step)
+        body |= choice
         if tools != self.tools:
             body = self._with_tools(body, tools)
         if body["input"] == self._items:
