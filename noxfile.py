@@ -127,7 +127,7 @@ def differential(session: nox.Session) -> None:
 
 @nox.session
 def clients(session: nox.Session) -> None:
-    """Run Claude Code, opencode and pi through the gateway. It installs them with npm."""
+    """Run Claude Code, Codex, opencode and pi through the gateway. npm installs them."""
     if shutil.which("npm") is None:
         session.error("put Node 24 and npm on PATH; conda-forge has them as nodejs")
     install_everything(session, "unit")
