@@ -39,4 +39,5 @@ def page(browser):
     page.on("dialog", lambda dialog: (surprises.append(dialog.message), dialog.dismiss()))
     yield page
     context.close()
-    assert surprises == []
+    # Firefox reports it when a refusal's policy keeps it from asking for an icon, as it should.
+    assert [one for one in surprises if "/favicon.ico" not in str(one)] == []

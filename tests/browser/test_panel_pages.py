@@ -114,6 +114,10 @@ def test_the_overview_agrees_with_the_replays_and_shows_a_loss(page, url, host, 
     expect(figure(page, "repairs")).to_have_text(str(repairs))
     page.reload()
     expect(figure(page, "repairs")).to_have_text(str(repairs))
+    page.get_by_role("link", name="transcript/made-up").click()
+    expect(page.locator(".session-row")).to_have_count(1)
+    page.get_by_role("button", name="transcript/made-up").click()
+    expect(page.locator(".session-row")).to_have_count(2)
     listing = subprocess.check_output([*COMMAND, "sessions"], text=True).splitlines()
     assert [bool(re.search(r" -\$0\.\d+ ", line)) for line in listing] == [False, False, True]
 
@@ -240,8 +244,10 @@ def test_findings_belong_to_the_run_that_made_them(page, url, host):
     given = save_replay("--example", "--set", "thinking-guard.reportOnly=true")
     for plugin in ("longtask-guard", "thinking-guard"):
         host.settings.save("global", plugin, {"enabled": False})
+    page.goto(url)
     for report in (given, first):
-        page.goto(f"{url}#session={report['session']}")
+        page.evaluate("id => location.hash = `session=${id}`", report["session"])
+        expect(page.locator(".session-head code")).to_have_text(report["session"])
         check(report)
     again = save_replay("--example")
     assert again["session"] == first["session"]

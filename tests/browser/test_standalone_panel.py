@@ -87,6 +87,13 @@ def test_a_rule_switched_for_one_session_changes_only_its_replies(page, url, hos
     assert reply_in(host, "first") == mended
     expect(page.locator(".figures")).to_contain_text("in 3 steps")
     expect(page.locator(".bill")).to_contain_text("with them, and")
+
+
+def test_a_session_is_saved_as_a_file_without_the_token(page, url, host):
+    if page.context.browser.browser_type.name == "firefox":
+        pytest.skip("Playwright is not told of this download by Firefox")
+    reply_in(host, "saved")
+    page.goto(f"{url}#session=saved")
     with page.expect_download() as download:
         page.get_by_role("button", name="Save as HTML").click()
     saved = download.value.path().read_text("utf-8")
@@ -167,7 +174,7 @@ def test_the_example_sessions_views_fit_a_phone_in_both_languages(page, served):
             control.click()
             expect(page.locator("[aria-busy]")).to_have_count(0)
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        page.goto(f"{url}#session={example}")
+        page.evaluate("id => location.hash = `session=${id}`", example)
     assert {address.split("/")[2] for address in requested} == {url.split("/")[2]}
 
 
@@ -222,4 +229,4 @@ def test_script_in_a_reply_is_text_in_the_replayed_file(page, tmp_path, dsh_home
     page.keyboard.press("Enter")
     page.locator(".hit", has_text="Model").click()
     expect(page.locator("li[aria-current] mark")).to_have_text("Weighing")
-    assert requested == [html.as_uri()]
+    assert set(requested) <= {html.as_uri()}

@@ -101,6 +101,8 @@ def test_a_session_is_found_by_any_of_its_words_and_the_list_sorts(ask, run):
     assert found(ask, q="boilerplate") == found(ask, q="tidy other") == []
     assert found(ask) == found(ask, sort="saving") == ["b", "a"]
     assert found(ask, sort="size") == found(ask, sort="loss") == ["a", "b"]
+    assert found(ask, agent="loop") == ["b"]
+    assert found(ask, day=str(day), route="acme/priced") == ["a"]
     assert found(ask, start="1", count="1") == ["a"]
     title = ask("GET", "/api/sessions", q="tidy")["sessions"][0]["title"]
     assert title.startswith("Tidy up.")

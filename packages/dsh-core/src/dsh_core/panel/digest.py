@@ -36,6 +36,10 @@ class Digest(Struct, frozen=True):
     def figures(self) -> Figures:
         return total(tally.figures for tally in self.tallies)
 
+    def day_of(self, tally: Tally) -> str:
+        """A recording without times counts on the day on which it was saved."""
+        return tally.day or self.heading.day
+
 
 def session_figures(host: Host, id_: str) -> Figures:
     """A stored session's own figures: a branch leaves out what it shares. Empty if not stored."""

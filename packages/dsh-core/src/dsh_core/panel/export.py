@@ -45,5 +45,5 @@ def page_html(host: Host, shown: SessionPage) -> str:
         "findings": {language: shown.findings(language) for language in LANGUAGES},
     }
     language = shown.session.settings.values[CORE].language
-    title = shown.summary["heading"]["title"] or shown.session.id
+    title = shown.heading.title or shown.session.id
     return page("exported.js", title, {"page": data, "language": language}).decode()

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 from itertools import takewhile
 from pathlib import PurePosixPath
 
@@ -62,6 +63,10 @@ class Heading(Struct, frozen=True, rename="camel"):
     """False for a recording without times."""
     last_request: str = ""
     """The person's newest message, which tells branches apart."""
+
+    @property
+    def day(self) -> str:
+        return date.fromtimestamp(self.time).isoformat()
 
 
 def bare_heading(info: SessionInfo, updated: float) -> Heading:

@@ -21,6 +21,7 @@ class ShownMessage:
     step: int
     call: ToolCall | None
     """The one that a result answers, or a reply's first."""
+    project: str
     fate: str = ""
     """`compacted`, `withdrawn` or `dropped`, once it has left the model's history."""
     is_shortened: bool = False
@@ -36,7 +37,7 @@ class ShownMessage:
     @cached_property
     def text(self) -> str:
         """All that the page shows of it."""
-        blocks = map(_block_json, self.message.content)
+        blocks = (_block_json(block, self.project) for block in self.message.content)
         return "\n".join(f"{block.get('name', '')} {block['text']}".strip() for block in blocks)
 
     def label(self) -> Json:
@@ -49,14 +50,14 @@ class ShownMessage:
             "role": "summary" if is_summary else "plugin" if message.plugin else message.role,
             "plugin": message.plugin,
             "tool": self.call and self.call.name,
-            "subject": self.call and subject_of(self.call),
+            "subject": self.call and subject_of(self.call, self.project),
             "size": message.size,
             "shortenedAt": self.shortened_at,
         }
 
     def to_json(self, *, whole: bool = False) -> Json:
         limit = None if whole else PREVIEW_CHARS
-        blocks = [_block_json(block) for block in self.message.content]
+        blocks = [_block_json(block, self.project) for block in self.message.content]
         longest = max([len(self.sent or ""), *(len(block["text"]) for block in blocks)])
         return self.label() | {
             "time": time_of(self.event),
@@ -69,7 +70,7 @@ class ShownMessage:
         }
 
 
-def shown_messages(session: Session, steps: Steps) -> list[ShownMessage]:
+def shown_messages(session: Session, steps: Steps, project: str) -> list[ShownMessage]:
     """Oldest first, with those that were compacted. A copy that the client pruned is not one."""
     history = session.history
     calls: dict[str | None, ToolCall] = {}
@@ -87,7 +88,7 @@ def shown_messages(session: Session, steps: Steps) -> list[ShownMessage]:
         calls.update((call.id, call) for call in own_calls)
         call = own_calls[0] if own_calls else calls.get(message.tool_call_id)
         step = steps.before(event.seq) + (message.role not in ("assistant", "tool"))
-        one = shown[event.seq] = ShownMessage(event, message, max(step, 1), call)
+        one = shown[event.seq] = ShownMessage(event, message, max(step, 1), call, project)
         one.is_shortened = message.id in sent or message.id in history.shortened
         if forms := sent.get(message.id):
             one.sent = forms[-1].text(message.all_text)
@@ -105,8 +106,8 @@ def _note_fates(session: Session, shown: dict[int, ShownMessage]) -> None:
         shown[seq].fate = "compacted" if seq in compacted else fate
 
 
-def _block_json(block: Block) -> Json:
+def _block_json(block: Block, project: str) -> Json:
     if isinstance(block, ToolCall):
-        about = {"name": block.name, "subject": subject_of(block)}
+        about = {"name": block.name, "subject": subject_of(block, project)}
         return {"type": block.type, "text": readable_arguments(block)} | about
     return {"type": block.type, "text": "" if isinstance(block, Opaque) else block.text}

@@ -57,10 +57,9 @@ def overview(catalog: Catalog, period: str, origin: str) -> Json:
 def _parts(catalog: Catalog) -> Iterator[_Part]:
     for id_, branches in catalog.conversations().items():
         for branch in branches:
-            heading = branch.digest.heading
-            for day, route, figures in branch.digest.tallies:
-                day = day or date.fromtimestamp(heading.time).isoformat()
-                yield _Part(id_, heading, day, route, figures)
+            digest = branch.digest
+            for tally in digest.tallies:
+                yield _Part(id_, digest.heading, digest.day_of(tally), tally.route, tally.figures)
 
 
 def _first_day(period: str) -> str:

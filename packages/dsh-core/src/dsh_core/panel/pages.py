@@ -98,9 +98,7 @@ class Pages:
 
     def _sessions(self, query: Query) -> Json:
         unread = self._catalog.catch_up(_CATCH_UP_SECONDS)
-        order = query.get("sort", "newest")
-        found = session_list(self._catalog, query.search, order, query.start, query.count)
-        return found | {"unread": unread}
+        return session_list(self._catalog, query) | {"unread": unread}
 
     def _session(self, query: Query) -> Json:
         """With `follow`, the branch in which the session last went on."""

@@ -12,6 +12,7 @@ from dsh_core.model.jsonio import Json
 from dsh_core.panel.catalog import Catalog, Listed
 from dsh_core.panel.figures import Figures, total
 from dsh_core.panel.heading import folded
+from dsh_core.panel.query import Query
 
 _SHOWN_BRANCHES = 50
 
@@ -39,20 +40,22 @@ _ORDERS: dict[str, Callable[[_Row], tuple[float, ...]]] = {
 }
 
 
-def session_list(catalog: Catalog, query: str, order: str, start: int, count: int) -> Json:
-    """A conversation is found if one of its branches has every word of the query."""
+def session_list(catalog: Catalog, query: Query) -> Json:
+    """A conversation is found if one of its branches has all that the query asks for."""
+    order = query.get("sort", "newest")
     if order not in _ORDERS:
         raise InputError(f"sort must be one of {', '.join(_ORDERS)}")
-    words = folded(query).split()
+    words = folded(query.search).split()
+    only = {name: value for name in ("agent", "route", "day") if (value := query.get(name))}
     conversations = catalog.conversations()
     rows = [
         _Row(id_, branches, total(branch.figures for branch in branches if branch.figures))
         for id_, branches in conversations.items()
-        if not words or any(_has_all(branch, words) for branch in branches)
+        if any(_is_within(one, only) and _has_all(one, words) for one in branches)
     ]
     rows.sort(key=_ORDERS[order])
     return {
-        "sessions": [_row_json(row) for row in rows[start : start + count]],
+        "sessions": [_row_json(row) for row in rows[query.start : query.start + query.count]],
         "found": len(rows),
         "stored": len(conversations),
         "figures": total(row.figures for row in rows).to_json(),
@@ -76,11 +79,22 @@ def _row_json(row: _Row) -> Json:
     }
 
 
+def _is_within(branch: Listed, only: dict[str, str]) -> bool:
+    """Whether it is part of that row or bar of the overview."""
+    digest = branch.digest
+    facts = (
+        {"agent": digest.heading.agent, "route": tally.route, "day": digest.day_of(tally)}
+        for tally in digest.tallies
+    )
+    return not only or any(only.items() <= fact.items() for fact in facts)
+
+
 def _has_all(branch: Listed, words: list[str]) -> bool:
+    if not words:
+        return True
     digest = branch.digest
     heading = digest.heading
-    days = {tally.day for tally in digest.tallies if tally.day}
-    days.add(date.fromtimestamp(heading.time).isoformat())
+    days = {heading.day, *map(digest.day_of, digest.tallies)}
     facts = (
         *(heading.id, heading.title, heading.agent, heading.name, heading.project, heading.source),
         *(heading.route, branch.info.name, branch.info.frontend),

@@ -15,7 +15,7 @@ from dsh_core.model.jsonio import Json
 from dsh_core.panel.as_run import has_own_settings
 from dsh_core.panel.conversation import Row, Rows
 from dsh_core.panel.figures import repair_count, tallies, total
-from dsh_core.panel.heading import read_heading
+from dsh_core.panel.heading import Heading, read_heading
 from dsh_core.panel.kept_files import KeptFile, kept_files
 from dsh_core.panel.logged_failures import logged_failures
 from dsh_core.panel.messages import ShownMessage, shown_messages
@@ -43,8 +43,12 @@ class SessionPage:
         self._entries += others
 
     @cached_property
+    def heading(self) -> Heading:
+        return read_heading(self.session.info, self.session.history, self._updated)[0]
+
+    @cached_property
     def messages(self) -> list[ShownMessage]:
-        return shown_messages(self.session, self.steps)
+        return shown_messages(self.session, self.steps, self.heading.project)
 
     @cached_property
     def rows(self) -> Rows:
@@ -58,12 +62,11 @@ class SessionPage:
     def summary(self) -> Json:
         """The top of the page, and the counts on its tabs."""
         session = self.session
-        heading, _ = read_heading(session.info, session.history, self._updated)
         elsewhere = sum(entry.branch is not None for entry in self._entries)
         figures = total(tally.figures for tally in tallies(session, self._activities))
         bill = sum(session.bills().values(), Bill())
         return {
-            "heading": to_builtins(heading),
+            "heading": to_builtins(self.heading),
             "figures": figures._replace(troubles=figures.troubles + elsewhere).to_json(),
             "verdict": [bill.verdict(language) for language in LANGUAGES],
             "caveats": [" ".join(bill.caveats(language)) for language in LANGUAGES],

@@ -14,13 +14,14 @@ _PATH_KEY = re.compile(r"path|file|dir", re.IGNORECASE)
 _SUBJECT_KEY = re.compile(r"command|cmd|pattern|query|url", re.IGNORECASE)
 
 
-def subject_of(call: ToolCall) -> str:
-    """Its command, query or path, or else its first text."""
+def subject_of(call: ToolCall, project: str) -> str:
+    """Its command, query or path, or else its first text. Paths start at the project."""
     texts = text_arguments(call)
     ranked = sorted(
         texts, key=lambda key: (not _SUBJECT_KEY.search(key), not _PATH_KEY.search(key))
     )
-    return clip(" ".join(texts[ranked[0]][:1000].split()), _SUBJECT_CHARS) if ranked else ""
+    subject = " ".join(texts[ranked[0]][:1000].split()) if ranked else ""
+    return clip(subject.replace(f"{project}/", "") if project else subject, _SUBJECT_CHARS)
 
 
 def paths_in(call: ToolCall) -> Iterator[str]:

@@ -68,7 +68,8 @@ export function conversationView(place, source) {
 
   function goToTarget() {
     const element = list.querySelector(':scope > [aria-current]')
-    if (!element) return
+    // Someone who moves through the tabs stays there.
+    if (!element || list.getRootNode().activeElement?.role === 'tab') return
     element.tabIndex = -1
     element.focus({ preventScroll: true })
     const mark = element.querySelector('mark')

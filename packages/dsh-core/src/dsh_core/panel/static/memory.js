@@ -1,8 +1,8 @@
 // What was kept when text left the context: compactions, shortened messages and files.
-import { button, folded, h, shown } from './dom.js'
+import { folded, h, shown } from './dom.js'
 import { messageLabel } from './message.js'
 import { growingList, region } from './patch.js'
-import { atRow, boxFor, numberAt, placeLink } from './place.js'
+import { atRow, boxFor, narrowedChip, numberAt, placeLink } from './place.js'
 import { fileContent, holdsWords, textsIn } from './timeline.js'
 import { named, say, t, term } from './words.js'
 
@@ -50,11 +50,7 @@ export function compactionsView(place, source) {
 export function filesView(place, source) {
   const filter = boxFor('.grow', place, 'file', t('filterFiles'))
   const stepChip = region(
-    (step) =>
-      step > 0 &&
-      button('.chip', `${t('shortenedAt', { step })} ×`, () => place.set({ step: null }), {
-        'aria-pressed': true,
-      }),
+    (step) => step > 0 && narrowedChip(place, 'step', t('shortenedAt', { step })),
   )
   const toolbar = h('div.toolbar', { hidden: true }, filter.box, stepChip.element)
 

@@ -10,7 +10,7 @@ const PERIODS = ['1', '7', '30', '90', 'all']
 const ORIGINS = ['all', 'live', 'replays']
 const COUNTED = ['steps', 'repairs', 'rescuedTurns', 'compactions']
 
-const listLink = (q) => `#sessions&${new URLSearchParams({ q })}`
+const listLink = (only) => `#sessions&${new URLSearchParams(only)}`
 
 export const unreadNote = (unread) =>
   unread > 0 && h('p.note', { role: 'status' }, t('unread', { count: unread }))
@@ -31,13 +31,13 @@ function accountInWords({ figures, replays, conversations }) {
   )
 }
 
-function splitTable(title, rows) {
+function splitTable(title, by, rows) {
   const count = (number, selector = 'td') => h(selector, null, number.toLocaleString(locale()))
   const row = ({ name, conversations, figures }) =>
     h(
       'tr',
       null,
-      h('th', { scope: 'row' }, h('a', { href: listLink(name) }, name || '—')),
+      h('th', { scope: 'row' }, h('a', { href: listLink({ [by]: name }) }, name || '—')),
       count(conversations),
       COUNTED.map((key) => count(figures[key], 'td.minor')),
       h('td', null, savingInWords(figures, true)),
@@ -88,7 +88,7 @@ export function overviewView(call, place) {
         h('h2.grow', null, t('savingByDay')),
         isPriced && chipsFor(measures, measure, (measure) => place.set({ measure })),
       ),
-      daysPlot(data, measure === 'tokens', (day) => (location.hash = listLink(day))),
+      daysPlot(data, measure === 'tokens', (day) => (location.hash = listLink({ day }))),
     )
   }
 
@@ -100,8 +100,8 @@ export function overviewView(call, place) {
       figureTiles(data.figures),
       accountInWords(data),
       daysCard(data),
-      splitTable('agent', data.agents),
-      splitTable('modelUsed', data.models),
+      splitTable('agent', 'agent', data.agents),
+      splitTable('modelUsed', 'route', data.models),
     ]
   })
   const store = region((data) => data.stored > 0 && storeCard(data))

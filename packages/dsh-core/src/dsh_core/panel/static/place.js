@@ -115,6 +115,12 @@ export const chipsFor = (choices, chosen, choose) =>
     ),
   )
 
+/** Says what a list is narrowed to, and ends that when pressed. */
+export const narrowedChip = (place, name, words) =>
+  button('.chip', `${words} ×`, () => place.set({ [name]: null, start: null }), {
+    'aria-pressed': true,
+  })
+
 /** Moves through a list that the server gives a page at a time. Show it `{start, end, total}`. */
 export const pager = (moveTo) =>
   region(({ start, end, total }) => {

@@ -4,10 +4,11 @@ import { empty, folded, h, withCode } from './dom.js'
 import { branchLine, countsInWords, dateOf, sessionFacts, titleOf } from './facts.js'
 import { unreadNote } from './overview.js'
 import { patchList, region } from './patch.js'
-import { boxFor, numberAt, pager } from './place.js'
+import { boxFor, narrowedChip, numberAt, pager } from './place.js'
 import { t } from './words.js'
 
 const ORDERS = ['newest', 'oldest', 'size', 'saving', 'loss']
+const NARROWED_BY = ['agent', 'route', 'day']
 
 export const sessionLink = (session, more) => `#${new URLSearchParams({ session, ...more })}`
 
@@ -51,14 +52,19 @@ export function sessionListView(call, place) {
     return [unreadNote(unread), found ? line : empty(t('noMatch'))]
   })
 
+  const narrowing = () =>
+    NARROWED_BY.map((name) => [name, place.get(name)]).filter(([, value]) => value)
+  const chips = region((only) => only.map(([name, value]) => narrowedChip(place, name, value)))
+
   function move() {
+    chips.show(narrowing())
     filter.follow()
     order.value = ORDERS.includes(place.get('sort')) ? place.get('sort') : ORDERS[0]
   }
 
   async function update() {
     const start = numberAt(place, 'start')
-    const query = { q: filter.box.value, sort: order.value, start }
+    const query = { q: filter.box.value, sort: order.value, start, ...Object.fromEntries(narrowing()) }
     const { sessions, ...totals } = await call('GET', 'sessions', query)
     const rows = sessions.map((row) => ({ ...row, key: row.id }))
     status.show(totals)
@@ -68,6 +74,7 @@ export function sessionListView(call, place) {
   }
 
   place.name(t('sessions'))
-  const top = [h('h1', { tabindex: -1 }, t('sessions')), h('div.toolbar', null, filter.box, order)]
+  const toolbar = h('div.toolbar', null, filter.box, chips.element, order)
+  const top = [h('h1', { tabindex: -1 }, t('sessions')), toolbar]
   return { element: h('div.list-page', null, top, status.element, list, pages.element), move, update }
 }
