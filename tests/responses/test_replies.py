@@ -222,6 +222,27 @@ def test_an_answer_that_was_cut_and_continued_is_one_message(rig):
     assert rig.response["status"] == rig.output[0]["status"] == "completed"
 
 
+@pytest.mark.parametrize(
+    ("later", "kinds", "text"),
+    [
+        ([THOUGHT, "That is all."], [], "It is 7.\n\nThat is all."),
+        ([THOUGHT, call("read", path="a")], ["reasoning", "function_call"], "It is 7."),
+        (["Reading.", call("read", path="a")], ["function_call"], "It is 7.\n\nReading."),
+        ([THOUGHT], [], "It is 7."),
+    ],
+)
+def test_an_answer_stays_in_the_last_message_when_a_plugin_has_the_model_go_on(
+    rig, later, kinds, text
+):
+    rig.start(plugin(llm_reply=lambda reply: [Continue("More?")] if "7" in reply.text else []))
+    rig.say("Go.", [THOUGHT, "It is 7."], later)
+    assert (rig.kinds, rig.text) == (["reasoning", "message", *kinds], text)
+    before = rig.sent
+    rig.items += rig.results("ok")
+    rig.say("Thanks.", "Fine.")
+    assert (rig.sent[: len(before)], refusals(rig)) == (before, [])
+
+
 def test_a_reply_of_reasoning_alone_can_be_continued(rig):
     rig.start(plugin(llm_reply=lambda reply: [] if reply.text else [Continue("Answer.")]))
     rig.say("Go.", THOUGHT, THOUGHT, [THOUGHT, "Here."])
@@ -266,14 +287,22 @@ def test_a_stop_ends_the_stream_properly_and_the_conversation_goes_on(rig, block
 
 
 @streamed
-def test_half_a_call_is_never_done(rig):
+@pytest.mark.parametrize("name", ["read", "apply_patch"])
+@pytest.mark.parametrize("in_one_piece", [False, True])
+def test_half_a_call_is_never_done(rig, name, in_one_piece):
+    answer = Answer([call(name, input="abcdefgh!!!!")], delay=0.01)
+    if in_one_piece:  # The provider has finished by the time that the stage stops.
+        answer = Answer(raw=[rig.start({}).raw(answer, input="Hello.")])
     rig.start(plugin(llm_stream=lambda: [StopAt("!")]))
-    events = events_in(
-        rig.raw(Answer([call("read", path="abcdefgh!!!!")], delay=0.01), input="Go.")
-    )
+    events = events_in(rig.raw(answer, input="Go."))
     assert checked_response(events)["status"] == "incomplete"
     done = [event["item"]["type"] for event in events if event["type"].endswith("item.done")]
     assert done == ["message"]
+
+
+def test_a_reply_that_a_stop_has_ended_is_complete_though_it_ran_into_the_limit(rig):
+    rig.start(plugin(llm_stream=lambda: [StopAt("!")]))
+    assert rig.say("Go.", Answer(["abcd!!!!"], "max-tokens"))["status"] == "completed"
 
 
 def test_a_stop_before_the_step_is_a_reply_of_the_gateways_own(rig):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dsh_core.formats.responses_events import EventWriter
 from dsh_core.formats.responses_items import PART_SEPARATORS, call_of
 from dsh_core.formats.responses_outgoing import Outgoing
-from dsh_core.formats.responses_output import CallForms, call_item, new_item
+from dsh_core.formats.responses_output import CallForms, call_item, is_answer, new_item
 from dsh_core.formats.responses_stream import Incoming, ResponsesDecoder
 from dsh_core.model.chunks import (
     BlockEnd,
@@ -16,6 +16,8 @@ from dsh_core.model.chunks import (
     ToolCallDelta,
 )
 from dsh_core.model.messages import Reasoning, Text, ToolCall
+
+_MODELS_OWN_BLOCKS = ("text", "reasoning", "tool-call")
 
 
 class ResponsesEncoder:
@@ -30,6 +32,10 @@ class ResponsesEncoder:
         self._open: dict[int, Outgoing] = {}
         self._answer: Outgoing | None = None
         """The last message. Clients take it alone for the answer, so a plugin's text joins it."""
+        self._gap: str | None = None
+        """Set until it is known whether this round's text joins the last round's answer."""
+        self._undecided: list[Chunk] = []
+        """The reasoning until then. It cannot stand within a message, so a join leaves it out."""
 
     @property
     def is_holding(self) -> bool:
@@ -39,16 +45,24 @@ class ResponsesEncoder:
         sources = [one.source for one in waiting if one.source and not one.is_edited]
         return any(source.events for source in [*sources, *newest])
 
-    def begin_round(self, joins_answer: bool) -> None:
-        """With `joins_answer`, the next reply goes on with a text that was cut."""
+    def begin_round(self, gap: str | None) -> None:
+        """With a `gap`, a plugin has had the model go on from its answer."""
         self._close_open()
-        if not joins_answer:
+        self._gap = gap if self._answer and is_answer(self._answer.item) else None
+        if self._gap is None:
             self.close_answer()
         self._sources = {}
         self.decoder = ResponsesDecoder()
 
+    def expect_item(self) -> None:
+        """The provider has begun another item, so its last message is not the answer."""
+        if self._gap is None:
+            self.close_answer()
+
     def encode(self, chunks: Sequence[Chunk]) -> None:
         for chunk in chunks:
+            if self._gap is not None and self._is_undecided(chunk):
+                continue
             if type(chunk) is TextDelta or type(chunk) is ReasoningDelta:
                 if outgoing := self._open.get(chunk.index) or self._begin_prose(chunk):
                     outgoing.add(chunk.text)
@@ -89,6 +103,26 @@ class ResponsesEncoder:
             if not outgoing.is_edited and (source in known or not source.has_started):
                 outgoing.forward_all()
 
+    def _is_undecided(self, chunk: Chunk) -> bool:
+        """Otherwise it decides: text joins the answer, and anything else follows it."""
+        if isinstance(chunk, TextDelta) and self._answer:
+            answer = self._open[chunk.index] = self._answer
+            answer.is_continued = True
+            answer.add(self._gap if answer.has_text and self._gap else "")
+            self._answer = self._gap = None
+            self._undecided = []
+            return False
+        is_opaque = isinstance(chunk, BlockStart) and chunk.block_type not in _MODELS_OWN_BLOCKS
+        if not (is_opaque or isinstance(chunk, ToolCallDelta)):
+            self._undecided.append(chunk)
+            return True
+        undecided = self._undecided
+        self._undecided = []
+        self._gap = None
+        self.close_answer()
+        self.encode(undecided)
+        return False
+
     def _start(self, start: BlockStart, source: Incoming) -> None:
         """Text and calls wait for their first delta."""
         self._sources[start.index] = source
@@ -103,13 +137,8 @@ class ResponsesEncoder:
         if not delta.text or not (is_text or self._shows_made_reasoning):
             return None
         outgoing = self._answer
-        # A message of this reply's keeps its own item, unless it has none yet.
-        is_own = (
-            source and outgoing and (not outgoing.source or outgoing.source in self.decoder.items)
-        )
-        if outgoing and is_text and not is_own:
+        if outgoing and is_text and not (source and outgoing.source):
             self._answer = None
-            outgoing.is_continued |= source is not None
         else:
             self.close_answer()
             item = source.item if source else new_item(Text("") if is_text else Reasoning(""))
@@ -139,7 +168,8 @@ class ResponsesEncoder:
             return
         if isinstance(end.block, ToolCall):
             item = call_item(end.block, source.item if source else None, self._forms)
-            outgoing.close_call(item, is_whole=not source or source.block is not None)
+            # Only a block whose own end got through the stages has a `replay`.
+            outgoing.close_call(item, is_whole=not source or end.block.replay is not None)
         elif outgoing.item["type"] == "message" and end.block.type != "message":
             self.close_answer()
             self._answer = outgoing
@@ -148,6 +178,7 @@ class ResponsesEncoder:
 
     def _close_open(self) -> None:
         """Text that the gateway adds has no end of its own."""
+        self._undecided = []
         for index, outgoing in list(self._open.items()):
             if outgoing.item["type"] == "message":
                 self._end(BlockEnd(index, Text("")))

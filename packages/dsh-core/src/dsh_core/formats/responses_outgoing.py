@@ -33,6 +33,10 @@ class Outgoing:
         self._sent: dict[Part, list[str]] = {}
         self._part: Part | None = None
 
+    @property
+    def has_text(self) -> bool:
+        return bool(self._sent or self._unsent)
+
     def take_place(self) -> None:
         """Send the provider's event that adds it."""
         events = self.source.events if self.source else None
@@ -103,7 +107,7 @@ class Outgoing:
 
     def _close_as_it_came(self) -> bool:
         source = self.source
-        if self.is_edited or not source or not source.block:
+        if self.is_edited or self.is_continued or not source or not source.block:
             self.is_edited = True
             return False
         self.is_edited = self._unsent != source.rest or any(event.text for event in source.events)

@@ -106,6 +106,10 @@ def part_with_text(part: Json, text: str) -> Json:
     return edited
 
 
+def is_answer(item: Json) -> bool:
+    return item.get("type") == "message" and item.get("phase") != "commentary"
+
+
 def is_made(item: Json) -> bool:
     return f"_{MADE}" in str(item.get("id")) or item.get("encrypted_content") == MADE
 

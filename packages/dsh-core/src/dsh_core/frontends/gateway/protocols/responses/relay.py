@@ -1,7 +1,5 @@
 """Relays responses of the Responses API."""
 
-import secrets
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,9 +10,9 @@ from dsh_core.formats.responses_encoder import ResponsesEncoder
 from dsh_core.formats.responses_events import EventWriter
 from dsh_core.formats.responses_items import COMPACTIONS, is_for_client, parts_of
 from dsh_core.formats.responses_stream import ITEM_ADDED, Event, Incoming, ResponsesDecoder
-from dsh_core.formats.responses_tools import without_tools
 from dsh_core.formats.sse import ServerEvent
-from dsh_core.frontends.gateway.protocols.relay import Relay, summed, usage_to_report
+from dsh_core.frontends.gateway.protocols.relay import Relay
+from dsh_core.frontends.gateway.protocols.responses.envelope import Envelope, with_finish
 from dsh_core.frontends.gateway.protocols.responses.replies import (
     stale_item_ids,
     whole_output,
@@ -29,15 +27,9 @@ from dsh_core.model.messages import Block, Message
 _OPENINGS = frozenset({"response.created", "response.queued", "response.in_progress"})
 _ENDINGS = frozenset({"response.completed", "response.incomplete", "response.failed", "error"})
 _DONE = b"[DONE]"
-_OUTPUT_KEYS = ("output_tokens", "output_tokens_details", "cost", "cost_details")
 _HARMLESS_CALLS = ("tool_search_call", "mcp_approval_request")
-_NO_USAGE = {
-    "input_tokens": 0,
-    "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-    "output_tokens": 0,
-    "output_tokens_details": {"reasoning_tokens": 0},
-    "total_tokens": 0,
-}
+_GAPS = {"max-tokens": "", "stop": "\n\n"}
+"""By how a reply ended, what stands between its text and that of the round that continues it."""
 
 
 class ResponsesRelay(Relay):
@@ -51,16 +43,18 @@ class ResponsesRelay(Relay):
         self._shows_made_reasoning = not request.signs_reasoning
         forms = request.declared.call_forms
         self._encoder = ResponsesEncoder(self._writer, forms, self._shows_made_reasoning)
+        self._envelope = Envelope(request)
         self._count = 0
-        self._added_tools: set[str] = set()
         self._head: Json | None = None
         """The response with which the client's stream began."""
-        self._done_frame = b""
-        self._own_id = f"resp_{secrets.token_hex(24)}"
         self._whole_id: Any = None
+        """The id that a client gets if it does not stream."""
         self._continues = False
-        self._earlier_usage: Json = {}
+        """An earlier reply has opened the client's stream."""
+        self._gaps: dict[int, str] = {}
+        """For each round that continues an answer, counted from 1. See `_GAPS`."""
         self._earlier_items: list[Incoming] = []
+        self._done_frame = b""
         self._closing: list[Chunk] = []
         self._ending: list[Event] = []
         """The provider's last events, kept until the plugins have had their say."""
@@ -71,12 +65,12 @@ class ResponsesRelay(Relay):
 
     def begin(self, step: Step) -> None:
         super().begin(step)
-        offered = {tool.name for tool in step.request.tools}
-        self._added_tools |= offered - self.request.declared.schemas.keys()
-        self._earlier_usage = summed(self._earlier_usage, self._decoder.usage)
+        self._envelope.begin_round(step, self._decoder.usage)
         self._earlier_items += self._decoder.items
         last = self._closing[-1] if self._closing else None
-        self._encoder.begin_round(isinstance(last, Finish) and last.kind == "max-tokens")
+        if isinstance(last, Finish) and last.kind in _GAPS:
+            self._gaps[step.round] = _GAPS[last.kind]
+        self._encoder.begin_round(self._gaps.get(step.round))
         self._continues = self._head is not None
         self._closing = []
         self._ending = []
@@ -106,8 +100,8 @@ class ResponsesRelay(Relay):
             self._writer.waiting.append(Event(data, event.raw, number))
         elif kind.startswith("response.output_item."):
             self._check_for_required_plugin()
-            if kind == ITEM_ADDED and len(self._decoder.items) > 1:
-                self._encoder.close_answer()
+            if kind == ITEM_ADDED:
+                self._encoder.expect_item()
         if decoded:
             self._encoder.encode(self.through(decoded))
         else:
@@ -127,12 +121,14 @@ class ResponsesRelay(Relay):
 
     def end(self, finish: Finish) -> None:
         self._encoder.close()
-        if self._ending:
-            self._forward_lifecycle(self._ending[-1])
-            self.out.append(self._done_frame)
-            return
-        response = self._final(self._own_ending(finish))  # The gateway ends it.
-        self._writer.write({"type": f"response.{response['status']}", "response": response})
+        given = self._ending[-1].data["response"] if self._ending else self._head or {}
+        response = self._final(with_finish(given, finish))
+        if self._ending and response.get("status") == given.get("status"):
+            self._forward(self._ending[-1], response)
+        else:  # The gateway ends it, and not the provider.
+            kind = f"response.{response.get('status', 'completed')}"
+            self._writer.write({"type": kind, "response": response})
+        self.out.append(self._done_frame)
 
     def fail(self, error: Json) -> None:
         if self.unreadable and self.ended:
@@ -140,7 +136,8 @@ class ResponsesRelay(Relay):
         self._encoder.break_off()
         if self.error:
             for event in self._ending:
-                self._forward_lifecycle(event)
+                response = event.data.get("response")
+                self._forward(event, self._final(response) if type(response) is dict else response)
             return
         # Some clients read only the first of these events, and Codex only the second.
         given = error["error"] if isinstance(error["error"], dict) else {"message": error["error"]}
@@ -148,7 +145,7 @@ class ResponsesRelay(Relay):
         said = {"code": str(code), "message": str(given.get("message"))}
         self._open()
         self._writer.write({"type": "error", **said, "param": None, "error": given})
-        failed = self._own_ending(Finish()) | {"status": "failed", "error": said}
+        failed = (self._head or {}) | {"status": "failed", "error": said}
         self._writer.write({"type": "response.failed", "response": self._final(failed)})
 
     def read_whole(self, raw: Any) -> list[Chunk]:
@@ -163,7 +160,7 @@ class ResponsesRelay(Relay):
         return self._closing
 
     def is_as_sent(self, raw: Json) -> bool:
-        return super().is_as_sent(raw) and not self._own_settings(raw)
+        return super().is_as_sent(raw) and self._envelope.with_clients_settings(raw) == raw
 
     def write_whole(self, raw: Json, rounds: Sequence[Sequence[Block]], finish: Finish) -> Json:
         if self.request.returns_history:
@@ -171,23 +168,12 @@ class ResponsesRelay(Relay):
         items = [*self._earlier_items, *self._decoder.items]
         forms = self.request.declared.call_forms
         self._whole_id = raw.get("id")
-        output = whole_output(rounds, items, forms, self._shows_made_reasoning)
-        return raw | {"output": output} | self._own_settings(raw) | self._usage()
+        output = whole_output(rounds, self._gaps, items, forms, self._shows_made_reasoning)
+        response = self._envelope.with_clients_settings(with_finish(raw, finish))
+        return self._envelope.with_usage(response, self._decoder.usage, False) | {"output": output}
 
     def opening(self) -> Json:
-        body = self.request.body
-        return {
-            "id": self._own_id,
-            "object": "response",
-            "created_at": int(time.time()),
-            "model": self.request.model,
-            "status": "completed",
-            "output": [],
-            "parallel_tool_calls": body.get("parallel_tool_calls") is not False,
-            "tool_choice": body.get("tool_choice") or "auto",
-            "tools": body.get("tools") or [],
-            "usage": _NO_USAGE,
-        }
+        return self._envelope.own()
 
     def take_over(self) -> None:
         self._ending = []
@@ -206,7 +192,8 @@ class ResponsesRelay(Relay):
         if not request.is_stored or request.asks_for_compaction:
             return []
         response_id = self._head.get("id") if self._head else self._whole_id
-        is_providers = self._closing and response_id != self._own_id and not self._continues
+        is_own = response_id == self._envelope.own_id or not self._closing
+        is_providers = not (is_own or self._continues)
         if is_providers and self.step.is_as_sent and not request.was_changed:
             return []
         rounds = self.step.shown_rounds if self._closing else ()
@@ -220,7 +207,7 @@ class ResponsesRelay(Relay):
                 raise InputError("a response must begin empty")
             if not self._continues:
                 self._head = self._head or response
-                self._forward_lifecycle(event)
+                self._forward(event, self._envelope.with_clients_settings(response))
             return
         self.ended = kind != "error"  # OpenAI follows an error with `response.failed`.
         if kind in ("error", "response.failed"):
@@ -231,31 +218,19 @@ class ResponsesRelay(Relay):
             self._check_for_required_plugin()
         self._ending.append(event)
 
-    def _forward_lifecycle(self, event: Event) -> None:
-        given = event.data.get("response")
-        response = given
-        if isinstance(given, dict):
-            is_opening = event.data.get("type") in _OPENINGS
-            response = given | self._own_settings(given) if is_opening else self._final(given)
-        self._writer.forward(event, None if response == given else {"response": response})
+    def _forward(self, event: Event, response: Any) -> None:
+        is_same = response == event.data.get("response")
+        self._writer.forward(event, None if is_same else {"response": response})
 
     def _open(self) -> None:
         if self._head is None:
             self._head = self.opening() | {"status": "in_progress", "usage": None}
             self._writer.write({"type": "response.created", "response": self._head})
 
-    def _own_ending(self, finish: Finish) -> Json:
-        ending = {"status": "completed", "usage": self._decoder.usage or _NO_USAGE}
-        if finish.kind == "max-tokens":
-            ending |= {
-                "status": "incomplete",
-                "incomplete_details": {"reason": "max_output_tokens"},
-            }
-        return (self._head or {}) | ending
-
     def _final(self, response: Json) -> Json:
         """With the items that the client has got, under the id that it began with."""
-        final = response | self._own_settings(response) | self._usage()
+        final = self._envelope.with_clients_settings(response)
+        final = self._envelope.with_usage(final, self._decoder.usage, is_own=not self._ending)
         if self._continues and self._head:
             final["id"] = self._head.get("id")
         shown = self._encoder.output
@@ -263,26 +238,6 @@ class ResponsesRelay(Relay):
         if not (is_whole and self._ending) or any(outgoing.is_edited for outgoing in shown):
             final["output"] = [outgoing.item for outgoing in shown]
         return final
-
-    def _own_settings(self, response: Json) -> Json:
-        """A response repeats the request's settings, and the client must see its own."""
-        body = self.request.body
-        own: Json = {}
-        if isinstance(tools := response.get("tools"), list):
-            kept = without_tools(tools, self._added_tools)
-            own |= {"tools": kept} if kept != tools else {}
-        if response.get("tool_choice") == "none" != body.get("tool_choice") and self.request.tools:
-            own["tool_choice"] = body.get("tool_choice") or "auto"
-        return own
-
-    def _usage(self) -> Json:
-        earlier = self._earlier_usage
-        if not earlier:
-            return {}
-        usage = usage_to_report(earlier, self._decoder.usage or _NO_USAGE, _OUTPUT_KEYS)
-        if "total_tokens" in usage:
-            usage["total_tokens"] = summed(earlier.get("output_tokens"), usage["total_tokens"])
-        return {"usage": usage}
 
     def _check_for_required_plugin(self) -> None:
         """No plugin sees a call of a built-in tool, such as `shell`, as a call."""

@@ -1,12 +1,12 @@
 """A finished reply, for a client that does not stream and for the history."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
+from itertools import dropwhile, pairwise
 
 from msgspec.structs import replace
 
 from dsh_core.formats.responses_items import text_of
-from dsh_core.formats.responses_output import CallForms, item_from_block, with_text
+from dsh_core.formats.responses_output import CallForms, is_answer, item_from_block, with_text
 from dsh_core.formats.responses_stream import Incoming
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block, Opaque, Reasoning, Text, ToolCall
@@ -14,23 +14,36 @@ from dsh_core.model.messages import Block, Opaque, Reasoning, Text, ToolCall
 
 def whole_output(
     rounds: Sequence[Sequence[Block]],
+    gaps: Mapping[int, str],
     originals: Sequence[Incoming],
     forms: CallForms,
     shows_made_reasoning: bool,
 ) -> list[Json]:
-    """Clients take the last message alone for the answer, so a plugin's text joins it."""
+    """Clients take the last message alone for the answer, so a plugin's text joins it.
+
+    So does the text of a round that is among `gaps`, which then goes without its reasoning.
+    """
     sources = {id(one.block.replay): one for one in originals if one.block and one.block.replay}
     output: list[Json] = []
-    for blocks in rounds:
+    for number, blocks in enumerate(rounds, 1):
+        said = list(dropwhile(lambda block: isinstance(block, Reasoning), blocks))
+        first = said[0] if said else None
+        if number in gaps and output and is_answer(output[-1]) and isinstance(first, Text | None):
+            if first:
+                gap = gaps[number] if text_of(output[-1]) else ""
+                output[-1] = _joined(output[-1], gap + first.text) | {"status": "completed"}
+            blocks = said[1:]
         while blocks and isinstance(blocks[0], Reasoning) and _ends_in_reasoning(output):
             output.pop()  # What followed it is hidden, and the provider refuses it alone.
-        for at, block in enumerate(blocks):
+        for block in blocks:
             source = sources.get(id(block.replay))
-            last = output[-1] if output else {}
-            goes_on = not source or (at == 0 and last.get("status") == "incomplete")
-            if isinstance(block, Text) and goes_on and last.get("type") == "message":
-                output[-1] = with_text(last, text_of(last) + block.text)
-                output[-1] |= {"status": source.item.get("status")} if source else {}
+            if (
+                isinstance(block, Text)
+                and not source
+                and output
+                and output[-1]["type"] == "message"
+            ):
+                output[-1] = _joined(output[-1], block.text)
             elif source and block == source.block:
                 output.append(source.item)
             elif source and isinstance(block, Text | Reasoning):
@@ -67,6 +80,10 @@ def stale_item_ids(
         if first.type == "reasoning" and is_gone and not isinstance(second.block, Opaque):
             items.append(first.item)
     return [item["id"] for item in items if item.get("id")]
+
+
+def _joined(message: Json, text: str) -> Json:
+    return with_text(message, text_of(message) + text)
 
 
 def _ends_in_reasoning(output: Sequence[Json]) -> bool:
