@@ -15,7 +15,7 @@ With transcripts as arguments (`python benchmarks/bench_gateway.py RUN.json`), i
 
 - A real run: a new gateway gets each step's history, without compactions, and the provider streams
   the recorded reply, a delta for each block. Its CPU, once it listens, is set against `json.loads`
-  and `json.dumps` of the same bodies. Anthropic's form has no thinking, for want of signatures.
+  and `json.dumps` of the same bodies. Only the chat form has thinking, for want of signatures.
 - The home after that run, once the gateway has ended, against the size of the last request.
 - First sight: the CPU for the run's whole history, as a new conversation in the same gateway, and
   for that request once more. The history is repeated or cut to make about 1 MB.
@@ -192,31 +192,43 @@ def recorded(path: str, protocol: str) -> list[Message]:
     return [message for message in kept if message.role != "assistant" or message.size]
 
 
-def written(message: Message, protocol: str) -> Any:
+def as_items(message: Message) -> list[Any]:
+    if message.role == "tool":
+        answer = {"call_id": message.tool_call_id, "output": message.text}
+        return [{"type": "function_call_output", **answer}]
+    items: list[Any] = [{"role": message.role, "content": message.text}] if message.text else []
+    for call in message.tool_calls:
+        named = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+        items.append({"type": "function_call", **named})
+    return items
+
+
+def written(message: Message, protocol: str) -> list[Any]:
     if protocol == "openai":
-        return message_to_openai(message)
+        return [message_to_openai(message)]
+    if protocol == "responses":
+        return as_items(message)
     blocks: list[Any] = [{"type": "text", "text": message.text}] if message.text.strip() else []
     if message.role == "tool":
         blocks = [{"type": "tool_result", "tool_use_id": message.tool_call_id, "content": blocks}]
     for call in message.tool_calls:
         arguments = json.loads(call.arguments)
         blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
-    return {"role": "assistant" if message.role == "assistant" else "user", "content": blocks}
+    return [{"role": "assistant" if message.role == "assistant" else "user", "content": blocks}]
 
 
 def as_sent(messages: list[Message], protocol: str) -> tuple[list[Any], dict[int, Message]]:
     """The whole history, and by its position there each reply that was asked for."""
     history: list[Any] = []
     replies = {}
-    for message in messages:
-        raw = written(message, protocol)
-        follows_its_like = bool(history) and history[-1]["role"] == raw["role"]
-        if follows_its_like and protocol == "anthropic":
-            history[-1]["content"] += raw["content"]
+    for before, message in zip([None, *messages], messages, strict=False):
+        raws = written(message, protocol)
+        if protocol == "anthropic" and history and history[-1]["role"] == raws[0]["role"]:
+            history[-1]["content"] += raws[0]["content"]
             continue
-        if message.role == "assistant" and history and not follows_its_like:
+        if message.role == "assistant" and before and before.role != "assistant":
             replies[len(history)] = message
-        history.append(raw)
+        history += raws
     return history, replies
 
 
@@ -267,7 +279,7 @@ def main() -> None:
         print("gateway: skipped (it reads /proc)")
         return
     if transcripts := sys.argv[1:]:
-        for path, protocol in product(transcripts, ("openai", "anthropic")):
+        for path, protocol in product(transcripts, PATHS):
             real_run(path, protocol)
         return
     with (
