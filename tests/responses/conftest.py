@@ -13,10 +13,7 @@ from dsh_core.frontends.gateway.server import in_background
 from dsh_core.testing.provider import ScriptedProvider
 
 from .reading import checked_response, events_in
-
-SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
-READ = {"type": "function", "name": "read", "parameters": SCHEMA, "strict": False}
-PATCH = {"type": "custom", "name": "apply_patch", "format": {"type": "text"}}
+from .scripts import PATCH, READ
 
 
 class Rig:
@@ -95,15 +92,3 @@ def rig(stream, dsh_home):
         rig = Rig(provider, stream)
         with rig.stack:
             yield rig
-
-
-streamed = pytest.mark.parametrize("stream", [True], ids=["streamed"])
-whole = pytest.mark.parametrize("stream", [False], ids=["whole"])
-
-
-def as_text(name, **arguments):
-    return f"<tool_call>\n{json.dumps({'name': name, 'arguments': arguments})}\n</tool_call>"
-
-
-def refusals(rig):
-    return [request.rejected for request in rig.provider.requests if request.rejected]

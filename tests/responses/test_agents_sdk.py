@@ -18,8 +18,7 @@ from pydantic import BaseModel
 
 from dsh_core.testing import call
 
-from .conftest import as_text, refusals, whole
-from .test_replies import SEARCH, THOUGHT
+from .scripts import SEARCH, THOUGHT, as_text, refusals, whole
 
 
 class Finding(BaseModel):

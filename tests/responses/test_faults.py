@@ -9,9 +9,8 @@ import pytest
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
 
-from .conftest import as_text, streamed
 from .reading import checked_response, events_in, frames
-from .test_replies import SEARCH, THOUGHT
+from .scripts import SEARCH, THOUGHT, as_text, streamed
 
 CREATED = {"type": "response.created", "response": {"id": "r", "output": []}}
 MESSAGE = {"type": "message", "id": "m", "role": "assistant", "content": []}

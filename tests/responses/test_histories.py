@@ -11,8 +11,7 @@ from dsh_core.model.zstd import zstd
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
 
-from .conftest import as_text, refusals, whole
-from .test_replies import SEARCH, THOUGHT, plugin
+from .scripts import SEARCH, THOUGHT, as_text, plugin, refusals, whole
 
 EARLY = {"longtask-guard": {"externalizeAtChars": 8000, "keepRecentMessages": 4}}
 

@@ -4,7 +4,6 @@ import json
 import random
 import re
 import shutil
-from types import SimpleNamespace
 
 import pytest
 
@@ -12,24 +11,20 @@ from dsh_core import (
     Continue,
     Deny,
     Opaque,
-    PluginSpec,
     Reasoning,
     ReplaceText,
     Show,
     Stop,
     Text,
     ToolCall,
-    hookimpl,
     replace,
 )
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer, ScriptedProvider
 
-from .conftest import READ, as_text, refusals, streamed
 from .reading import checked_response, events_in
+from .scripts import READ, SEARCH, THOUGHT, as_text, plugin, refusals, streamed
 
-THOUGHT = Reasoning("**Plan**\n\nRead it first.")
-SEARCH = call("sumidx_search", query="port")
 PATCH_TEXT = '*** Begin Patch\n*** Add File: a.py\n+d = {a: 1,} # "é" \\d <think>\n*** End Patch'
 WEB_SEARCH = Opaque(
     "web_search_call", extra={"status": "completed", "action": {"type": "search", "query": "q"}}
@@ -37,11 +32,6 @@ WEB_SEARCH = Opaque(
 SHELL = Opaque(
     "shell_call", extra={"call_id": "s1", "status": "completed", "action": {"commands": ["ls"]}}
 )
-
-
-def plugin(required=False, **hooks):
-    hooks["plugin_spec"] = lambda: PluginSpec(required=required, quick_stages=True)
-    return {"p": SimpleNamespace(**{name: hookimpl(hook) for name, hook in hooks.items()})}
 
 
 class StopAt:
