@@ -278,3 +278,14 @@ def test_a_lasting_message_that_opens_like_a_dropped_one_is_kept(agent):
     turn(a, LATEST)
     a.run.conversation.drop([turn(a, "Can you please make it blue?")])
     assert quotes(note_after(a))[1:] == [rule, LATEST]
+
+
+@pytest.mark.parametrize("text", ["Sí, bórralo.", "Ja, lösch es.", "はい、消して"])
+@pytest.mark.parametrize(("reply", "is_limited"), [("May I drop it?", True), ("Done.", False)])
+def test_a_short_answer_in_any_language_holds_only_for_its_question(agent, text, reply, is_limited):
+    a = agent()
+    a.run.conversation.add(Message.of("assistant", reply))
+    turn(a, text)
+    note = note_after(a)
+    assert text in quotes(note)
+    assert ("approves nothing" in note) == is_limited

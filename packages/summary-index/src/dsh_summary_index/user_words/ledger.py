@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from dsh_core import Event, History, Message, mask_secrets
 from dsh_summary_index.user_words.typed import expands, is_from_user, typed_text
-from dsh_summary_index.user_words.wording import is_bare_approval, rule_sentences
+from dsh_summary_index.user_words.wording import LONGEST_APPROVAL, is_bare_approval, rule_sentences
 
 _DROP = "history/drop"
 _SUMMARY = "compaction/summary"
 _OPENING_CHARS = 16
+_QUESTION = re.compile("[?？؟]")
+_QUESTION_CHARS = 200
+"""From the end of a reply."""
 _RULE_SCAN_CHARS = 20_000
 """At each end of a message. The middle of a longer one was pasted."""
 
@@ -23,6 +26,8 @@ class Said:
     """Its place in the conversation. A reworded message has a later seq than its neighbours."""
     text: str
     rules: list[str]
+    is_answer: bool
+    """It is short, and follows a question. In any language, it may be no more than a yes."""
 
 
 class Ledger:
@@ -40,6 +45,7 @@ class Ledger:
         self._short_lived: set[int] = set()
         """The seqs of those that may have lasted for only one request."""
         self._template_follows = False
+        self._was_asked = False
 
     def messages(self, history: History) -> list[Said]:
         """Oldest first, without bare approvals, passing notes and what was withdrawn."""
@@ -63,6 +69,7 @@ class Ledger:
             self._places[event.seq] = self._places.get(event.before, event.before) - 0.5
         if message.role == "assistant":
             self._template_follows = False
+            self._was_asked = bool(_QUESTION.search(message.text[-_QUESTION_CHARS:]))
             self._replies = [self._replies[-1], event.seq]
             if not message.tool_calls:
                 self.answered_up_to = event.seq
@@ -71,7 +78,9 @@ class Ledger:
             self._template_follows = expands(message)
             if text:
                 place = self._places.get(event.seq, event.seq)
-                self._said[event.seq] = Said(event.seq, place, text, rule_sentences(_ends(text)))
+                rules = rule_sentences(_ends(text))
+                is_answer = self._was_asked and len(text) <= LONGEST_APPROVAL and not rules
+                self._said[event.seq] = Said(event.seq, place, text, rules, is_answer)
 
     def _read_drop(self, seqs: list[int]) -> None:
         """A message that lasted for one request was a passing note.

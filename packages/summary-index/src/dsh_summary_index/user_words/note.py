@@ -14,6 +14,7 @@ _OPENING = (
 _CLOSING = "End of the record. Do not redo finished work; go on from where the conversation stands."
 _UNFINISHED = "the latest request so far, still in progress"
 _ANSWERED = "the latest request so far, already answered"
+_AN_ANSWER = "it answered a question of that time, and approves nothing that was asked later"
 _GAP = "[…]"
 _SHORT_MESSAGE = 500
 """Up to this size a rule comes with its whole message, which may say when it applies."""
@@ -106,7 +107,8 @@ class _Note:
 
     def _element(self, said: Said, text: str) -> str:
         status = f' status="{self.statuses[said]}"' if said in self.statuses else ""
-        return f'<past seq="{said.seq}"{status}>\n{text}\n</past>\n'
+        scope = f' scope="{_AN_ANSWER}"' if said.is_answer else ""
+        return f'<past seq="{said.seq}"{scope}{status}>\n{text}\n</past>\n'
 
     def _is_shown(self, text: str) -> bool:
         return _on_one_line(text) in self._shown

@@ -65,7 +65,7 @@ _SAYS_MORE = re.compile(
 )
 _TAKES_BACK = re.compile(r"(?i)\b(?:cancel|abort|stop|undo|revert|skip|forget|leave)\b")
 """Without such a message, the request before it would come back as the latest."""
-_LONGEST_APPROVAL = 60
+LONGEST_APPROVAL = 60
 _FILLER = re.compile(
     r"""
       \b (?: \w+[ ](?:it|them|that|this|those|both)(?:[ ]all)? (?=\W*(?:please|pls|now)?\W*\Z)
@@ -85,7 +85,7 @@ _FILLER = re.compile(
 
 def is_bare_approval(text: str) -> bool:
     """Whether it only answers a question. Repeated, it would approve whatever is asked next."""
-    if len(text) > _LONGEST_APPROVAL or _RULE.search(text) or _TAKES_BACK.search(text):
+    if len(text) > LONGEST_APPROVAL or _RULE.search(text) or _TAKES_BACK.search(text):
         return False
     lower = text.lower()
     yes = _YES.match(lower)
