@@ -166,3 +166,20 @@ def test_other_agents_rule_files_stay(eager, arguments):
     t.use("any", CODE, **arguments)
     t.read(40, 10)
     assert not t.stubs()
+
+
+@pytest.mark.parametrize("cut", [None, 7, 5000])
+@pytest.mark.parametrize("place", ["{note}\n{code}", "{code}\n{note}"])
+def test_a_call_too_long_to_wait_for_is_stopped_if_it_holds_a_stub(task, cut, place):
+    t = task()
+    t.use("read", CODE, path="a.py")
+    trimmed = t.use("read", CODE, path="b.py")
+    code = "".join(f"value_{number} = {number}\n" for number in range(3000))
+    quoting = call("write", path="b.py", content=place.format(note=MARKER, code=code))
+    assert t.run.step(quoting, cut=cut).outcome.calls[0].arguments == quoting.arguments
+    t.run.results("Written.")
+    made = call("write", path="b.py", content=place.format(note=trimmed, code=code))
+    streamed = t.run.step(made, cut=cut)
+    assert isinstance(streamed.outcome, Done)
+    assert "placeholder" in streamed.shown
+    assert all(sent.arguments != made.arguments for sent in streamed.reply.tool_calls)

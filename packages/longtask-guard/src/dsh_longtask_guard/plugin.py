@@ -16,6 +16,7 @@ from dsh_core import (
 )
 from dsh_longtask_guard import handoff, status, texts
 from dsh_longtask_guard.context_size import early_batch, imitations, reading, stubs, window
+from dsh_longtask_guard.context_size.long_imitations import watch_long_calls
 from dsh_longtask_guard.context_size.refusals import answer_refusal
 from dsh_longtask_guard.context_size.shorten import shorten
 from dsh_longtask_guard.keep_going.empty import mind_empty_reply
@@ -67,7 +68,7 @@ def llm_error(ctx: GuardContext, request: Request, error: ProviderError) -> Retr
 
 @hookimpl
 def llm_stream(ctx: GuardContext, request: Request) -> list[Stage]:
-    return watch_reply(ctx, request)
+    return [*watch_reply(ctx, request), *watch_long_calls(ctx)]
 
 
 @hookimpl

@@ -13,7 +13,7 @@ from dsh_longtask_guard.state import GuardContext
 from dsh_longtask_guard.texts import IMITATES, MARKER, READ_TOOL
 
 LONGEST_CALL = 32_000
-"""A longer call streams to the client unchecked."""
+"""A longer call streams to the client, and is left to `long_imitations`."""
 _MOST_TRIES = 3
 _STUB_LINE = re.compile(
     rf"^\+?[ \t]*{re.escape(MARKER)} [^\n]*(?:\(\d[\d,]* chars|{READ_TOOL} id=\w)[^\n]*$",
@@ -30,7 +30,7 @@ _REASON = (
 
 
 def deny_imitation(ctx: GuardContext, call: ToolCall) -> Deny | Stop | None:
-    field = _imitating_field(ctx, call)
+    field = imitating_field(ctx, call)
     state = ctx.state
     if field is None:
         state.denied_steps = 0
@@ -45,7 +45,7 @@ def deny_imitation(ctx: GuardContext, call: ToolCall) -> Deny | Stop | None:
     return Deny(_REASON.format(field=field or "it", marker=MARKER, tool=READ_TOOL))
 
 
-def _imitating_field(ctx: GuardContext, call: ToolCall) -> str | None:
+def imitating_field(ctx: GuardContext, call: ToolCall) -> str | None:
     if MARKER not in call.arguments or call.name.startswith(_OUR_TOOLS):
         return None
     values = list(strings_in(arguments_of(call)))

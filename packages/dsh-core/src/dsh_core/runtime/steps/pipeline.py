@@ -10,6 +10,7 @@ from dsh_core.model.chunks import (
     BlockEnd,
     Chunk,
     Finish,
+    FinishKind,
     ReasoningDelta,
     TextDelta,
     ToolCallDelta,
@@ -128,6 +129,8 @@ class Pipeline:
         self._finish = last
         if self.stopped:  # Calls that a stage held have not reached the client, and must not.
             self._gate.hold_all()
+            if self._has_half_a_call() and not last.failed:
+                self._finish = self._cut_short(last)
         out = self._frame(held)
         return [] if self._transparent else out
 
@@ -230,8 +233,11 @@ class Pipeline:
 
     def _cut_short(self, finish: Finish) -> Finish:
         """Half a call must not run, and clients run no call of a reply that hit the limit."""
-        half_sent = any(kind == "tool-call" for _, kind, _ in self._framer.open_blocks())
-        return replace(finish, kind="max-tokens" if half_sent else "stop", detail=_STOPPED)
+        kind: FinishKind = "max-tokens" if self._has_half_a_call() else "stop"
+        return replace(finish, kind=kind, detail=_STOPPED)
+
+    def _has_half_a_call(self) -> bool:
+        return any(kind == "tool-call" for _, kind, _ in self._framer.open_blocks())
 
     def _end(self, given: Finish) -> list[Chunk]:
         out = self.flush(given)
