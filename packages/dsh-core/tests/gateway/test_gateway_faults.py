@@ -65,11 +65,28 @@ def test_good_events_before_a_bad_one_in_the_same_read_arrive(rig, holder, bad):
 
 def test_a_failure_in_a_later_round_is_reported_and_the_retry_starts_afresh(rig, notebook):
     rig.start(notebook)
-    streamed = rig.client().say("Go.", call("note"), Answer(status=429, message="slow down"))
+    busy = Answer(status=429, message="slow down", headers={"retry-after": "0"})
+    streamed = rig.client().say("Go.", call("note"), busy, busy, busy)
     assert streamed.error["message"] == "slow down" and not streamed.finish
     client = rig.client(stream=False)
     assert client.say("Go on.", call("note"), Answer(status=429)).status == 429
-    assert client.ask("Yes.").text == "Yes." and rig.sent() == rig.sent(2)
+    assert client.ask("Yes.").text == "Yes." and rig.sent() == rig.sent(4)
+
+
+@pytest.mark.parametrize("status", [429, 529])
+def test_a_later_round_of_a_stream_is_retried_as_an_sdk_would(rig, notebook, status):
+    busy = Answer(status=status, headers={"retry-after": "0"})
+    reply = rig.start(notebook).client().say("Go.", call("note"), busy, busy, "Yes.")
+    assert (reply.text, reply.error) == ("Yes.", None)
+
+
+@pytest.mark.parametrize("headers", [{"retry-after": "3600"}, {"x-should-retry": "false"}])
+def test_a_limit_that_will_not_pass_soon_is_reported_at_once(rig, notebook, headers):
+    reply = (
+        rig.start(notebook).client().say("Go.", call("note"), Answer(status=429, headers=headers))
+    )
+    assert reply.error
+    assert len(rig.provider.requests) == 2
 
 
 def test_an_unreachable_silent_or_cut_upstream_is_a_gateway_error(rig):

@@ -1,6 +1,9 @@
-"""Tunes Python's cycle collector for a command, which has its process to itself."""
+"""Tunes how memory is managed for a command, which has its process to itself."""
 
 import gc
+import sys
+
+_M_ARENA_MAX = -8
 
 
 def collect_rarely() -> None:
@@ -15,3 +18,13 @@ def collect_for_serving() -> None:
     # it has grown by a quarter of its last count, which must leave out what is frozen.
     gc.collect()
     gc.set_threshold(20_000, 1, 1)
+    _share_one_heap()
+
+
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own. Python's take turns, so that only wastes memory."""
+    if sys.platform == "linux":
+        import ctypes
+
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(_M_ARENA_MAX, 1)

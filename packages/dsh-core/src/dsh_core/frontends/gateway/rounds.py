@@ -17,6 +17,7 @@ from dsh_core.frontends.gateway.blocking import off_the_loop
 from dsh_core.frontends.gateway.client_response import ClientResponse, read_body
 from dsh_core.frontends.gateway.protocols.relay import Relay, error_body
 from dsh_core.frontends.gateway.references import References
+from dsh_core.frontends.gateway.retries import Retries
 from dsh_core.frontends.gateway.upstream import SilenceWatch
 from dsh_core.frontends.gateway.visit import Visit
 from dsh_core.frontends.gateway.watchdog import Watchdog
@@ -57,6 +58,7 @@ class Rounds:
         self._watchdog = watchdog
         self._idle_seconds = idle_seconds
         self._notes = notes
+        self._retries = Retries()
         self._shown: Sequence[Sequence[Block]] = ()
 
     def next_request(self) -> Sent:
@@ -111,7 +113,7 @@ class Rounds:
 
     async def _round(self, sent: Sent) -> web.StreamResponse | None:
         self._relay.begin(sent.step)
-        async with await self._send(sent.body) as upstream:
+        async with await self._send_patiently(sent.body) as upstream:
             if upstream.status >= 400:
                 return await self._refused(upstream)
             readable = upstream.status == 200 and not self._relay.request.counts_tokens
@@ -123,6 +125,16 @@ class Rounds:
                 return await self._whole(upstream)
             await off_the_loop(self._visit.close)
             return await self._client.pass_on(upstream)
+
+    async def _send_patiently(self, body: bytes | None) -> UpstreamResponse:
+        """Once the client has its status, it cannot retry by itself."""
+        upstream = await self._send(body)
+        while self._client.streaming and (pause := self._retries.pause_after(upstream)) is not None:
+            upstream.close()
+            self._notes.append(f"asked again after status {upstream.status}")
+            await asyncio.sleep(pause)
+            upstream = await self._send(body)
+        return upstream
 
     async def _refused(self, upstream: UpstreamResponse) -> web.StreamResponse | None:
         body = await read_body(upstream)
@@ -178,13 +190,14 @@ class Rounds:
         step = relay.step
         reader = EventReader()
         content = upstream.content
+        may_block = step.may_block
         with closing(SilenceWatch(upstream, self._idle_seconds)) as silence:
             while not relay.ended:
                 silence.ticks = 0
                 data = await content.readany()
                 silence.ticks = None
                 events = reader.feed(data) if data else reader.close()
-                if step.may_block:
+                if may_block:
                     await off_the_loop(partial(self._feed, events, Watchdog()))
                 else:
                     self._feed(events, self._watchdog)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from dsh_core.engine import Frontend, Host, SavePacer, Session, Snapshot, StoreError
 from dsh_core.frontends.gateway.evidence import Clue
+from dsh_core.frontends.gateway.lost_clients import LostClients
 from dsh_core.frontends.gateway.summaries import Summary
 from dsh_core.model.jsonio import dump_json, load_json
 
@@ -47,9 +48,9 @@ class Link(Struct, frozen=True, omit_defaults=True):
 class SessionIndex:
     def __init__(self, host: Host, frontend: Frontend) -> None:
         self.host = host
+        self.lost_clients = LostClients(host)
         self._frontend = frontend
         self._recent: OrderedDict[bytes, Link] = OrderedDict()
-        self._lost_inputs: dict[bytes, None] = {}
         self._busy: set[str] = set()
         self._lock = threading.RLock()
         self._pacer = SavePacer()  # One for all sessions, or each client would wait in turn.
@@ -116,15 +117,6 @@ class SessionIndex:
                 self.host.links.write(rows)
         except StoreError as error:
             log.warning("%s; the conversation goes on in memory", error)
-
-    def was_lost_before(self, inputs: Sequence[bytes]) -> bool:
-        """For a history that led to no session: whether an earlier such one had these messages."""
-        with self._lock:
-            is_known = any(key in self._lost_inputs for key in inputs)
-            self._lost_inputs |= dict.fromkeys(inputs)
-            for key in list(self._lost_inputs)[:-RECENT_LINKS]:
-                del self._lost_inputs[key]
-            return is_known
 
     def find(self, snapshot: Snapshot) -> Session | None:
         """The session, to read. None if it is gone, or no longer holds the snapshot."""

@@ -163,13 +163,13 @@ class Visit:
         headers = self._request.headers
         agent = headers.get("user-agent", "").partition("/")[0].partition(" ")[0]
         session.describe(agent=agent[:_NAME_CHARS], name=header_name(headers)[:_NAME_CHARS])
-        # Some clients never give evidence, and each request would store the whole history anew.
         is_lost = self._evidence.replies and (found is None or found.summary is not None)
         if is_lost and not (found and session is found.session):
-            if index.was_lost_before(self._evidence.newest_inputs):
-                session.discard()
+            if index.lost_clients.was_lost_before(self._evidence.newest_inputs):
+                size = sum(entry.message.size for entry in self._request.entries)
+                index.lost_clients.discard(session, size)
         elif found and not session.is_stored:
-            session.store()
+            index.lost_clients.store(session)
 
     def _open_copy(self, found: Found | None) -> None:
         index = self._index
