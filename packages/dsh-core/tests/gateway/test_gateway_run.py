@@ -16,16 +16,17 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it uses signals
 RUN = [sys.executable, "-m", "dsh_core", "run"]
 NOWHERE = "http://127.0.0.1:1"
 ASKS = """
-import json, pathlib, sys, openai
+import json, pathlib, time, openai
 file = pathlib.Path("history.json")
 messages = json.loads(file.read_text()) if file.exists() else []
 messages.append({"role": "user", "content": "Say something."})
 reply = openai.OpenAI(api_key="key").chat.completions.with_raw_response.create(
     model="m", messages=messages
 )
-messages.append({"role": "assistant", "content": reply.parse().choices[0].message.content})
+said = {"role": "assistant", "content": reply.parse().choices[0].message.content}
+messages.append(said | {"time": time.time(), "usage": {"miss": reply.parse().usage.prompt_tokens}})
 file.write_text(json.dumps(messages))
-print(messages[-1]["content"], reply.headers["x-dsh-plugins-session"])
+print(messages[-1]["content"], reply.headers.get("x-dsh-plugins-session"))
 """
 SHOWS_ITS_START = """
 import json, os, sys
@@ -91,6 +92,17 @@ def test_a_resumed_conversation_finds_its_session_at_a_new_port(command, monkeyp
     assert "Requests: 1. Nothing needed repair." in second.err
     assert "dsh-plugins panel" in second.err
     assert all(line.startswith("dsh-plugins: ") for line in first.err.splitlines())
+
+
+def test_a_scan_knows_what_came_through_the_gateway(command, monkeypatch, tmp_path):
+    with ScriptedProvider(["One.", "Two."]) as provider:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/v1")
+        command("run", "--", sys.executable, "-c", ASKS)
+        subprocess.run([sys.executable, "-c", ASKS.replace("history", "direct")], check=True)
+    for name, had_plugins in (("history.json", 1), ("direct.json", 0)):
+        (route,) = json.loads(command("scan", tmp_path / name, "--json").out)["routes"]
+        assert route["sessionsWithPlugins"] == had_plugins
+        assert route["bill"]["withPlugins"]["estimated"] != had_plugins
 
 
 def test_the_status_passes_through_and_the_port_is_closed(command):

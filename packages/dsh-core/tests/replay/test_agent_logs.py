@@ -62,10 +62,19 @@ def test_as_people_save_it(agent, save, write, play):
     assert story(play(saved)) == story(play(main_log(agent)))
 
 
-@pytest.mark.parametrize("chatter", ["Exporting session: ses_1\n", "[plugin] ready\r\nses_1", "\n"])
+@pytest.mark.parametrize(
+    "chatter",
+    [
+        "Exporting session: ses_1\n",
+        "[plugin] ready\r\nses_1",
+        "\n",
+        '{"level":1}\n[hook] {a}\n' * 200,
+    ],
+    ids=range(4),
+)
 @pytest.mark.parametrize("indent", [None, 2])
 def test_an_export_may_begin_with_chatter(chatter, indent, agents_log, write, play):
-    saved = write((chatter + json.dumps(agents_log("opencode"), indent=indent)).encode())
+    saved = write((chatter + json.dumps(agents_log("opencode"), indent=indent) + "\nBye.").encode())
     assert story(play(saved)) == story(play(main_log("opencode")))
 
 

@@ -144,6 +144,22 @@ def test_claude_codes_usage_counts_once_and_its_errors_are_no_steps(write, play)
     assert outcome.bill.without_plugins.tokens == TokenUsage(100, 70, 900)
 
 
+def test_replies_under_one_id_are_told_apart_by_their_input(write, play):
+    rows = [user("r0", None)]
+    for n in (1, 2, 3):
+        rows += [
+            reply(f"a{n}", f"r{n - 1}", use(f"c{n}"), "same"),
+            result(f"r{n}", f"a{n}", f"c{n}"),
+        ]
+        rows[-2]["message"]["usage"]["input_tokens"] = n
+    assert usages(play(write(rows))[0]) == [1, 2, 3]
+
+
+def test_a_turn_goes_on_through_a_compaction(write, play):
+    rows = [*START, boundary("b", "lost"), user("s", "b", isCompactSummary=True), reply("a2", "s")]
+    assert play(write(rows))[0].counts == Counts(1, 2, 0, 1)
+
+
 def test_a_thought_that_the_person_cut_off_is_no_empty_reply(write, finishes):
     thought = {"type": "thinking", "thinking": "Hm."}
     rows = [
@@ -269,6 +285,22 @@ def test_an_old_pi_log_is_a_list_and_names_rows_by_number(write, play):
     outcome, requests = play(write(rows))
     assert outcome.counts == Counts(3, 2, 0, 1)
     assert texts(requests[-1]) == ["s", "two", "Ran `ls`\nf", "three"]
+
+
+def test_a_stream_that_broke_off_in_an_empty_block_is_no_step(write, play):
+    cut = entry("assistant", "\n", stopReason="aborted")
+    rows = [PI_HEADER, entry("user", "one"), cut, entry("user", "two"), entry("assistant", "a")]
+    assert list(map(texts, play(write(rows))[1])) == [["one", "two"]]
+
+
+def test_a_kept_result_keeps_its_call(write, play):
+    call = entry("assistant", "", content=[{"type": "toolCall", "id": "c", "name": "read"}])
+    rows = [
+        *(PI_HEADER, entry("user", "one"), call, entry("toolResult", "r", toolCallId="c")),
+        {"type": "compaction", "summary": "s", "firstKeptEntryIndex": 3},
+        entry("assistant", "a"),
+    ]
+    assert texts(play(write(rows))[1][-1]) == ["s", "{}", "r"]
 
 
 # opencode

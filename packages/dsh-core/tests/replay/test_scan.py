@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 from pathlib import Path
 from types import SimpleNamespace
@@ -30,6 +31,8 @@ def scan(dsh_home, monkeypatch, plugin):
         replies.append(reply)
         if ctx.settings.marker in reply.text:
             ctx.report("loop", f"saw {reply.text[:90]}")
+        for kind in re.findall(r"report:(\w+)", reply.text):
+            ctx.report(kind, "as asked")
 
     toy = plugin(PluginSpec(settings=ToySettings), llm_reply=watch)
     original = Host.__init__
@@ -169,6 +172,19 @@ def test_it_says_where_it_would_not_help(scan, write, monkeypatch):
     assert "dsh-plugins run" not in out
     monkeypatch.setenv("LC_ALL", "zh_CN.UTF-8")
     assert "帮不上忙" in scan(folder).out
+
+
+def test_a_reply_is_one_failure_and_a_history_that_was_answered_is_none(scan, write):
+    path = write(chat("report:repair report:repair report:history"), "logs/chat.json")
+    (route,) = scan(path, "--json").report["routes"]
+    assert [(failure["kind"], failure["count"]) for failure in route["failures"]] == [("repair", 1)]
+
+
+@pytest.mark.parametrize(("more", "model"), [({}, "recorded"), ({"model": "chosen"}, "chosen")])
+def test_a_transcript_may_name_the_model_that_it_was_recorded_with(more, model, scan, write):
+    document = {"messages": json.loads(chat("Fine.")), "recorded_model": "recorded", **more}
+    (route,) = scan(write(json.dumps(document).encode()), "--json").report["routes"]
+    assert route["route"] == f"transcript/{model}"
 
 
 def test_a_home_that_cannot_be_written_costs_only_the_cache(scan, write, dsh_home):

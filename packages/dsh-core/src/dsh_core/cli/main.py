@@ -21,7 +21,7 @@ COMMANDS = {
     "config": ("config", "Show, change or import settings."),
     "panel": ("panel", "Open the settings and sessions in a browser."),
     "replay": ("replay", "Show what the plugins make of a recorded session."),
-    "scan": ("scan", "Replay recent DSH sessions and suggest settings."),
+    "scan": ("scan", "Show what the plugins would have done in your past sessions."),
     "serve": ("serve", "Run the gateway in front of an OpenAI or Anthropic API."),
     "stream": ("stream", "Filter DSH stream chunks, as JSON Lines."),
     "sessions": ("sessions", "List the stored sessions."),

@@ -33,7 +33,7 @@ def transcript_from_json(document: Any) -> Transcript:
         raise InputError(TRANSCRIPT_SHAPE)
     route = Route(
         str(document.get("provider") or NO_ROUTE.provider),
-        str(document.get("model") or NO_ROUTE.model),
+        str(document.get("model") or document.get("recorded_model") or NO_ROUTE.model),
     )
     said = [
         Said(_message(raw, index), _time(raw), route, _usage(_token_counts(raw)))

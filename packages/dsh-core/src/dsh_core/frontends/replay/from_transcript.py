@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from dsh_core.formats.recorded import Cleared, Compacted, Entry, Said, Transcript
+from dsh_core.frontends.replay.gateway_replies import through_gateway
 from dsh_core.frontends.replay.playback import Playback, whole_reply
 from dsh_core.frontends.replay.readers.entries import is_reply
 from dsh_core.frontends.replay.readers.rows import Skipped
@@ -54,7 +55,7 @@ class TranscriptRecording:
         player = _Player(playback, self._transcript, self._origin)
         entries = self._transcript.entries
         for index, (entry, time) in enumerate(zip(entries, self._times, strict=True)):
-            player.play(entry, time)
+            player.play(entry, time, entries[index + 1] if index + 1 < len(entries) else None)
             if is_reply(entry):
                 yield index / len(entries)
         player.end_turn()
@@ -74,10 +75,14 @@ class _Player:
         self._copies_left = max(playback.copied, transcript.inherited)
         self._positions: dict[Said, int] = {}
         self._has_stopped = False
+        replies = [e for e in transcript.entries if isinstance(e, Said) and is_reply(e)]
+        self._had_plugins = through_gateway(self._run.host, replies)
 
-    def play(self, entry: Entry, time: float) -> None:
+    def play(self, entry: Entry, time: float, following: Entry | None) -> None:
         is_prompt = isinstance(entry, Said) and entry.message.role == "user"
-        if self._has_stopped and (is_prompt or isinstance(entry, Compacted)):
+        # A reply straight after a compaction shows that the turn went on.
+        is_between_turns = isinstance(entry, Compacted) and not (following and is_reply(following))
+        if self._has_stopped and (is_prompt or is_between_turns):
             self.end_turn()
         if isinstance(entry, Said):
             self._positions[entry] = len(self._positions)
@@ -119,6 +124,7 @@ class _Player:
         """The request goes out at the time of the message before the reply."""
         playback = self._playback
         origin = self._origin
+        playback.session.request_sizes.recorded_plain = reply not in self._had_plugins
         step = self._run.step(
             reply.route,
             self._tools,
@@ -139,6 +145,8 @@ class _Player:
         here = len(self._positions)
         first_kept = self._positions.get(compacted.kept_from, here) if compacted.kept_from else here
         stop = len(live) - (here - first_kept)
+        if not compacted.keeps_task:  # No agent keeps a result without its call.
+            stop = self._run.step_start(stop)
         is_copy = self._copies_left > 0
         if compacted.keeps_task:
             start = _after_task(live, stop)

@@ -1,6 +1,7 @@
 """Tells a recording's format, and opens it with its reader."""
 
 import codecs
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +18,8 @@ from dsh_core.model.jsonio import load_json
 READERS = (dsh.READER, claude_code.READER, codex.READER, opencode.READER, pi.READER)
 _UNKNOWN = "unknown format, neither an agent's log nor a transcript"
 _SNIFFED_LINES = 20
-_CHATTER_BYTES = 2000
+_CHATTER_BYTES = 1 << 16
+_EXPORT_START = re.compile(rb'\{\s*"info"\s*:')
 
 
 def open_recording(source: Log | Path) -> Recording:
@@ -73,7 +75,7 @@ def _open_document(log: Log) -> Recording:
     try:
         document = load_json(data)
     except InputError as error:
-        document = _after_chatter(data)
+        document = _among_chatter(data)
         if not opencode.is_export(document):
             raise UnknownFormatError(f"{_UNKNOWN} ({error})") from None
     if opencode.is_export(document):
@@ -83,11 +85,11 @@ def _open_document(log: Log) -> Recording:
     return transcripts.read_transcript(document, data, log.changed)
 
 
-def _after_chatter(data: bytes) -> object:
-    """The JSON that follows what a command printed first."""
-    start = data.find(b"{", 0, _CHATTER_BYTES)
+def _among_chatter(data: bytes) -> object:
+    """An export among the lines that opencode and its plugins print."""
+    start = _EXPORT_START.search(data, 0, _CHATTER_BYTES)
     with suppress(InputError):
-        return load_json(data[start:]) if start > 0 else None
+        return load_json(data[start.start() : data.rfind(b"}") + 1]) if start else None
     return None
 
 

@@ -225,7 +225,7 @@ def _entries(rows: list[_Row]) -> list[Entry]:
             if isinstance(entry, Said) and row.reply_id:
                 continues = reply is not None and row.reply_id == last.reply_id
                 last = row
-                if reply and continues:
+                if reply and continues and not _is_another_request(reply, entry, entries[-1]):
                     _extend(reply, entry)
                     continue
                 reply = entry
@@ -244,6 +244,13 @@ def _entries(rows: list[_Row]) -> list[Entry]:
     if reply and is_reply(entries[-1]) and not (reply.message.text or reply.message.tool_calls):
         reply.finish = reply.finish or "aborted"
     return entries
+
+
+def _is_another_request(reply: Said, more: Said, previous: Entry) -> bool:
+    """Where a proxy repeats one id, or a redactor replaced them all, the input still grows."""
+    if previous is reply or not (reply.usage and more.usage):
+        return False
+    return reply.usage.total_input != more.usage.total_input
 
 
 def _extend(reply: Said, more: Said) -> None:

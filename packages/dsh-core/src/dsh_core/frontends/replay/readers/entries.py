@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from dsh_core.formats.recorded import Entry, Said
-from dsh_core.model.messages import Block, Message, Text, ToolCall
+from dsh_core.model.messages import Block, Message, Reasoning, Text, ToolCall
 
 _NO_RESULT = "aborted"
 
@@ -20,6 +20,11 @@ def result_said(call_id: str, content: Sequence[Block], time: float | None, fail
 
 def is_reply(entry: Entry) -> bool:
     return isinstance(entry, Said) and entry.message.role == "assistant"
+
+
+def is_blank(content: Sequence[Block]) -> bool:
+    """A stream that broke off at once leaves blocks that were opened and never filled."""
+    return all(isinstance(block, Text | Reasoning) and not block.text.strip() for block in content)
 
 
 def paired(entries: Sequence[Entry]) -> list[Entry]:

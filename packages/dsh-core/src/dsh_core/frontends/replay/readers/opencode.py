@@ -9,7 +9,7 @@ from typing import Any
 
 from dsh_core.formats.recorded import Cleared, Compacted, Entry, Interrupted, Said, Transcript
 from dsh_core.frontends.replay.from_transcript import Origin, TranscriptRecording
-from dsh_core.frontends.replay.readers.entries import paired, result_said, user_said
+from dsh_core.frontends.replay.readers.entries import is_blank, paired, result_said, user_said
 from dsh_core.frontends.replay.readers.opencode_store import export_from_store
 from dsh_core.frontends.replay.readers.reader import Log, Reader, folder_from
 from dsh_core.frontends.replay.readers.rows import (
@@ -124,7 +124,7 @@ class _Session:
         is_whole = content and not info.get("error") and "completed" in object_of(info.get("time"))
         if not (end or reason or is_whole):
             finish = "aborted"
-        if finish in ("error", "aborted") and not content:
+        if finish in ("error", "aborted") and is_blank(content):
             self._entries.append(Interrupted(time))
             return
         route = Route(*(text_of(info.get(key)) or "unknown" for key in ("providerID", "modelID")))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from dsh_core.formats.log_file import LogFile
 from dsh_core.formats.recorded import Compacted, Entry, Interrupted, Said, Transcript
 from dsh_core.frontends.replay.from_transcript import Origin, TranscriptRecording
-from dsh_core.frontends.replay.readers.entries import paired, result_said, user_said
+from dsh_core.frontends.replay.readers.entries import is_blank, paired, result_said, user_said
 from dsh_core.frontends.replay.readers.reader import Log, Reader, folder_from
 from dsh_core.frontends.replay.readers.rows import (
     UnknownRowError,
@@ -114,7 +114,7 @@ def _message(raw: Json, time: float | None) -> Entry | None:
 def _reply(raw: Json, time: float | None) -> Entry:
     content = _blocks(raw["content"])
     finish = _FINISHES.get(raw.get("stopReason", ""))
-    if finish in ("error", "aborted") and not content:
+    if finish in ("error", "aborted") and is_blank(content):
         return Interrupted(time)
     route = Route(text_of(raw.get("provider")) or "unknown", text_of(raw.get("model")) or "unknown")
     usage = _usage(raw.get("usage"))

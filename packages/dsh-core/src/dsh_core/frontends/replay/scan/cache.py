@@ -16,7 +16,7 @@ from dsh_core.frontends.replay.scan.summary import Summary
 from dsh_core.model.jsonio import dump_json, load_json
 
 CACHE_NAME = "scan-cache.json"
-_FORMAT = 1
+_FORMAT = 2
 
 
 class _Stored(Struct):

@@ -2,7 +2,7 @@
 
 import hashlib
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -22,6 +22,7 @@ from dsh_core.frontends.replay.terminal import one_line
 from dsh_core.frontends.replay.timeline import alike_chars, outlined_blocks
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import Activity, Event
+from dsh_core.model.messages import Message
 from dsh_core.model.model_info import TokenUsage
 
 FAILURE_KINDS = ("repair", "history", "loop", "repetition", "nudge", "empty", "rescue")
@@ -57,6 +58,8 @@ class RouteSummary(Struct):
     """As logged."""
     compactions: int = 0
     failed_steps: int = 0
+    steps_with_plugins: int = 0
+    """Those in which the plugins were at work when it was recorded."""
     sizes: dict[str, int] = {}
     reports: list[Reports] = []
     suggestions: list[tuple[Suggestion, str]] = []
@@ -71,8 +74,6 @@ class Summary(Struct, omit_defaults=True):
     """Why it could not be read."""
     is_replayed: bool = False
     is_subagent: bool = False
-    had_plugins: bool = False
-    """The plugins were at work when it was recorded."""
     started: float = 0.0
     ended: float = 0.0
     replies: str = ""
@@ -104,7 +105,6 @@ def summarize(
         mask_secrets(recording.agent),
         is_replayed=True,
         is_subagent=bool(recording.header.parent),
-        had_plugins=not outcome.session.request_sizes.recorded_plain,
         started=recording.started,
         ended=events[-1].time / 1000 if events else recording.started,
         replies=" ".join(map(_short_hash, recording.identities)),
@@ -130,6 +130,7 @@ def _by_route(outcome: Outcome) -> Iterator[RouteSummary]:
         if activity.is_request:
             route = routes.get(activity.text, route)  # One that was only refused has no bill.
             requests.append((activity.seq, route))
+            route.steps_with_plugins += not activity.data.get("recordedPlain")
         activities[route.route].append(activity)
     suggestions = Suggestions()
     for plugin, finding in outcome.findings:
@@ -156,12 +157,24 @@ def _count_event(route: RouteSummary, event: Event) -> None:
 
 
 def _count_reports(route: RouteSummary, activities: list[Activity], outcome: Outcome) -> None:
-    reported = [a for a in activities if not a.is_request and a.kind not in _REMEDIES]
+    events = outcome.session.history.events
+    reported = [
+        activity
+        for activity in activities
+        if not activity.is_request
+        and activity.kind not in _REMEDIES
+        # A history that got a reply was not refused, so mending it would have caught nothing.
+        and not (activity.kind == "history" and _reply_of(activity, events))
+    ]
     route.failed_steps = len({(a.turn, a.step) for a in reported if a.kind in FAILURE_KINDS})
-    for (plugin, kind), count in Counter((a.plugin, a.kind) for a in reported).items():
-        first = next(a for a in reported if (a.plugin, a.kind) == (plugin, kind))
+    by_kind: dict[tuple[str, str], list[Activity]] = defaultdict(list)
+    for activity in reported:
+        by_kind[activity.plugin, activity.kind].append(activity)
+    for (plugin, kind), alike in by_kind.items():
+        # One broken reply may need several repairs.
+        count = len({(a.turn, a.step) for a in alike} if kind in FAILURE_KINDS else alike)
         shows_one = kind in (*FAILURE_KINDS, *TROUBLE_KINDS)
-        example = _example(first, outcome) if shows_one else None
+        example = _example(alike[0], outcome) if shows_one else None
         route.reports.append(Reports(plugin, kind, count, example))
 
 
@@ -169,24 +182,29 @@ def _example(activity: Activity, outcome: Outcome) -> Example:
     text = _excerpt(activity.say(outcome.session.settings.language), 0)
     if activity.kind in TROUBLE_KINDS:
         return Example(activity.turn, activity.step, text, "")
-    written = _reply_of(activity, outcome.session.history.events)
+    reply = _reply_of(activity, outcome.session.history.events)
+    written = _written(reply) if reply else ""
     start = len(written) - _EXCERPT_CHARS
     if (changed := _first_changed_text(activity)) and changed in written:
         start = written.index(changed)
     return Example(activity.turn, activity.step, text, _excerpt(written, max(start, 0)))
 
 
-def _reply_of(activity: Activity, events: list[Event]) -> str:
+def _reply_of(activity: Activity, events: list[Event]) -> Message | None:
     """The reply of the step in which it was reported."""
     at = bisect_right(events, activity.seq, key=lambda event: event.seq)
     start = next((n for n in range(at - 1, -1, -1) if events[n].type == "step/start"), at)
-    for event in events[start + 1 :]:
+    for event in map(events.__getitem__, range(start + 1, len(events))):
         if event.type == "step/start":
             break
-        if event.type == "assistant/message" and (reply := event.message):
-            calls = (f"{call.name} {call.arguments}" for call in reply.tool_calls)
-            return "\n".join(filter(None, (reply.reasoning, reply.text, *calls)))
-    return ""
+        if event.type == "assistant/message":
+            return event.message
+    return None
+
+
+def _written(reply: Message) -> str:
+    calls = (f"{call.name} {call.arguments}" for call in reply.tool_calls)
+    return "\n".join(filter(None, (reply.reasoning, reply.text, *calls)))
 
 
 def _first_changed_text(activity: Activity) -> str:

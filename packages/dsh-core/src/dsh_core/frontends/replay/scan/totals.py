@@ -13,6 +13,7 @@ from dsh_core.model.jsonio import Json
 from dsh_core.model.model_info import TokenUsage
 
 _NOTICEABLE = 0.005
+_PANEL = "dsh-plugins panel"
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Group:
     sessions: int = 0
     bill: Bill = field(default_factory=Bill)
     spent: Spend = field(default_factory=Spend)
-    """The side of the bill that was really sent."""
+    """The side of each session's bill that most of its steps were really sent on."""
     usage: TokenUsage = field(default_factory=TokenUsage)
     compactions: int = 0
     failed_steps: int = 0
@@ -63,18 +64,27 @@ class Group:
         return self.saves or self.failed_steps > 0
 
     @property
+    def next_command(self) -> str | None:
+        if self.with_plugins == self.sessions:
+            return _PANEL
+        if self.is_helped:
+            return next_command(self.agent)
+        return _PANEL if self.with_plugins else None
+
+    @property
     def failures(self) -> list[Tally]:
         tallies = (tally for tally in self.tallies.values() if tally.kind in FAILURE_KINDS)
         return sorted(tallies, key=lambda tally: -tally.count)
 
-    def add(self, log: Log, route: RouteSummary, had_plugins: bool) -> None:
+    def add(self, log: Log, route: RouteSummary) -> None:
+        mostly_with_plugins = 2 * route.steps_with_plugins > route.bill.steps
         self.sessions += 1
         self.bill += route.bill
-        self.spent += route.bill.with_plugins if had_plugins else route.bill.without_plugins
+        self.spent += route.bill.with_plugins if mostly_with_plugins else route.bill.without_plugins
         self.usage += route.usage
         self.compactions += route.compactions
         self.failed_steps += route.failed_steps
-        self.with_plugins += had_plugins
+        self.with_plugins += route.steps_with_plugins > 0
         self.sizes.update(route.sizes)
         for reports in route.reports:
             first = Tally(reports.plugin, reports.kind, reports.example, log)
@@ -115,7 +125,7 @@ class Totals:
         for route in summary.routes:
             key = (summary.agent, route.route, summary.is_subagent)
             group = self._groups.setdefault(key, Group(*key))
-            group.add(log, route, summary.had_plugins)
+            group.add(log, route)
             for suggestion, reason in route.suggestions:
                 group.suggestions.setdefault(self._suggestions.merge(suggestion), reason)
 
@@ -137,6 +147,7 @@ def _group_to_json(group: Group, language: str) -> Json:
         "route": group.route,
         "subagents": group.of_subagents,
         "sessions": group.sessions,
+        "sessionsWithPlugins": group.with_plugins,
         "steps": group.bill.steps,
         "compactions": group.compactions,
         "usage": {
@@ -161,6 +172,6 @@ def _group_to_json(group: Group, language: str) -> Json:
         ],
         "bill": bill_to_json(group.bill, language),
         "input": group.sizes,
-        "next": next_command(group.agent) if group.is_helped else None,
+        "next": group.next_command,
         "commands": [suggestion.command() for suggestion in group.suggestions],
     }

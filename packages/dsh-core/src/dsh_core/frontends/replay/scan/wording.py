@@ -6,7 +6,6 @@ from datetime import date
 from typing import NamedTuple
 
 from dsh_core.api.words import Words
-from dsh_core.frontends.replay.recordings import next_command
 from dsh_core.frontends.replay.report import NO_PLUGINS, unknown_rows_note
 from dsh_core.frontends.replay.scan.summary import FAILURE_KINDS, TROUBLE_KINDS
 from dsh_core.frontends.replay.scan.totals import Group, Tally, Totals
@@ -42,7 +41,9 @@ _USAGE = Words(
 )
 _NO_USAGE = Words("Steps: {steps:,}. The logs hold no usage.", "步骤：{steps:,}。日志未记录用量。")
 _HAD_PLUGINS = Words(
-    "Sessions that had the plugins already: {count:,}.", "已在使用插件的会话：{count:,}。"
+    "Sessions that had the plugins already: {count:,}. Their logs hold the replies as repaired, "
+    "so only the panel shows what was caught.",
+    "已在使用插件的会话：{count:,}。其日志记录的是修复后的回复，拦截的故障请在面板中查看。",
 )
 _NO_FAILURE = Words("They would have caught no failure.", "没有发现插件可以拦截的故障。")
 _NO_HELP = Words(
@@ -137,8 +138,8 @@ class Wording:
         return list(map(self._section, self.totals.groups))
 
     def commands(self) -> list[str]:
-        helped = (group for group in self.totals.groups if group.is_helped)
-        return list(dict.fromkeys(next_command(group.agent) for group in helped))
+        commands = (group.next_command for group in self.totals.groups)
+        return list(dict.fromkeys(filter(None, commands)))
 
     def why_no_command(self) -> str:
         return (_NOTHING_NEXT if self.has_plugins else NO_PLUGINS).say(self.language)
@@ -192,7 +193,7 @@ class Wording:
         paragraphs = [logged, group.bill.verdict(language)]
         if group.with_plugins:
             paragraphs.append(_HAD_PLUGINS.say(language, count=group.with_plugins))
-        if not group.is_helped:
+        elif not group.is_helped:
             paragraphs.append((_ONLY_RECALL if group.compactions else _NO_HELP).say(language))
         elif not group.failures:
             paragraphs.append(_NO_FAILURE.say(language))
