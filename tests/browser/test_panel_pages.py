@@ -203,6 +203,23 @@ def test_new_activity_appears_in_place(page, url, host):
     expect(page.get_by_text("32 matches")).to_be_visible()
 
 
+def test_a_long_conversation_is_read_a_page_at_a_time(page, url, host):
+    long = "word " * 1000 + "and the end."
+    converse(host, "long", long, *(f"Question {number}." for number in range(2, 61)), reply="Yes.")
+    page.goto(f"{url}#session=long")
+    place = page.locator(".pager").first
+    expect(place).to_contain_text("71–120 of 120")
+    place.get_by_role("button", name="First").click()
+    page.reload()
+    expect(place).to_contain_text("1–50 of 120")
+    expect(page.locator(".message")).to_have_count(50)
+    expect(page.locator(".prose").first).not_to_contain_text("the end")
+    page.get_by_role("button", name="Show all").click()
+    expect(page.locator(".prose").first).to_have_text(long)
+    page.get_by_role("group", name="Context size").press("Enter")
+    expect(page.locator("li[aria-current]")).to_contain_text("Question 60.")
+
+
 def test_hits_and_archived_texts_open_whole_in_the_conversation(page, url, tmp_path):
     saved = tmp_path / "page.html"
     folder = "longtask-guard.archiveDir=archive"
@@ -216,6 +233,7 @@ def test_hits_and_archived_texts_open_whole_in_the_conversation(page, url, tmp_p
         page.goto(address)
         tab(page, "Search").click()
         page.get_by_role("searchbox").fill("roundingerror OFF")
+        settle(page)
         page.locator(".hit", has_text="logs/export.log").click()
         expect(target).to_contain_text("compacted")
         expect(target.locator("pre")).to_contain_text("invoice 00450")
