@@ -1,6 +1,6 @@
 """A LangChain agent with every installed plugin: python langchain_agent.py MODEL TASK...
 
-MODEL is a LangChain name, such as deepseek:deepseek-chat. Each TASK is one turn of a thread.
+MODEL is a LangChain name, such as deepseek:deepseek-flash. Each TASK is one turn of a thread.
 """
 
 import sys

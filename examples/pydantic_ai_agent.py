@@ -1,6 +1,6 @@
 """A pydantic-ai agent with every installed plugin: python pydantic_ai_agent.py MODEL TASK...
 
-MODEL is a pydantic-ai name, such as openai-chat:deepseek-chat. Each TASK is one run.
+MODEL is a pydantic-ai name, such as openai-chat:deepseek-flash. Each TASK is one run.
 """
 
 import sys

@@ -10,31 +10,34 @@ PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 MARKER = "<!-- Written by `nox -s docs` from here on. -->\n"
 
 
-def allowed(schema: dict[str, Any]) -> str:
+def bounds(schema: dict[str, Any]) -> str:
+    """A number's range, where it is more than that it cannot be negative."""
     if "anyOf" in schema:
-        return ", ".join(map(allowed, schema["anyOf"]))
-    if "enum" in schema or "const" in schema:
-        return ", ".join(f"`{value}`" for value in schema.get("enum") or [schema["const"]])
+        return "".join(map(bounds, schema["anyOf"]))
     if "maximum" in schema:
-        return f"{schema.get('minimum', 0):,} to {schema['maximum']:,}"
-    if "minimum" in schema:
-        return f"{schema['minimum']:,} or more"
-    names = {"boolean": "`true`, `false`", "string": "text", "array": "list", "object": "mapping"}
-    return names.get(schema.get("type", ""), "number")
+        return f"From {schema.get('minimum', 0):,} to {schema['maximum']:,}."
+    if schema.get("minimum"):
+        return f"At least {schema['minimum']:,}."
+    return ""
 
 
 def page() -> str:
     lines = [PAGE.read_text("utf-8").partition(MARKER)[0] + MARKER]
     for namespace, model in Host().settings.models.items():
-        lines += [f"## {namespace}\n", "| Key | Default | Values | Meaning |", "|---|---|---|---|"]
+        lines += [f"## {namespace}\n", "| Key | Default | Meaning |", "|---|---|---|"]
         schemas = model.model_json_schema()["properties"]
         for field, default in model().model_dump(mode="json").items():
+            if field == "enabled":  # The page says once that every plugin has it.
+                continue
             about = about_field(model, field)
-            meaning = f"**{about.label.en}.** {about.help.en if about.help else ''}".strip()
-            if about.parent:
-                meaning += f" Needs `{display_key(about.parent)}`."
+            sentences = (
+                f"**{about.label.en}.**",
+                about.help.en if about.help else "",
+                bounds(schemas[field]),
+                f"Needs `{display_key(about.parent)}`." if about.parent else "",
+            )
             shown = dump_json(default).decode().strip('"') or '""'
-            cells = (f"`{display_key(field)}`", f"`{shown}`", allowed(schemas[field]), meaning)
+            cells = (f"`{display_key(field)}`", f"`{shown}`", " ".join(filter(None, sentences)))
             lines.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
         lines.append("")
     return "\n".join(lines)

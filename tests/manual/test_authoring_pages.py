@@ -8,9 +8,7 @@ import sys
 import tomllib
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
-import pytest
 import yaml
 
 from dsh_core import Host, ProviderError
@@ -20,18 +18,7 @@ from dsh_core.testing import call, check_any_cut, check_any_fault
 from dsh_core.testing.dsh import StockDsh
 from dsh_core.testing.provider import ScriptedProvider
 
-ROOT = Path(__file__).parents[2]
-
-
-def blocks(page, language="python"):
-    text = (ROOT / "docs" / page).read_text("utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-
-
-def as_plugin(source):
-    module = ModuleType("example")
-    exec(source, vars(module))
-    return {"example": module}
+from .pages import ROOT, as_plugin, blocks
 
 
 def run_python(*arguments, cwd):
@@ -40,13 +27,13 @@ def run_python(*arguments, cwd):
 
 
 def test_the_shortest_edit(dsh_home):
-    source = blocks("writing-a-plugin.md")[0]
+    source = blocks("docs/writing-a-plugin.md")[0]
     assert len(source.splitlines()) <= 10
     assert check_any_cut(as_plugin(source), "A colour.").text == "A color."
 
 
 def hook_example(words):
-    (source,) = [block for block in blocks("hooks.md") if words in block]
+    (source,) = [block for block in blocks("docs/hooks.md") if words in block]
     return as_plugin(source)
 
 
@@ -94,7 +81,7 @@ def test_the_tutorial_ends_with_a_plugin_acting_in_dsh(tmp_path, dsh_home, monke
     package = tmp_path / "dsh-tidy"
     project = tomllib.loads((package / "pyproject.toml").read_text("utf-8"))["project"]
     assert project["entry-points"] == {"dsh_core.plugins": {"tidy": "dsh_tidy"}}
-    _, module, test = blocks("writing-a-plugin.md")
+    _, module, test = blocks("docs/writing-a-plugin.md")
     (package / "src/dsh_tidy/__init__.py").write_text(module, "utf-8")
     with (package / "tests/test_plugin.py").open("a", encoding="utf-8") as file:
         file.write(f"\n\n{test}")
@@ -132,16 +119,6 @@ def test_the_reference_is_current_and_has_every_public_name():
 def test_the_settings_page_is_current_and_its_example_is_valid(dsh_home):
     script = runpy.run_path(str(ROOT / "scripts/settings_page.py"))
     assert script["page"]() == script["PAGE"].read_text("utf-8"), "run: nox -s docs"
-    examples = yaml.safe_load("\n".join(blocks("settings.md", "yaml")))
+    examples = yaml.safe_load("\n".join(blocks("docs/settings.md", "yaml")))
     resolved = Host(settings=examples).resolve().checked()
     assert (resolved.language, resolved.warnings) == ("zh", [])
-
-
-@pytest.mark.parametrize(
-    "page",
-    [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("[pe]*/*/README.md")],
-    ids=lambda page: page.relative_to(ROOT).as_posix(),
-)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,5 +1,6 @@
 """The manual's table says what the drivers declare, and the suite's own parts behave."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,21 +11,15 @@ from dsh_core.testing.conformance import FEATURES, SCENARIOS, as_test
 
 from .drivers import LACKS
 
-PAGE = Path(__file__).parents[2] / "docs" / "frontends.md"
+PAGE = Path(__file__).parents[2] / "docs" / "writing-a-frontend.md"
 
 
 def test_the_manuals_table_is_the_drivers():
     section = PAGE.read_text("utf-8").partition("## What differs")[2].partition("\n#")[0]
-    lines = [line.strip("|") for line in section.splitlines() if line.startswith("| ")]
-    (_, _, *frontends), *rows = ([cell.strip() for cell in line.split("|")] for line in lines)
-    assert [row[0] for row in rows] == [f"`{feature}`" for feature in FEATURES]
-    documented = {frontend: set() for frontend in frontends}
-    for feature, _, *cells in rows:
-        assert set(cells) <= {"yes", "no"}
-        for frontend, cell in zip(frontends, cells, strict=True):
-            if cell == "no":
-                documented[frontend].add(feature.strip("`"))
-    assert documented == LACKS
+    rows = re.findall(r"^\| (.+?) \| (`.+`) \|$", section, re.MULTILINE)
+    documented = {frontend: set(re.findall(r"`(.+?)`", cell)) for frontend, cell in rows}
+    live = {frontend: lacks for frontend, lacks in LACKS.items() if "requests" not in lacks}
+    assert documented == {frontend: lacks for frontend, lacks in live.items() if lacks}
 
 
 def test_every_feature_is_needed_by_a_scenario_and_names_are_unique():

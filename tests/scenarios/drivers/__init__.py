@@ -21,7 +21,7 @@ LACKS = {
     "`stream`": {*_MAKES_NO_REQUEST, "events", "summaries"},
     "Transcript replay": {*_MAKES_NO_REQUEST, "replies", "usage", "finish reasons"},
 }
-"""By the column's heading in docs/frontends.md."""
+"""By the frontend's name in docs/writing-a-frontend.md."""
 
 
 def _streamed_and_whole(name, driver, frontend):

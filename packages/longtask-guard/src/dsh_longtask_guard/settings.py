@@ -40,8 +40,8 @@ class GuardSettings(Settings):
         About(
             Words("Batch at (characters)", "批次阈值（字符）"),
             Words(
-                "A batch starts as soon as this much can be moved, whatever the price. Unset, it "
-                "starts when it pays.",
+                "Move old text out as soon as there is this much. If unset, it is moved when that "
+                "saves money.",
                 "可移出的内容达到此值即外化，不论价格。不设置时，在划算时才外化。",
             ),
         ),
@@ -103,7 +103,7 @@ class GuardSettings(Settings):
             Words("Price of cached input", "缓存输入的相对价格"),
             Words(
                 "As a share of the full price; 1 if there is no cache. The lower it is, the rarer "
-                "the batches. Unset, it comes from the model's prices.",
+                "the batches. If unset, it comes from the model's prices.",
                 "占全价的比例，没有缓存时为 1。数值越低，批次越少。不设置时取自模型的价格。",
             ),
         ),
@@ -111,10 +111,10 @@ class GuardSettings(Settings):
     drop_signed_thinking: Annotated[
         bool,
         About(
-            Words("Drop signed thinking", "丢弃已签名的思考"),
+            Words("Drop signed reasoning", "丢弃已签名的思考"),
             Words(
-                "Where thinking is tied to the history, a batch drops all earlier thinking. Off, "
-                "nothing ahead of such thinking is moved.",
+                "With newer Claude models, moving old text drops all earlier reasoning. If off, "
+                "nothing before such reasoning is moved.",
                 "思考与历史绑定时，外化会丢弃此前的全部思考。关闭后，此类思考之前的内容一律不移出。",
             ),
         ),
@@ -124,7 +124,7 @@ class GuardSettings(Settings):
         About(
             Words("Signatures that allow edits", "签名允许改动历史的模型"),
             Words(
-                "Claude models whose signed thinking stays valid when earlier messages change, "
+                "Claude models whose reasoning stays valid when earlier messages change, "
                 "beyond the known ones. A wrong entry makes the provider refuse a request.",
                 "除已知型号外，改动较早消息后其签名思考仍然有效的 Claude 模型。"
                 "填错会导致提供方拒绝请求。",
@@ -137,7 +137,7 @@ class GuardSettings(Settings):
             Words("Archive folder", "归档目录"),
             Words(
                 "Also write each archived text to a file here, such as `.dsh-task/archive`. "
-                "Unset, the texts are only in the plugins' store.",
+                "If unset, the texts are only in the plugins' store.",
                 "同时把每段归档文本写成此目录下的文件，例如 `.dsh-task/archive`。"
                 "不设置时，文本只保存在插件的存储中。",
             ),
@@ -159,7 +159,7 @@ class GuardSettings(Settings):
             Words("Stop loops", "停止循环"),
             Words(
                 "Tell a model that repeats the same calls with the same results, and end the turn "
-                "at the twelfth round.",
+                "at the twelfth repeat.",
                 "模型重复相同调用且结果不变时提醒它，到第十二轮则结束回合。",
             ),
         ),
@@ -189,7 +189,7 @@ class GuardSettings(Settings):
         About(
             Words("Ask again after an empty reply", "空回复后重新请求"),
             Words(
-                "Twice at most, and then say that nothing came.",
+                "Ask twice at most, and then say that no answer came.",
                 "最多两次，之后告知没有得到回答。",
             ),
         ),
@@ -226,7 +226,7 @@ class GuardSettings(Settings):
         bool,
         About(
             Words("Show rescued reasoning", "显示救回的推理"),
-            Words("Off, it is only saved to its file.", "关闭后只写入文件。"),
+            Words("If off, it is only saved to its file.", "关闭后只写入文件。"),
             parent="capture_reasoning",
         ),
     ] = True
@@ -243,7 +243,7 @@ class GuardSettings(Settings):
         About(
             Words("Reasoning folder", "推理目录"),
             Words(
-                "Such as `.dsh-task/reasoning`. Unset, rescued reasoning goes to the plugin home.",
+                "Such as `.dsh-task/reasoning`. If unset, rescued reasoning goes to the home.",
                 "例如 `.dsh-task/reasoning`。不设置时，救回的推理写入插件主目录。",
             ),
             parent="capture_reasoning",

@@ -26,8 +26,8 @@ class SummarySettings(Settings):
         About(
             Words("Warm up first", "先预热"),
             Words(
-                "Ask for summaries only once the route has completed a tool step in the last "
-                "30 minutes. Off, they are asked for from the first step.",
+                "Ask for notes only once the route has completed a tool call in the last "
+                "30 minutes. If off, they are asked for from the first step.",
                 "路由在最近 30 分钟内完成过工具步骤后才要求摘要。关闭后从第一步起就要求。",
             ),
         ),
@@ -37,7 +37,7 @@ class SummarySettings(Settings):
         About(
             Words("Hide the text of tool steps", "隐藏工具步骤的文字"),
             Words(
-                "Remove all text from a reply that calls a tool, not only the summary. "
+                "Remove all text from a reply that calls a tool, not only the note. "
                 "Answers then appear when they are complete instead of streaming.",
                 "删除调用工具的回复中的全部文字，而不只是摘要。"
                 "开启后，最终答复会在写完时一次显示，不再流式输出。",

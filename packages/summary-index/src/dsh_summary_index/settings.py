@@ -18,12 +18,12 @@ class IndexSettings(Settings):
         GuardMode,
         _about(
             ("Guard mode", "守卫模式"),
-            "`repair` admits a summary that dropped literals and lets the card supply them. "
-            "`enforce` wants five sections with every anchor under Anchors, `compat` every anchor "
-            "anywhere, and `observe` only diagnoses. No mode hides history from search.",
-            "`repair` 接受遗漏了字面量的摘要，由索引卡补上；"
-            "`enforce` 要求五段齐全且锚点都在锚点段；"
-            "`compat` 只要求锚点出现在摘要中；`observe` 仅作诊断。任何模式都不影响历史检索。",
+            "How strictly a summary is checked. `repair` lets the card supply missing names, "
+            "`compat` demands the most important ones, `enforce` also demands five sections, and "
+            "`observe` only reports. Search works in every mode.",
+            "检查摘要的严格程度。`repair` 由索引卡补上遗漏的名称；"
+            "`compat` 要求摘要包含最重要的名称；`enforce` 还要求五段齐全；"
+            "`observe` 仅作报告。任何模式都不影响历史检索。",
         ),
     ] = "repair"
     inject: Annotated[
@@ -60,9 +60,9 @@ class IndexSettings(Settings):
         int,
         Field(ge=1, le=4096),
         _about(
-            ("Literals on a card", "卡片字面量数"),
-            "The most literals that a card lists.",
-            "一张卡片最多列出的字面量个数。",
+            ("Names on a card", "卡片名称数"),
+            "The most names that a card lists.",
+            "一张卡片最多列出的名称个数。",
             parent="inject",
         ),
     ] = 1024
@@ -89,8 +89,8 @@ class IndexSettings(Settings):
         Field(ge=1, le=4096),
         _about(
             ("Anchors in an entry", "条目锚点数"),
-            "How many of the best-ranked literals an entry keeps and the guard checks.",
-            "每个条目保留、并由守卫检查的高分字面量个数。",
+            "How many of the highest-ranked names are stored, and sought in the summary.",
+            "保存并在摘要中查找的高分名称个数。",
         ),
     ] = 256
     max_event_chars: Annotated[
@@ -116,8 +116,8 @@ class IndexSettings(Settings):
         Field(ge=200, le=200_000),
         _about(
             ("Stored section size", "段落保存长度"),
-            "An entry keeps this much of each section. The guard checks the whole section.",
-            "条目中每段最多保存的字符数；守卫检查的是完整段落。",
+            "An entry keeps this much of each section. The whole section is checked.",
+            "条目中每段最多保存的字符数；检查的是完整段落。",
         ),
     ] = 4000
     max_entry_bytes: Annotated[

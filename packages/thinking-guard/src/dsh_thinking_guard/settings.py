@@ -13,7 +13,7 @@ class GuardSettings(Settings):
         About(
             Words("Restore tool calls", "工具调用还原"),
             Words(
-                "Run tool calls that the model wrote as markup, in any known dialect.",
+                "Run tool calls that the model wrote as text, in any known format.",
                 "把模型写成标记文本的工具调用还原为真正的调用，支持所有已知格式。",
             ),
             rule=True,
@@ -45,7 +45,7 @@ class GuardSettings(Settings):
     dedupe_text: Annotated[
         Mode,
         About(
-            Words("Drop repeated thoughts", "重复正文去重"),
+            Words("Drop repeated reasoning", "重复正文去重"),
             Words(
                 "`auto` drops an exact copy of the reasoning that is in think tags or before a "
                 "call. `true` also cuts a copy off the start of an answer.",
@@ -58,7 +58,7 @@ class GuardSettings(Settings):
     wrap_thinking: Annotated[
         Mode,
         About(
-            Words("Fold thoughts out of the text", "思考封装"),
+            Words("Move reasoning out of the text", "思考封装"),
             Words(
                 "`auto` moves text that think tags mark into the reasoning. `true` also moves "
                 "untagged text before a call or a heading, and tagged text anywhere.",
@@ -72,10 +72,10 @@ class GuardSettings(Settings):
     seam_repair: Annotated[
         Mode,
         About(
-            Words("Rejoin split thoughts", "思考缝合"),
+            Words("Rejoin split reasoning", "思考缝合"),
             Words(
                 "`auto` moves the boundary between reasoning and answer to a stray `</think>`. "
-                "`true` also rejoins a thought that breaks off mid-sentence before a call.",
+                "`true` also rejoins reasoning that breaks off mid-sentence before a call.",
                 "`auto` 按残留的 `</think>` 重新划分思考与答复；"
                 "`true` 还会接回工具调用前断在句中的思考。",
             ),
@@ -108,7 +108,7 @@ class GuardSettings(Settings):
         About(
             Words("Prune short intents", "短意图剔除"),
             Words(
-                "Of several short statements of intent, keep the last that names its object.",
+                "Of several short sentences on what to do next, keep the last specific one.",
                 "连续的简短意图句只保留最后一条有具体对象的。",
             ),
             parent="letme_rewrite",

@@ -94,7 +94,7 @@ class CoreSettings(BaseModel):
         About(
             Words("Language", "语言"),
             Words(
-                "Of words meant for people. `auto` follows DSH's page, or else the system.",
+                "For reports and pages. `auto` follows DSH's page, or else the system.",
                 "面向用户的文字所用语言。`auto` 跟随 DSH 页面，否则跟随系统。",
             ),
         ),
@@ -120,11 +120,11 @@ class CoreSettings(BaseModel):
         About(
             Words("Change signed requests", "修改带签名的请求"),
             Words(
-                "With a model that ties its thinking to the history, let plugins change requests "
-                "through the gateway for clients other than Claude Code. The conversation then "
-                "cannot go on without the gateway.",
-                "当模型把思考内容与历史绑定时，允许插件修改 Claude Code 以外的客户端"
-                "经网关发出的请求。此后该对话无法脱离网关继续。",
+                "Let plugins change requests to newer Claude models in LangChain, and in the "
+                "gateway for agents other than Claude Code. The conversation then cannot go on "
+                "without the plugins.",
+                "允许插件修改发往较新 Claude 模型的请求，适用于 LangChain，以及经由网关的、"
+                "Claude Code 以外的智能体。此后该对话无法脱离插件继续。",
             ),
         ),
     ] = False
