@@ -81,8 +81,9 @@ def firefox(session: nox.Session) -> None:
     install_everything(session, "unit", "peers")
     # The pinned release sends a WebDriver BiDi command that Firefox 153 does not have.
     session.install("playwright==1.58.0")
-    tests = ("tests/browser/test_panel_pages.py", "tests/browser/test_standalone_panel.py")
-    session.run("pytest", "-q", *tests, env={"BROWSER_UNDER_TEST": "firefox"})
+    names = ("panel_pages", "standalone_panel", "settings_page")
+    tests = [f"tests/browser/test_{name}.py" for name in names]
+    session.run("pytest", "-q", *tests, *session.posargs, env={"BROWSER_UNDER_TEST": "firefox"})
 
 
 @nox.session
