@@ -81,6 +81,7 @@ def test_a_call_is_restored_and_a_resumed_run_is_the_same_conversation(name, tmp
     with Host(home=tmp_path / "plugins") as host:
         infos = [info for info, _ in host.store.sessions.recent(-1)]
     assert len({info.family or info.header.id for info in infos}) == 1
+    assert infos[0].agent.startswith(name)
     assert infos[0].route.provider == ("anthropic" if name == "claude" else "local")
 
 

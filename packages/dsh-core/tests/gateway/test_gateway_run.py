@@ -3,13 +3,20 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from dsh_core import Host
+from dsh_core.panel.digest import session_figures
+from dsh_core.panel.figures import total
 from dsh_core.testing.provider import ScriptedProvider
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it uses signals and scripts")
@@ -27,6 +34,13 @@ said = {"role": "assistant", "content": reply.parse().choices[0].message.content
 messages.append(said | {"time": time.time(), "usage": {"miss": reply.parse().usage.prompt_tokens}})
 file.write_text(json.dumps(messages))
 print(messages[-1]["content"], reply.headers.get("x-dsh-plugins-session"))
+"""
+GETS = """
+import os, urllib.request
+try:
+    urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/models")
+except OSError as error:
+    print(error)
 """
 SHOWS_ITS_START = """
 import json, os, sys
@@ -92,6 +106,65 @@ def test_a_resumed_conversation_finds_its_session_at_a_new_port(command, monkeyp
     assert "Requests: 1. Nothing needed repair." in second.err
     assert "dsh-plugins panel" in second.err
     assert all(line.startswith("dsh-plugins: ") for line in first.err.splitlines())
+
+
+def test_the_summary_has_the_panels_figures_and_the_session_its_project(
+    command, monkeypatch, tmp_path
+):
+    twice = ["sh", "-c", '"$0" -c "$1" && rm history.json && "$0" -c "$1"', sys.executable, ASKS]
+    with ScriptedProvider(["One.", "Two."]) as provider:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/v1")
+        done = command("run", "--", *twice)
+    with Host() as host:
+        infos = [info for info, _ in host.store.sessions.recent()]
+        figures = total(session_figures(host, info.header.id) for info in infos)
+    assert {info.header.cwd for info in infos} == {str(tmp_path)}
+    assert "Steps so far: 2." in done.err
+    assert f"{abs(figures.share - 1):.1%}" in done.err
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="it needs openssl")
+def test_the_gateway_trusts_the_certificate_that_the_client_was_given(command, monkeypatch):
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    more = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem"
+    subprocess.run(f"{make} {more}".split(), check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("ca.pem", "key.pem")
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("OPENAI_BASE_URL", f"https://127.0.0.1:{server.server_port}/v1")
+        distrusted = command("run", sys.executable, "-c", GETS)
+        monkeypatch.setenv("NODE_EXTRA_CA_CERTS", "ca.pem")
+        trusted = command("run", sys.executable, "-c", GETS)
+        server.shutdown()
+    assert "Error 502" in distrusted.out
+    assert "Error 501" in trusted.out  # The server's own answer.
+
+
+@pytest.mark.parametrize(("name", "scheme"), [("ALL_PROXY", "http://"), ("http_proxy", "")])
+def test_the_gateway_goes_out_through_the_clients_proxy(name, scheme, command, monkeypatch):
+    with ScriptedProvider([]) as proxy:
+        monkeypatch.setenv(name, proxy.url.replace("http://", scheme))
+        monkeypatch.setenv("OPENAI_BASE_URL", "http://provider.invalid/v1")
+        command("run", sys.executable, "-c", GETS)
+    assert [request.headers["host"] for request in proxy.requests] == ["provider.invalid"]
+
+
+def test_a_script_without_a_first_line_runs_as_in_a_shell(command, tmp_path):
+    (tmp_path / "agent").write_text("exit $1")
+    (tmp_path / "agent").chmod(0o755)
+    assert command("run", "./agent", "5").code == 5
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can do it")
+def test_the_client_does_not_outlive_a_killed_launcher(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    command = [*RUN, "sh", "-c", "trap 'echo ended; exit' TERM; echo ready; read line"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ready\n"
+        process.kill()
+        assert process.stdout.readline() == b"ended\n"
 
 
 def test_a_scan_knows_what_came_through_the_gateway(command, monkeypatch, tmp_path):
@@ -246,6 +319,24 @@ def test_a_set_up_that_cannot_be_served_is_refused_before_it_starts(
 def test_codex_goes_where_its_sign_in_does(start, monkeypatch, sign_in, address):
     monkeypatch.setenv("SIGN_IN", sign_in)
     assert start("codex")["argv"] == ["-c", f'openai_base_url="GATEWAY/{address}"']
+
+
+def test_claude_codes_files_in_odd_shapes_give_no_traceback(start, tmp_path):
+    write(tmp_path / "user/.claude.json", {"projects": [1]})
+    start("claude")
+    (tmp_path / "user/.claude.json").write_text("{}", "utf-16")
+    start("claude", refused=".claude.json: not valid JSON")
+
+
+def test_codexs_built_in_local_servers_are_served(start, monkeypatch):
+    def address(*arguments):
+        return start("codex", *arguments)["env"]["CODEX_OSS_BASE_URL"]
+
+    assert address("--oss", "--local-provider", "ollama") == "GATEWAY/localhost:11434/v1"
+    assert address("-c", "model_provider=lmstudio") == "GATEWAY/localhost:1234/v1"
+    monkeypatch.setenv("CODEX_OSS_PORT", "2")
+    assert address("--oss", "-c", "oss_provider=ollama") == "GATEWAY/localhost:2/v1"
+    start("codex", "--oss", refused="--local-provider")
 
 
 def test_codexs_profile_and_overrides_count_and_ours_comes_last(start, tmp_path):

@@ -42,7 +42,12 @@ def _run(upstream: str | None, words: Sequence[str]) -> int:
     from dsh_core.frontends.gateway.launcher import clients
     from dsh_core.frontends.gateway.launcher.addresses import Addresses
     from dsh_core.frontends.gateway.launcher.child import run_child
-    from dsh_core.frontends.gateway.launcher.launch import Command, find_program, past_any_proxy
+    from dsh_core.frontends.gateway.launcher.launch import (
+        Command,
+        clients_trust,
+        find_program,
+        past_any_proxy,
+    )
     from dsh_core.frontends.gateway.launcher.tally import Tally
     from dsh_core.frontends.gateway.server import listening_on
     from dsh_core.runtime.host import Host
@@ -67,6 +72,9 @@ def _run(upstream: str | None, words: Sequence[str]) -> int:
             named_upstreams=addresses.upstreams,
             provider_names=addresses.providers,
             on_visit=tally.add,
+            trust=clients_trust(os.environ),
+            agent=launch.agent,
+            cwd=launch.cwd,
         )
         gateway = Gateway(host, options)
 

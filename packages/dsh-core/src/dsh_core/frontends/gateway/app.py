@@ -4,6 +4,7 @@ import hmac
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from ssl import SSLContext
 
 from aiohttp import web
 
@@ -39,6 +40,12 @@ class Options:
     provider_names: Mapping[str, str] = field(default_factory=dict)
     """For those of `named_upstreams` that have another name in routes and settings."""
     on_visit: Callable[[Visit], None] = lambda _: None
+    trust: SSLContext | None = None
+    """The certificates that `named_upstreams` are checked with. By default, the system's."""
+    agent: str = ""
+    """Where there is only one client: its name, if its requests do not give it."""
+    cwd: str | None = None
+    """And the folder that it works in."""
 
 
 class Gateway:
@@ -49,7 +56,7 @@ class Gateway:
             if options.upstream is None
             else Upstream(options.upstream, idle, options.provider),
             {
-                name: Upstream(url, idle, options.provider_names.get(name, name))
+                name: Upstream(url, idle, options.provider_names.get(name, name), options.trust)
                 for name, url in options.named_upstreams.items()
             },
         )
@@ -65,7 +72,7 @@ class Gateway:
             stage_seconds=options.stage_seconds,
         )
         self._services = Services(
-            SessionIndex(host, frontend),
+            SessionIndex(host, frontend, options.agent, options.cwd),
             self.watchdog,
             options.keep_alive_seconds,
             options.on_visit,

@@ -46,8 +46,12 @@ class Link(Struct, frozen=True, omit_defaults=True):
 
 
 class SessionIndex:
-    def __init__(self, host: Host, frontend: Frontend) -> None:
+    def __init__(
+        self, host: Host, frontend: Frontend, agent: str = "", cwd: str | None = None
+    ) -> None:
         self.host = host
+        self.agent = agent
+        self._cwd = cwd
         self.lost_clients = LostClients(host)
         self._frontend = frontend
         self._recent: OrderedDict[bytes, Link] = OrderedDict()
@@ -142,7 +146,7 @@ class SessionIndex:
         self._busy.discard(session.id)
 
     def begin(self, stored: bool = True) -> Session:
-        return self.host.session(_new_id(), frontend=self._frontend, stored=stored)
+        return self.host.session(_new_id(), cwd=self._cwd, frontend=self._frontend, stored=stored)
 
     def fork(self, origin: Session, link: Link, stored: bool = True) -> Session:
         return self.host.fork(

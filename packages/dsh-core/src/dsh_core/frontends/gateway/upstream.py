@@ -4,6 +4,7 @@ import asyncio
 import re
 import urllib.request
 from collections.abc import Mapping
+from ssl import SSLContext
 
 import aiohttp
 from yarl import URL
@@ -38,8 +39,23 @@ def checked_url(url: str) -> URL:
     return parsed
 
 
+def _proxy_for(scheme: str) -> str | None:
+    """As curl reads the variables, except that aiohttp speaks no SOCKS."""
+    proxies = urllib.request.getproxies()
+    given = filter(None, (proxies.get(scheme), proxies.get("all")))
+    urls = [proxy if "://" in proxy else f"http://{proxy}" for proxy in given]
+    usable = (url for url in urls if url.lower().startswith("http"))
+    return next(usable, proxies.get(scheme))
+
+
 class Upstream:
-    def __init__(self, url: str, idle_seconds: float, provider: str | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        idle_seconds: float,
+        provider: str | None = None,
+        trust: SSLContext | None = None,
+    ) -> None:
         parsed = checked_url(url)
         host = parsed.host or ""
         self.provider = provider or parsed.host_port_subcomponent or host
@@ -47,13 +63,14 @@ class Upstream:
         self.idle_seconds = idle_seconds
         self.base = str(parsed).rstrip("/")
         self._versioned = bool(_VERSIONED.search(parsed.raw_path.rstrip("/")))
+        self._trust = trust
         direct = host in LOOPBACK or urllib.request.proxy_bypass(host)
-        self._proxy = None if direct else urllib.request.getproxies().get(parsed.scheme)
+        self._proxy = None if direct else _proxy_for(parsed.scheme)
         self._timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=idle_seconds)
 
     async def open(self) -> None:
         self._client = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._trust or True),
             timeout=self._timeout,
             cookie_jar=aiohttp.DummyCookieJar(),  # One client's cookies are not another's.
             skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"),

@@ -161,7 +161,7 @@ class Visit:
         self._use(session, found)
         self.session_id = session.id
         headers = self._request.headers
-        agent = headers.get("user-agent", "").partition("/")[0].partition(" ")[0]
+        agent = index.agent or headers.get("user-agent", "").partition("/")[0].partition(" ")[0]
         session.describe(agent=agent[:_NAME_CHARS], name=header_name(headers)[:_NAME_CHARS])
         is_lost = self._evidence.replies and (found is None or found.summary is not None)
         if is_lost and not (found and session is found.session):

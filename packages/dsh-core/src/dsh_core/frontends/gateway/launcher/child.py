@@ -1,12 +1,15 @@
 """Runs the client as if the shell had started it: same terminal, same signals, same status."""
 
 import asyncio
+import ctypes
+import errno
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 if sys.platform == "win32":
@@ -19,6 +22,7 @@ if sys.platform == "win32":
 else:
     _FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
     _OTHERS = (signal.SIGTERM, signal.SIGHUP, signal.SIGCONT, signal.SIGUSR1, signal.SIGUSR2)
+    _PR_SET_PDEATHSIG = 1
 
     async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
         """Returns its exit status, or minus the signal that ended it."""
@@ -40,9 +44,27 @@ else:
         for number in (*_FROM_THE_TERMINAL, *_OTHERS):
             if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup; it is inherited.
                 loop.add_signal_handler(number, pass_on, number)
-        # The client gets what descriptors we were given. Python's own are not inherited.
-        child = subprocess.Popen(command, env=environment, close_fds=False)
+        child = _start(command, environment)
         return await ended
+
+    def _start(command: Sequence[str], environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+        def start(*words: str) -> "subprocess.Popen[bytes]":
+            # The client gets what descriptors we were given. Python's own are not inherited.
+            tie = _tie_to_us()  # One call into C, which takes no lock that a thread may hold.
+            return subprocess.Popen(words, env=environment, close_fds=False, preexec_fn=tie)
+
+        try:
+            return start(*command)
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+            return start("/bin/sh", *command)  # As a shell runs a script that has no `#!`.
+
+    def _tie_to_us() -> Callable[[], object] | None:
+        """If we are killed, the client has no gateway left. Linux can end it then."""
+        if sys.platform == "linux":
+            return partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGTERM))
+        return None
 
     def _reap(child: "subprocess.Popen[bytes]") -> None:
         pid, status = os.waitpid(child.pid, os.WNOHANG | os.WUNTRACED)

@@ -1,8 +1,10 @@
 """What each client's module is given, and what it answers."""
 
 import shutil
+import ssl
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -12,6 +14,7 @@ from dsh_core.model.errors import InputError
 
 _ASKING_SECONDS = 60
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+CERTIFICATE_VARIABLES = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "REQUESTS_CA_BUNDLE")
 
 
 @dataclass(frozen=True)
@@ -87,11 +90,27 @@ class Launch:
     arguments: Sequence[str]
     variables: dict[str, str] = field(default_factory=dict)
     """What is added to its environment."""
+    agent: str = ""
+    """Its name for the panel, if its requests carry only that of a library."""
+    cwd: str | None = None
+    """Its project. The known agents may move to another, and name theirs in their prompts."""
 
 
 def find_program(name: str) -> str | None:
     found = shutil.which(name)
     return found and str(Path(found).absolute())
+
+
+def clients_trust(environment: Mapping[str, str]) -> ssl.SSLContext | None:
+    """The system's certificates with those that the client was given, if it was given any."""
+    files = list(filter(None, map(environment.get, CERTIFICATE_VARIABLES)))
+    if not files:
+        return None
+    trust = ssl.create_default_context()
+    for file in files:
+        with suppress(OSError):  # The client says so itself, if the variable is meant for it.
+            trust.load_verify_locations(file)
+    return trust
 
 
 def past_any_proxy(environment: Mapping[str, str]) -> dict[str, str]:

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from dsh_core import Activity, Bill, Words
+from dsh_core import Activity, Words
 from dsh_core.engine import Host
 from dsh_core.frontends.gateway.visit import Visit
 from dsh_core.model.text import clip
+from dsh_core.panel.digest import session_figures
+from dsh_core.panel.figures import TROUBLE_KINDS, Figures, repair_count, total
 
 _MOST_LINES = 4
 _LINE_CHARS = 300
-_TROUBLE = ("warning", "fault", "failure")
 _NO_REQUEST = Words(
     "Warning: no model request came through the plugins. If {program} called a model, it used "
     "another address or protocol: give it the base URL of `dsh-plugins serve`.",
@@ -19,7 +20,14 @@ _NO_REQUEST = Words(
 )
 _REQUESTS = Words("Requests: {count:,}. {done}", "请求数：{count:,}。{done}")
 _NOTHING = Words("Nothing needed repair.", "无需修复。")
-_SO_FAR = Words("The conversation so far: {verdict}", "到目前为止的对话：{verdict}")
+_SAVED = Words(
+    "Steps so far: {steps:,}. The plugins saved an estimated {share:.1%}{money}.",
+    "目前的步骤：{steps:,}。插件估计节省 {share:.1%}{money}。",
+)
+_LOST = Words(
+    "Steps so far: {steps:,}. The plugins cost an estimated {share:.1%} more{money}.",
+    "目前的步骤：{steps:,}。插件估计多花 {share:.1%}{money}。",
+)
 _PANEL = Words("See it all with: dsh-plugins panel", "查看全部：dsh-plugins panel")
 
 
@@ -27,37 +35,43 @@ class Tally:
     def __init__(self) -> None:
         self._requests = 0
         self._told: list[Activity] = []
-        self._sessions: dict[str, str] = {}
-        """The newest session of each conversation. A fork's bill includes its origin's."""
+        self._sessions: set[str] = set()
 
     def add(self, visit: Visit) -> None:
         self._requests += 1
         self._told += [
             activity
             for activity in visit.activities
-            if activity.kind in ("repair", *_TROUBLE) or activity.data.get("brief")
+            if activity.kind in TROUBLE_KINDS
+            or repair_count(activity)
+            or activity.data.get("brief")
         ]
         if visit.session_id and visit.purpose == "step":
-            self._sessions[visit.run.session.info.family or visit.session_id] = visit.session_id
+            self._sessions.add(visit.session_id)
 
     def lines(self, host: Host, program: str) -> Iterator[str]:
         language = host.resolve().language
         if not self._requests:
             yield _NO_REQUEST.say(language, program=program)
             return
-        done = Counter(a.say(language) for a in self._told if a.kind not in _TROUBLE)
+        done = Counter(a.say(language) for a in self._told if a.kind not in TROUBLE_KINDS)
         listed = "; ".join(_counted(done)) or _NOTHING.say(language)
         yield _REQUESTS.say(language, count=self._requests, done=listed)
-        bill = self._bill(host)
-        if bill.steps:
-            yield _SO_FAR.say(language, verdict=bill.verdict(language))
-        trouble = (a for a in self._told if a.kind in _TROUBLE)
+        figures = total(session_figures(host, session) for session in self._sessions)
+        if figures.steps:
+            yield _saving(figures, language)
+        trouble = (a for a in self._told if a.kind in TROUBLE_KINDS)
         yield from _counted(Counter(f"{a.plugin}: {a.say(language)}" for a in trouble))
         yield _PANEL.say(language)
 
-    def _bill(self, host: Host) -> Bill:
-        sessions = filter(None, map(host.find_session, self._sessions.values()))
-        return sum((bill for session in sessions for bill in session.bills().values()), Bill())
+
+def _saving(figures: Figures, language: str) -> str:
+    """The panel's figures for the sessions of this run, with what a resumed one had before."""
+    change = figures.share - 1
+    dollars = abs(figures.saved_dollars or 0)
+    money = "" if figures.unpriced_steps else f" (${dollars:,.{2 if dollars >= 1 else 4}f})"
+    words = _LOST if change > 0 else _SAVED
+    return words.say(language, steps=figures.steps, share=abs(change), money=money)
 
 
 def _counted(counts: Counter[str]) -> Iterator[str]:

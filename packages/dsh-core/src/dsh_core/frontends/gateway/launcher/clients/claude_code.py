@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dsh_core.frontends.gateway.launcher.clients.other import ANTHROPIC_URL
 from dsh_core.frontends.gateway.launcher.launch import (
+    CERTIFICATE_VARIABLES,
     PROXY_VARIABLES,
     Command,
     Launch,
@@ -50,7 +51,7 @@ def prepare(command: Command) -> Launch:
         # At any other address it would put every MCP tool into every request.
         ours["ENABLE_TOOL_SEARCH"] = variables.get("ENABLE_TOOL_SEARCH") or "true"
     for name, value in variables.items():
-        if name.lower() in (*PROXY_VARIABLES, "no_proxy"):
+        if name in CERTIFICATE_VARIABLES or name.lower() in (*PROXY_VARIABLES, "no_proxy"):
             os.environ[name] = value  # The gateway must go out the way that the client would.
     if all(configured.get(name, value) == value for name, value in ours.items()):
         # Claude Code repeats `--settings` in its hint on how to resume, when our file is gone.
@@ -79,7 +80,9 @@ def _configured_variables(command: Command, given: Json) -> dict[str, str]:
         project |= _env(_read(file)) if source in wanted else {}
     if not _is_trusted(command, state):
         for name, value in project.items():
-            is_route = name == _BASE_URL or name.lower() in PROXY_VARIABLES
+            is_route = (
+                name in (_BASE_URL, *CERTIFICATE_VARIABLES) or name.lower() in PROXY_VARIABLES
+            )
             if is_route and value != own.get(name, os.environ.get(name)):
                 raise command.cannot(
                     f"this folder's settings change {name}, and you have not told Claude Code to "
@@ -115,11 +118,11 @@ def _is_trusted(command: Command, state: Json) -> bool:
     """Until then Claude Code ignores a folder's settings, which could send its key anywhere."""
     if command.has("-p", "--print"):  # It asks no question then.
         return True
-    projects = state.get("projects") or {}
-    folders = (Path.cwd(), *Path.cwd().parents)
-    return any(
-        (projects.get(folder.as_posix()) or {}).get("hasTrustDialogAccepted") for folder in folders
-    )
+    projects = state.get("projects")
+    if not isinstance(projects, dict):
+        return False
+    entries = (projects.get(folder.as_posix()) for folder in (Path.cwd(), *Path.cwd().parents))
+    return any(isinstance(entry, dict) and entry.get("hasTrustDialogAccepted") for entry in entries)
 
 
 def _given_settings(command: Command) -> Json:
@@ -127,11 +130,13 @@ def _given_settings(command: Command) -> Json:
     if value is None:
         return {}
     is_json = value.lstrip().startswith("{")
-    return _parsed(value if is_json else Path(value).read_text("utf-8-sig"), "--settings")
+    return _parsed(
+        value if is_json else Path(value).read_text("utf-8-sig", "replace"), "--settings"
+    )
 
 
 def _read(file: Path) -> Json:
-    return _parsed(file.read_text("utf-8-sig"), str(file)) if file.is_file() else {}
+    return _parsed(file.read_text("utf-8-sig", "replace"), str(file)) if file.is_file() else {}
 
 
 def _parsed(text: str, place: str) -> Json:

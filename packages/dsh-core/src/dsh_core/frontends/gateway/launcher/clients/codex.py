@@ -16,13 +16,20 @@ _CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
 _SYSTEM_FILE = Path("/etc/codex/config.toml")
 _OVERRIDE = ("-c", "--config")
 _CLOUD_SIGN_INS = ("aws", "credential_file")
+_LOCAL_PORTS = {"ollama": 11434, "lmstudio": 1234}
+_LOCAL_URL = "CODEX_OSS_BASE_URL"
+"""Only this variable moves those two built-in providers."""
 
 
 def prepare(command: Command) -> Launch:
     if command.has("--cloud") or command.value("--remote"):
         raise command.cannot("the session runs on another machine")
     layers = list(_layers(command))
-    name = "oss" if command.has("--oss") else str(_setting(layers, "model_provider") or "openai")
+    name = _provider(command, layers)
+    if name in _LOCAL_PORTS and _setting(layers, "model_providers", name) is None:
+        port = os.environ.get("CODEX_OSS_PORT", "").strip() or _LOCAL_PORTS[name]
+        local = os.environ.get(_LOCAL_URL, "").strip() or f"http://localhost:{port}/v1"
+        return Launch(command.arguments, {_LOCAL_URL: command.addresses.of(local, name)})
     if name == "openai":
         url = _setting(layers, "openai_base_url") or _signed_in_url(command)
         override = f"openai_base_url={_quoted(command.addresses.of(str(url), name))}"
@@ -34,6 +41,14 @@ def prepare(command: Command) -> Launch:
     after = max((end for end, _ in command.find(*_OVERRIDE)), default=0)
     arguments = command.arguments
     return Launch([*arguments[:after], "-c", override, *arguments[after:]])
+
+
+def _provider(command: Command, layers: list[Json]) -> str:
+    if not command.has("--oss"):
+        return str(_setting(layers, "model_provider") or "openai")
+    if name := command.value("--local-provider") or _setting(layers, "oss_provider"):
+        return str(name)
+    raise command.cannot("--oss needs to know the server: add --local-provider ollama or lmstudio")
 
 
 def _own_providers_url(command: Command, layers: list[Json], name: str) -> str:

@@ -27,7 +27,7 @@ def prepare(command: Command) -> Launch:
             urls = {names[0]: default}
         for name, url in urls.items():
             variables[name] = addresses.of(url, adds_version=default == ANTHROPIC_URL)
-    return Launch(command.arguments, variables)
+    return Launch(command.arguments, variables, cwd=str(Path.cwd()))
 
 
 def _check_dotenv(command: Command, names: tuple[str, ...]) -> None:

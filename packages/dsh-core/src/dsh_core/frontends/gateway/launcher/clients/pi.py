@@ -39,7 +39,7 @@ def prepare(command: Command) -> Launch:
         )
     extension = command.scratch / "dsh-plugins.js"
     extension.write_text(_EXTENSION % dump_json(addresses).decode(), "utf-8")
-    return Launch(["-e", str(extension), *command.arguments])
+    return Launch(["-e", str(extension), *command.arguments], agent="pi")
 
 
 def _has_one_plain_address(models: list[Json]) -> bool:
