@@ -11,6 +11,7 @@ import pytest
 from dsh_core import (
     BlockEnd,
     BlockStart,
+    Continue,
     Deny,
     Finish,
     Opaque,
@@ -35,6 +36,7 @@ PLAN = {
     "properties": {
         "steps": {"type": "array", "items": {"$ref": "#/$defs/Step"}},
         "limit": {"anyOf": [INTEGER, {"type": "null"}]},
+        "size": {"allOf": [INTEGER]},
         "either": {"type": ["integer", "string"]},
         "unknown": {"anyOf": [INTEGER, {"$ref": "other.json"}]},
         "loop": {"$ref": "#/properties/loop"},
@@ -269,6 +271,23 @@ def test_a_call_with_no_name_is_asked_for_twice_and_then_the_person_is_told():
     assert "had no tool name" in steps[1].request.messages[-1].text
     assert "no name" in steps[2].shown
     assert not any(step.reply.tool_calls for step in steps)
+
+
+def test_a_plugin_that_retries_empty_replies_does_not_renew_the_tries():
+    asks_again = SimpleNamespace(llm_reply=hookimpl(lambda reply: Continue("Say something.")))
+    chat = session(PLUGINS | {"asks-again": asks_again})
+    steps = [chat.step(ToolCall("", "", '{"cmd":"ls"}')) for _ in range(3)]
+    assert [type(step.outcome) for step in steps] == [Again, Again, Done]
+
+
+def test_full_width_punctuation_between_values_is_mended():
+    assert mended("sh", "{“cmd”：“echo 甲，乙：”，“wait”：1}") == [
+        ("sh", '{"cmd":"echo 甲，乙：","wait":1}')
+    ]
+
+
+def test_a_type_is_found_behind_all_of():
+    assert mended("make_plan", '{"size":"3"}') == [("make_plan", '{"size":3}')]
 
 
 def test_calls_beside_one_with_no_name_run():

@@ -26,7 +26,8 @@ _STRING_STOPS = {
 _LOOSE_TOKEN = re.compile(
     r"""(?P<double>"(?:[^"\\]|\\.)*+")|'(?P<single>(?:[^'\\]|\\.)*+)'"""
     r"""|(?P<mark><\|"\|>|<escape>)(?P<raw>.*?)(?P=mark)"""
-    r"|(?P<word>[\w$.+-]++)(?P<colon>\s*+[:=])?|(?<![{\[,])(?P<comma>,)(?=\s*+[}\]])"
+    r"|(?P<word>[\w$.+-]++)(?P<colon>\s*+[:=：])?|(?P<wide>[：，])"
+    r"|(?<![{\[,])(?P<comma>,)(?=\s*+[}\]])"
     r"""|[“”](?P<curly>(?:[^“”"\\]|\\.|"(?!\s*+[,:]))*+)[“”]|(?P<unclosed>["'“”])""",
     re.DOTALL,
 )
@@ -127,6 +128,8 @@ def _as_json(token: re.Match[str]) -> str:
         raise ValueError("a string is open")
     if token["mark"]:
         return json.dumps(token["raw"], ensure_ascii=False)
+    if token["wide"]:
+        return ":" if token["wide"] == "：" else ","
     if token["colon"]:
         return f'"{token["word"]}":'
     return "" if token["comma"] else JSON_WORDS.get(token["word"], token["word"])

@@ -1,6 +1,6 @@
 """Asks the model again for a call that cannot be mended."""
 
-from dsh_core import Continue, Effect, Inject, ProviderError, Reply, Retry, Show, Words
+from dsh_core import Continue, Effect, Inject, ProviderError, Reply, Retry, Show, Stop, Words
 from dsh_thinking_guard.step import GuardContext, report_repair
 
 _MAX_TRIES = 2
@@ -43,4 +43,8 @@ def after_reply(ctx: GuardContext, reply: Reply) -> Effect | None:
     if reply.can_continue and tries < _MAX_TRIES:
         state.tries = tries + 1
         return Continue(_FOR_MODEL)
-    return None if reply.request.wants_json else Show(_FOR_PERSON.say(ctx.language))
+    if reply.request.wants_json:
+        return None
+    # The reply is now empty, and another plugin that asked again would start these tries anew.
+    ending = Stop if reply.can_continue else Show
+    return ending(_FOR_PERSON.say(ctx.language))

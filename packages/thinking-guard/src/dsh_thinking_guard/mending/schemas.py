@@ -80,6 +80,8 @@ class Schema:
                 waiting.append(self._look_up(reference))
             elif isinstance(choices := option.get("anyOf") or option.get("oneOf"), list):
                 waiting += choices
+            elif isinstance(parts := option.get("allOf"), list) and len(parts) == 1:
+                waiting += parts  # Older generators wrap a reference so, to give it a description.
             else:
                 options.append(option)
         return [{}]
