@@ -1,5 +1,6 @@
 """What is particular to the gateway when a session is stuck."""
 
+import anthropic
 import pytest
 
 from dsh_core import Reasoning
@@ -56,3 +57,55 @@ def test_thinking_that_was_cut_before_its_signature_ends_no_conversation(
     refused = [step for step in provider.steps if step.rejected]
     assert len(refused) <= bool(settings)
     provider.requests.clear()
+
+
+@pytest.mark.parametrize(
+    ("blocks", "finish"),
+    [
+        (["Now I'll write the code:"], "stop_sequence"),
+        ([], "stop_sequence"),
+        ([Reasoning(THOUGHT)], "refusal"),
+        ([Reasoning(THOUGHT)], "pause_turn"),
+    ],
+)
+def test_a_reply_that_the_model_did_not_end_is_left_alone(provider, serve, blocks, finish):
+    use = {"type": "tool_use", "id": "a", "name": "read", "input": {}}
+    messages = [
+        {"role": "user", "content": "Fix it."},
+        {"role": "assistant", "content": [use]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "x"}]},
+    ]
+    provider.add(Answer(blocks, finish=finish))
+    reply = ask_with_a_tool(serve(), messages)
+    assert reply.stop_reason == finish
+    assert "⚠️" not in reply.model_dump_json()
+    assert len(provider.steps) == 1
+
+
+def test_a_request_that_forbids_calls_gets_no_rescue_text(provider, serve):
+    provider.add(Reasoning(THOUGHT))
+    messages = [{"role": "user", "content": "Give this conversation a title."}]
+    reply = ask_with_a_tool(serve(), messages, tool_choice={"type": "none"})
+    assert not [block for block in reply.content if block.type == "text"]
+
+
+@pytest.mark.parametrize("content", ["", []])
+def test_an_empty_user_message_is_filled_once_it_is_refused(provider, serve, content):
+    provider.add("Done.")
+    messages = [
+        {"role": "user", "content": content},
+        {"role": "assistant", "content": "Yes?"},
+        {"role": "user", "content": "Fix it."},
+    ]
+    assert ask_with_a_tool(serve(), messages).content[0].text == "Done."
+    assert "(no text)" in said(provider)
+    assert [bool(step.rejected) for step in provider.steps] == [True, False]
+    provider.requests.clear()
+
+
+def ask_with_a_tool(url, messages, **options):
+    tools = [{"name": "read", "input_schema": {"type": "object"}}]
+    with anthropic.Anthropic(base_url=url, api_key="key", max_retries=0) as client:
+        return client.messages.create(
+            model="model", max_tokens=1000, messages=messages, tools=tools, **options
+        )

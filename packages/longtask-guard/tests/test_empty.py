@@ -51,6 +51,10 @@ def test_a_call_renews_the_tries_until_the_turn_may_not_be_continued(agent):
         "没有人提到你时请保持沉默。",
         "Reste silencieux si personne ne te parle.",
         "Antworte nur, wenn du angesprochen wirst.",
+        "Most messages need no reply.",
+        "You don't have to reply to every message.",
+        "无需回复与你无关的消息。",
+        "Si no hay nada que añadir, no respondas.",
     ],
 )
 def test_silence_that_the_prompt_allows_is_kept(agent, system):
@@ -61,7 +65,13 @@ def test_silence_that_the_prompt_allows_is_kept(agent, system):
 
 @pytest.mark.parametrize(
     "system",
-    ["Reply with nothing but the result.", "Never fail silently.", "Do not respond with emoji."],
+    [
+        "Reply with nothing but the result.",
+        "Never fail silently.",
+        "Do not respond with emoji.",
+        "Never return an empty response.",
+        "The function should return an empty string for None.",
+    ],
 )
 def test_other_rules_allow_no_silence(agent, system):
     run = agent(system=system)
@@ -74,6 +84,14 @@ def test_the_person_may_have_had_the_answer_already(agent, blocks):
     run = agent()
     run.step(*blocks)
     run.results("ok")
+    assert run.step().shown == ""
+    assert not run.run.needs_step
+
+
+def test_silence_after_a_refused_call_is_kept(agent):
+    run = agent()
+    run.step(call("bash"))
+    run.results("The user rejected this call. Wait for their next message.")
     assert run.step().shown == ""
     assert not run.run.needs_step
 

@@ -38,6 +38,9 @@ MAKE = bash("make", "Error: no rule")
         [LS, LS, LS, MAKE],
         [bash("timeout 60 pytest", "Running 3 tests\n1 failed")],
         [bash("cat src/wait.py", "x = 1")],
+        [bash("grep -rn 'a|await' src", "a.js:1: await b")],
+        [bash("npm test", "1 failing, 2 pending")],
+        [[(call("todo_write", text="Fix it"), "[pending] Fix it")]],
         [[(call("status"), "ok")]],
         [[(call("read", path="jobs.py"), "pending = []\n" * 40)]],
         [[(call("browser_click", ref="e4"), "Error: no such element")]],
@@ -94,6 +97,10 @@ def test_timings_remarks_and_order_hide_no_loop(agent, step):
         lambda n: bash("tail -1 app.log", f"10:00:{n:02} heartbeat"),
         lambda n: bash("time ./parse big.csv", f"real 0m1.{n}s"),
         lambda n: bash("./lap", f"{n} ms"),
+        lambda n: bash("./lock", f"The lock expires in {90 - n}s"),
+        lambda n: bash("./job 7", f"job 7: {n} minutes elapsed"),
+        lambda n: bash("./job 7", f"0 errors, ETA {90 - n} s"),
+        lambda n: [(call("look"), f"<environment_state>x={n}</environment_state>")],
         lambda n: [(call("bash", command=["bash", "-lc", "sleep 9"]), "")],
         lambda n: [(call("BashOutput", bash_id="1"), "")],
         lambda n: [(call("write_stdin", session_id=1, chars=""), "")],
@@ -111,9 +118,16 @@ def test_polls_waits_and_progress_are_no_loop(agent, step):
     assert not run.reported("loop")
 
 
-@pytest.mark.parametrize("request_", ["Run it 20 times, to see if it is flaky.", "把测试跑二十次"])
+@pytest.mark.parametrize(
+    "request_",
+    ["Run it 20 times, to see if it is flaky.", "把测试跑二十次", "Poll it until it changes."],
+)
 def test_repeats_that_were_asked_for_pass(agent, request_):
     assert play(agent(request_), [bash("pytest", "1 passed")] * 20) == 20
+
+
+def test_a_factor_is_no_request_for_repeats(agent):
+    assert play(agent("Make the build 10x faster."), [LS] * 20) == 12
 
 
 @pytest.mark.parametrize(("pictures", "loops"), [(range(6), 0), ([0] * 6, 1)])

@@ -26,6 +26,12 @@ ENDLESS = [
     "!",
     "\n",
     "🙂",
+    "G",
+    "0",
+    "Wait\n",
+    "Let me try this:\n```py\nx = {1: 2}\n```\n",
+    "The value must be wrong.\n    x = load(a, b);\n",
+    '<tool_call>\n{"name": "read", "arguments": {"path": "a.py"}}\n</tool_call>\n',
     PARAGRAPH,
 ]
 
@@ -67,6 +73,9 @@ def test_a_rescue_holds_one_copy(agent, signature, cut):
         repeated("⬜⬜⬜⬜⬜\n"),
         "| Name | State |\n|---|---|\n" + repeated("| unknown | skipped |\n"),
         repeated("guest,none,inactive\n"),
+        repeated("Guest,none,Has not signed in.\n"),
+        repeated("```\n. . .\n. . .\n```\n\n"),
+        "```\n" + repeated("0") + "\n```",
         repeated("guest\tinactive\n"),
         "[" + repeated("0, ") + "0]",
         "[" + repeated("null, ") + "null]",
@@ -141,3 +150,12 @@ def test_a_fault_loses_nothing_that_was_held():
 def test_the_switch(agent):
     text = repeated("Again. ")
     assert agent(cutRepetition=False).step(text, cut=61).shown == text
+
+
+def test_signed_reasoning_that_came_in_one_piece_is_not_sent_back(agent):
+    run = agent()
+    run.step(Reasoning(repeated("Wait, "), {"signature": "s"}), finish="max-tokens", cut=None)
+    run.user("Try again.")
+    sent = run.request().messages
+    assert [message.role for message in sent] == ["user", "assistant", "user"]
+    assert not sent[1].reasoning

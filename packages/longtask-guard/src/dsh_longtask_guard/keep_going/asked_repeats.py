@@ -12,7 +12,7 @@ _MANY_TIMES = re.compile(
     [ -]? (?: (?:more|of|identical|separate) [ ] )?
     (?: (?: times | x | copies | repetitions | iterations | fois | mal | veces | vezes | volte
           | keer | razy | krát | gånger | kez | kere | defa | kali | lần | раза? | разів | مرة
-          | बार ) \b
+          | बार ) \b (?! [ ] (?:faster|slower|larger|smaller|bigger|speed) )
       | [×次遍回번회] | ครั้ง )
     | (?<!\w) [x×] [ ]? [1-9]\d+ \b
     | \b (?: over [ ] and [ ] over | again [ ] and [ ] again )
@@ -29,18 +29,26 @@ _MANY_LINES = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_POLLING = re.compile(
+    r"""
+    \b (?: keep [ ] (?:on[ ])? (?:polling|refreshing|watching) | poll \b [^.\n]{0,60} \buntil
+        | keep [ ] checking \b [^.\n]{0,60} \buntil | every [ ] (?:\w+[ ])? (?:second|minute) )
+    | 轮询 | 每隔
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _NUMBER = re.compile(r"\d{2}")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _TELLING_CHARS = 12
 _BRIEF_CHARS = 200
 
 
-def asks_many_times(request: str) -> bool:
-    return bool(_MANY_TIMES.search(request))
+def asks_for_same_calls(request: str) -> bool:
+    return bool(_MANY_TIMES.search(request) or _POLLING.search(request))
 
 
 def asks_for_copies(request: str) -> bool:
-    return asks_many_times(request) or bool(_MANY_LINES.search(request))
+    return bool(_MANY_TIMES.search(request) or _MANY_LINES.search(request))
 
 
 def quotes(request: str, unit: str) -> bool:

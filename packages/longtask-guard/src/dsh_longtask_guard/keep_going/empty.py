@@ -2,12 +2,20 @@
 
 from dsh_core import Continue, Reply, Show, Words
 from dsh_longtask_guard.keep_going import notices
-from dsh_longtask_guard.keep_going.inputs import can_call, has_only_words, is_blank
+from dsh_longtask_guard.keep_going.inputs import (
+    can_call,
+    finish_reason,
+    has_only_words,
+    has_stopped_itself,
+    is_blank,
+)
 from dsh_longtask_guard.keep_going.rescue import rescue
 from dsh_longtask_guard.keep_going.silence import allows_silence
 from dsh_longtask_guard.state import GuardContext
 
 _MOST_TRIES = 2
+_WANTS_NO_TEXT = ("content_filter", "refusal", "stop_sequence", "pause_turn")
+"""The provider withheld the answer, the client cut it, or it is still to come."""
 
 _ASKED_AGAIN = Words("asked again after a reply with no answer", "回复没有正文，已重新请求")
 _GAVE_UP = Words("the model gave no answer", "模型没有给出回答")
@@ -25,20 +33,25 @@ def mind_empty_reply(ctx: GuardContext, reply: Reply) -> Continue | Show | None:
         ctx.state.asked_again = 0
     if reply.continuing or not (is_empty or is_too_short) or allows_silence(request):
         return None
-    has_stalled = is_empty and reply.finish.complete and ctx.settings.retry_empty
+    has_stalled = is_empty and has_stopped_itself(reply) and ctx.settings.retry_empty
     if has_stalled and _may_ask_again(ctx, reply):
         ctx.state.asked_again += 1
         ctx.report("empty", _ASKED_AGAIN.fill(), brief=True, gave_up=False)
         return Continue(notices.EMPTY)
     ctx.state.asked_again = 0
-    # A request without tools may be for a title, and then any text would become the title.
-    is_for_person = bool(request.tools) and not request.wants_json
-    if rescued := rescue(ctx, reply, may_show=is_for_person):
+    may_show = _may_add_text(reply)
+    if rescued := rescue(ctx, reply, may_show=may_show):
         return rescued
     if not has_stalled or not request.tools:
         return None
     ctx.report("empty", _GAVE_UP.fill(), brief=True, gave_up=True)
-    return Show(_NOTHING_CAME.say(ctx.language)) if is_for_person else None
+    return Show(_NOTHING_CAME.say(ctx.language)) if may_show else None
+
+
+def _may_add_text(reply: Reply) -> bool:
+    """A request that allows no call may be for a title, and any text would become the title."""
+    is_for_person = can_call(reply.request) and not reply.request.wants_json
+    return is_for_person and finish_reason(reply) not in _WANTS_NO_TEXT
 
 
 def _may_ask_again(ctx: GuardContext, reply: Reply) -> bool:

@@ -29,6 +29,7 @@ _FAULTS: dict[Fault, Words] = {
     "arguments": Words("a call's arguments were cut or broken", "有调用的参数被截断或已损坏"),
     "empty": Words("a message or its text was empty", "有消息或其文字为空"),
     "order": Words("a result did not follow its call", "有结果没有紧跟其调用"),
+    "repeats": Words("reasoning repeated itself without end", "有推理不断重复"),
 }
 
 

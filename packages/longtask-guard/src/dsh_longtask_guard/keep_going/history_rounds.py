@@ -22,8 +22,11 @@ from dsh_core import (
     replace,
 )
 from dsh_longtask_guard.keep_going.history_ids import CallIds
+from dsh_longtask_guard.keep_going.runs import run_at_end
 
-Fault: TypeAlias = Literal["no-result", "no-call", "no-name", "id", "arguments", "empty", "order"]
+Fault: TypeAlias = Literal[
+    "no-result", "no-call", "no-name", "id", "arguments", "empty", "order", "repeats"
+]
 
 NO_RESULT = (
     "[No result was recorded for this call. It may or may not have run: "
@@ -81,6 +84,9 @@ class Round:
         blocks: list[Block] = []
         results = []
         for block in reply.content:
+            if not calls and _is_signed_and_endless(block):
+                self.faults.add("repeats")
+                continue
             if not isinstance(block, ToolCall):
                 blocks.append(block)
                 continue
@@ -192,6 +198,12 @@ def _copy_id(message: Message) -> str:
 
 def _is_blank(block: Block) -> bool:
     return isinstance(block, Text) and not block.text.strip()
+
+
+def _is_signed_and_endless(block: Block) -> bool:
+    """Signed reasoning could not be cut as it came. It goes back whole, or not at all."""
+    run = run_at_end(block.text) if isinstance(block, Reasoning) and block.signature else None
+    return run is not None and run.is_endless
 
 
 def _is_object(arguments: str) -> bool:

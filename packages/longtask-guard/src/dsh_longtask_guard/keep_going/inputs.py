@@ -9,12 +9,29 @@ from dsh_core import Message, Reply, Request, ToolCall
 _LOOKED_BACK = 3
 _WORDS = ("text", "reasoning", "redacted_thinking")
 _NOTE = re.compile(r"<((?:system|environment)[-_]\w+|\w*reminder)>.*?(?:</\1>|\Z)", re.DOTALL)
+_REMINDER = re.compile(r"<([\w-]*reminder)>.*?(?:</\1>|\Z)", re.DOTALL)
+_REFUSED = re.compile(
+    r"(?i)\buser\b[^.\n]{0,40}(?:reject|denied|declin|cancel|interrupt|abort|doesn.t want)"
+    r"|(?:rejected|denied|declined|cancell?ed|interrupted|aborted) by (?:the )?user"
+    r"|用户.{0,4}(?:拒绝|取消)"
+)
+_REFUSAL_CHARS = 500
 # Some proxies put a placeholder in an empty reply, and models copy it from their history.
 _BLANK = re.compile(
     r"""(?: [\s\u200b\ufeff] | </?think(?:ing)?>
         | [(\[] (?:empty|no(?=[ ])) (?:[ ](?:content|response|message|reply|text))? [)\]] )*+""",
     re.VERBOSE | re.IGNORECASE,
 )
+
+
+def has_stopped_itself(reply: Reply) -> bool:
+    """No limit, filter or failure ended it, and none of the client's stop sequences."""
+    return reply.finish.complete and finish_reason(reply) != "stop_sequence"
+
+
+def finish_reason(reply: Reply) -> str:
+    """In the provider's own word, if it is known."""
+    return str((reply.finish.detail or {}).get("finishReason") or "")
 
 
 def is_blank(text: str) -> bool:
@@ -32,19 +49,22 @@ def can_call(request: Request) -> bool:
 
 def is_from_person(message: Message) -> bool:
     is_users = message.role == "user" and message.source_kind in ("", "user")
-    return is_users and bool(without_notes(message.text))
+    return is_users and bool(without_notes(message))
 
 
-def without_notes(text: str) -> str:
-    """Clients add notes of their own to results and to the user's messages, each in a tag."""
-    return _NOTE.sub("", text).strip()
+def is_refusal(message: Message) -> bool:
+    """The person has turned a call down, so it is for them to say what happens next."""
+    return message.role == "tool" and bool(_REFUSED.search(message.text[:_REFUSAL_CHARS]))
+
+
+def without_notes(message: Message) -> str:
+    """Clients add notes in tags. In a result, a tag such as `<system_state>` may be the tool's."""
+    return (_REMINDER if message.role == "tool" else _NOTE).sub("", message.text).strip()
 
 
 def latest_requests(messages: Sequence[Message]) -> list[str]:
     """The person's last few messages, newest first. The last may be no more than "Again."."""
-    found = (
-        without_notes(message.text) for message in reversed(messages) if is_from_person(message)
-    )
+    found = map(without_notes, filter(is_from_person, reversed(messages)))
     return list(islice(found, _LOOKED_BACK))
 
 

@@ -3,7 +3,7 @@
 from dsh_core import Inject, StepInfo, Stop, ToolCall, Words, clip, mask_secrets
 from dsh_longtask_guard.context_size.calls import facts_of
 from dsh_longtask_guard.keep_going import notices
-from dsh_longtask_guard.keep_going.asked_repeats import asks_many_times
+from dsh_longtask_guard.keep_going.asked_repeats import asks_for_same_calls
 from dsh_longtask_guard.keep_going.cycles import Cycle, CycleFinder, is_dsh_reminder
 from dsh_longtask_guard.keep_going.inputs import is_from_person, latest_requests
 from dsh_longtask_guard.keep_going.waits import is_right_to_repeat
@@ -60,7 +60,7 @@ def _is_meant(ctx: GuardContext, cycle: Cycle) -> bool:
     for step in cycle.steps:
         if is_right_to_repeat(step.calls, [m for m in step.inputs if m.role == "tool"]):
             return True
-    return any(map(asks_many_times, latest_requests(ctx.session.messages)))
+    return any(map(asks_for_same_calls, latest_requests(ctx.session.messages)))
 
 
 def _name(calls: list[ToolCall]) -> str:

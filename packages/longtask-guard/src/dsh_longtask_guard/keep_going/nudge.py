@@ -1,25 +1,19 @@
 """Gives one more step to a model that announced a call and then stopped."""
 
-import re
-
-from dsh_core import Continue, Message, Reply, Words, clip
+from dsh_core import Continue, Reply, Words, clip
 from dsh_longtask_guard.keep_going import notices
 from dsh_longtask_guard.keep_going.announcements import announces_step, wants_words_first
 from dsh_longtask_guard.keep_going.inputs import (
     calls_just_answered,
     can_call,
     has_only_words,
+    has_stopped_itself,
+    is_refusal,
     latest_requests,
     since_last_action,
 )
 from dsh_longtask_guard.state import GuardContext
 
-_REFUSED = re.compile(
-    r"(?i)\buser\b[^.\n]{0,40}(?:reject|denied|declin|cancel|interrupt|abort|doesn.t want)"
-    r"|(?:rejected|denied|declined|cancell?ed|interrupted|aborted) by (?:the )?user"
-    r"|用户.{0,4}(?:拒绝|取消)"
-)
-_REFUSAL_CHARS = 500
 _NUDGED = Words(
     "nudged a model that announced a step and stopped: {text}",
     "模型宣布下一步后停止，已提醒：{text}",
@@ -31,22 +25,17 @@ def nudge(ctx: GuardContext, reply: Reply) -> Continue | None:
     request = reply.request
     if not ctx.settings.nudge_announcements or reply.continuing or not reply.can_continue:
         return None
-    if not reply.finish.complete or not has_only_words(reply):
+    if not has_stopped_itself(reply) or not has_only_words(reply):
         return None
     if request.wants_json or not can_call(request):
         return None
     messages = request.messages
     if not calls_just_answered(messages) or not announces_step(reply.text):
         return None
-    if any(map(_is_refusal, since_last_action(messages))):
+    if any(map(is_refusal, since_last_action(messages))):
         return None
     if any(map(wants_words_first, latest_requests(messages)[:1])):
         return None
     last_line = reply.text.strip().rpartition("\n")[2]
     ctx.report("nudge", _NUDGED.fill(text=clip(last_line, 120)), brief=True)
     return Continue(notices.NUDGE)
-
-
-def _is_refusal(message: Message) -> bool:
-    """The person has just turned a call down, so it is for them to say what happens next."""
-    return message.role == "tool" and bool(_REFUSED.search(message.text[:_REFUSAL_CHARS]))

@@ -9,8 +9,13 @@ LONGEST_UNIT = 3000
 MANY_COPIES = 5
 SHORTEST_RUN = 400
 _ENDLESS_CHARS = 8000
+_BLANK_BASE64 = "A/"
+"""Bytes that are all 0 or all 255."""
 
 _CLOSING_TAGS = re.compile(r"(?:(?:</[^<>\s]+|<[|｜][^<>\s]+)>\s*)+")
+_CALL_TAG = re.compile(r"<(?:tool_call|function|invoke)\b|<[|｜][^<>]{0,20}(?:tool|DSML)")
+_FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
+_SENTENCE = re.compile(r"(?:[^\W\d_a-z]\S*+(?: \S++){2,}(?<=[.!?:])|\w.{4,}[。！？：]) *")
 _WORD = re.compile(r"([^\W\d_])(?!\1)[^\W\d_]|[\u3040-\u9fff\uac00-\ud7af]")
 _LITERAL = re.compile(r"(?i)\b(?:null|none|nil|nan|true|false|0x[\da-f]+|[\da-f]{2})\b")
 _ENCODED = re.compile(r"[A-Za-z\d+/=_%\\]*[A-Z\d/][A-Za-z\d+/=_%\\]*\n?")
@@ -65,17 +70,32 @@ def without_run(text: str, was_cut: bool) -> str:
 
 def is_data(unit: str, place: Place) -> bool:
     """Whether a piece may well repeat: code, a row of a table or a grid, values or base64."""
-    if place.fenced or place.in_file:
-        return True
+    twice = unit * 2  # The piece may begin in the middle of a word or a line.
     if not unit.strip() or _is_closing_tags(unit):
         return False
-    is_indented = "\n    " in unit * 2
-    if place.in_element or is_indented or _ENCODED.fullmatch(unit) or _RECORD.search(unit * 2):
+    if place.in_file or (place.fenced and not _FENCE.search(twice)):
         return True
-    if _WORD.search(_LITERAL.sub("", unit * 2)):
+    if _CALL_TAG.search(twice) or any(map(_is_prose, twice.split("\n")[1:-1])):
+        return False
+    if len(unit) == 1:
+        return unit in _BLANK_BASE64
+    is_code = place.in_element or _FENCE.search(twice) or "\n    " in twice
+    if is_code or _is_encoded(unit) or _RECORD.search(twice):
+        return True
+    if _WORD.search(_LITERAL.sub("", twice)):
         return False
     is_row = "\n" in unit and len(unit.strip()) > 3
     return is_row or any(char.isdigit() or char == "," for char in unit)
+
+
+def _is_prose(line: str) -> bool:
+    """A model that goes round in circles may have code between its sentences."""
+    return bool(_SENTENCE.fullmatch(line)) and not _RECORD.search(line)
+
+
+def _is_encoded(unit: str) -> bool:
+    """A word such as "Wait" has only letters of base64 too."""
+    return len(unit.strip()) > 2 and not unit.istitle() and bool(_ENCODED.fullmatch(unit))
 
 
 def _is_closing_tags(unit: str) -> bool:

@@ -6,14 +6,17 @@ from dsh_core import Request
 from dsh_longtask_guard.keep_going import notices
 from dsh_longtask_guard.keep_going.inputs import (
     calls_just_answered,
+    is_refusal,
     latest_requests,
     since_last_action,
 )
 
 _ALLOWS_SILENCE = re.compile(
     r"""
-    \b (?: (?:stay|remain|keep|be)\w{0,3} [ ] (?:\w+ly[ ])? (?:silent|quiet) | silence [ ] is
-        | (?: say | reply | respond | answer | output | write | send | return | produce )
+    \b (?<!never[ ]) (?<!not[ ]) (?<!n't[ ])
+    (?: (?:stay|remain|keep|be)\w{0,3} [ ] (?:\w+ly[ ])? (?:silent|quiet) | silence [ ] is
+        | (?: say | reply | respond | answer | output | write | send | produce
+              | (?<!should[ ]) (?<!must[ ]) return )
           (?:[ ]with)? [ ]
           (?: nothing (?! [ ] (?:but|else|except|other|more|about|to|outside|beyond) )
             | no [ ] (?:text|reply|message|output) (?=[.,;]|[ ](?:at[ ]all|if|when|unless))
@@ -21,28 +24,31 @@ _ALLOWS_SILENCE = re.compile(
         | (?:do [ ] not|don't|never) [ ] (?:reply|respond|answer|speak|say [ ] anything)
           (?: [.;\n] | $ | [ ] (?:unless|at [ ] all|otherwise|if|when|after) )
         | (?:do [ ] not|don't|never) [ ] (?:reply|respond) [ ] to [ ] (?:every|messages|anything)
-        | (?:choose|decide|free) [ ] not [ ] to [ ] (?:reply|respond|answer)
+        | (?:choose|decide|free|fine|ok|okay) [ ] not [ ] to [ ] (?:reply|respond|answer)
         | (?:do [ ] not|don't) [ ] (?:write|send) [ ] a [ ] final [ ] (?:message|reply|answer)
         | only [ ] (?:reply|respond|answer|speak) [ ] (?:when|if)
         | (?:reply|respond|answer|speak) [ ] only [ ] (?:when|if)
         | no [ ] (?:reply|response|answer) [ ] (?:is[ ])? (?:needed|required|necessary|expected)
-        | (?:need [ ] not|no [ ] need [ ] to|(?:not|n't) [ ] (?:need|have) [ ] to) [ ]
+        | (?:need [ ] not|no [ ] need [ ] to|(?:not|don't) [ ] (?:need|have) [ ] to) [ ]
           (?:reply|respond)
+        | (?:needs?|requires?) [ ] no [ ] (?:reply|response|answer)
         | empty [ ] (?:reply|response|message) [ ] is [ ] (?:fine|ok|allowed|acceptable|valid)
         | leave [ ] (?:your|the) [ ] (?:reply|response) [ ] (?:empty|blank)
         | end [ ] (?:your|the) [ ] turn [ ] (?:silently|without [ ] (?:a|any) [ ] \w+)
         | (?-i: NO_REPLY | NO_RESPONSE | SILENT_REPLY )
         | reste[sz]? [ ] silencieu | garde[sz]? [ ] le [ ] silence
-        | ne [ ] (?:répond|di)\w+ [ ] (?:rien|que [ ] si)
+        | ne [ ] (?:répond|di)\w+ [ ] (?:rien|que [ ] si|pas (?:[.,]|[ ]si\b|[ ]sauf))
         | (?:guarda|permanece|quédate|mantente)\w? [ ] (?:en[ ])? (?:silencio|callad)
-        | no [ ] (?:respondas?|digas?) [ ] (?:nada|a [ ] menos|salvo)
+        | no [ ] (?:respondas?|digas?) (?: [.,] | [ ] (?:nada|a [ ] menos|salvo|si\b) )
+        | (?:não [ ] responda|non [ ] rispondere) (?: [.,] | [ ] se\b )
         | (?:fique|permaneça) [ ] em [ ] silêncio
         | não [ ] (?:responda|diga) [ ] (?:nada|a [ ] menos) | (?:resta|rimani) [ ] in [ ] silenzio
         | schweige? \b | bleibe? [ ] (?:still|stumm) | antworte [ ] (?:nicht[.,]|nur,? [ ] wenn)
         | молчи | (?:ничего [ ])? не [ ] отвечай(?:те)? [.,] )
     | 保持(?:沉默|安静|静默) | (?:不要|无需|不用|不必|请勿)(?:回复|回答|回应)(?:任何|[。，；\n]|$)
-    | 才回[复答]
-    | (?:返信|応答|返答|発言)(?:しないで|は?不要) | 黙って | 沈黙 | 침묵
+    | 才回[复答] | (?:无需|不用|不必)回[复答应] | 什么[都也](?:不要|别)说 | 不要?输出任何
+    | (?:返信|応答|返答|発言)(?:しないで|は?不要) | 何も(?:出力|返答|返信)しない
+    | 黙って | 沈黙 | 침묵
     | (?:응답|답변|대답)하지[ ]?마
     """,
     re.VERBOSE | re.IGNORECASE,
@@ -62,10 +68,12 @@ _RESULT_CHARS = 500
 
 
 def allows_silence(request: Request) -> bool:
-    """The prompt says so, or the person has had the answer already."""
+    """The prompt says so, or the person has had the answer already or has refused a call."""
     messages = request.messages
     recent = list(since_last_action(messages))
     if any(message.text == notices.NUDGE for message in recent if message.plugin):
+        return True
+    if any(map(is_refusal, recent)):
         return True
     names = [call.name for call in calls_just_answered(messages)]
     if any(map(_DELIVERS.search, names)):

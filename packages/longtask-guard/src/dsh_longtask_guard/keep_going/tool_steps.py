@@ -17,9 +17,17 @@ _DURATION = re.compile(
     (?<![\w.]) (?: \d++ (?:[.,]\d++)? [ ]?
         (?: [nµμum]?s | h | m | min(?:ute)?s? | (?:milli)?sec(?:ond)?s? | 毫?秒 ) (?![a-z]) [ ]? )+
     | (?i: duration | elapsed | took | time ) \w{0,12} "? [:=]? [ ]* \d[\d.:]*
+    """,
+    re.VERBOSE,
+)
+_OWN_DURATION = re.compile(
+    r"""
+    (?: (?:duration|took|(?:wall|execution|total) [ _] time) \w{0,12} "? [:=]? | \bin ) [ ]*
+        \d+ (?:\.\d+ | (?=[ ]?ms\b))
+    | (?: duration | took | wall [ ] time ) \w{0,12} "? [:=]? [ ]* \d+
     | ^Chunk[ ]ID:.*  # Codex numbers each piece of output.
     """,
-    re.VERBOSE | re.MULTILINE,
+    re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
 _CLOCK = re.compile(r"(?<![\d:])\d\d?:\d\d:\d\d(?:[.,]\d+)?")
 _VERDICT = re.compile(r"(?i)error|fail|passed|success|exception|错误|失败")
@@ -63,13 +71,17 @@ def _call_key(call: ToolCall) -> str:
 
 
 def _input_key(message: Message, is_timed: bool) -> str:
-    text = without_notes(message.text)
+    text = without_notes(message)
     text = text if is_timed else _without_timings(text)
     images = [block for block in message.content if isinstance(block, Opaque)]
     return f"{text} {images}" if images else text
 
 
 def _without_timings(text: str) -> str:
-    """The time of day counts, unless it dates a build or a test run: a log that grows is news."""
-    bare = _DURATION.sub("", _CLOCK.sub("", text) if _VERDICT.search(text) else text)
+    """Without how long the call took.
+
+    Other times are news, as in a countdown or a growing log, unless they date a run that has ended.
+    """
+    bare = _DURATION.sub("", _CLOCK.sub("", text)) if _VERDICT.search(text) else text
+    bare = _OWN_DURATION.sub("", bare)
     return bare if any(map(str.isalpha, bare)) else text

@@ -32,7 +32,9 @@ _WAITING_COMMAND = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_SEARCH = re.compile(r"""\b(?:e?grep|rg)\b(?:"[^"\n]*"|'[^'\n]*'|[^|;&\n])*+""")
 _WAITING_FIELD = re.compile(r"(?i)wait|sleep|delay|poll|block$")
+_LISTS_TASKS = re.compile(r"(?i)todo|update_plan")
 _ACTION_FIELDS = ("action", "operation", "op", "type", "mode", "method")
 _ADDS_UP = re.compile(
     r"""
@@ -49,12 +51,14 @@ _UNDER_WAY = re.compile(
     r"""
     (?<![a-z]) (?: pending | queued | in[ _-]?progress | waiting | under[ ]?way | not[ _]?ready
         | not [ ] (?:yet|finished|done|complete) | no [ ] new | ContainerCreating
+        | eta (?![a-z]) | remaining
         | still [ ] \w+ing | (?:try|check) [ ] (?:again|back) [ ] (?:later|in) )
     # These also begin a line such as "Running 12 tests", so they count only as a state.
     | (?: running | building | starting | processing | deploying | provisioning | creating
         | initiali[sz]ing | installing | indexing | compiling | loading | syncing | working
         | scheduled | busy ) (?! [ ] [^\s(\d] | [ ] \d+ [ ] tests? | \w )
     | (?:运行|進行|进行|处理|處理|排队|构建|部署|启动|执行|実行|処理|待機)中 | 等待 | 正在 | 尚未
+    | 剩余
     | (?:실행|진행|대기)[ ]?중 | en [ ] (?:cours|attente|curso|proceso|progreso|cola|ejecución)
     | pendiente | pendente | em [ ] (?:andamento|execução) | in [ ] (?:corso|attesa|bearbeitung)
     | läuft | ausstehend | wartet | выполняется | ожида | в [ ] (?:процессе|очереди)
@@ -63,7 +67,7 @@ _UNDER_WAY = re.compile(
 )
 _FAILURE = re.compile(
     r"(?im)^\W*(?:\w*error|fatal|traceback)\b(?!\W+(?:null|none|false))"
-    r"|\b[1-9]\d* (?:failed|errors?)\b"
+    r"|\b[1-9]\d* (?:failed|failing|errors?)\b"
 )
 
 
@@ -80,7 +84,11 @@ def is_right_to_repeat(calls: Sequence[ToolCall], results: Sequence[Message]) ->
         facts_of(call).kind in ("read", "search") and not command_of(call) for call in calls
     )
     longest = _STATUS_FILE_CHARS if reads_files else _STATUS_CHARS
-    if any(map(_waits, calls)) or any(_says_under_way(result, longest) for result in results):
+    if any(map(_waits, calls)):
+        return True
+    # A to-do list says "pending" of the model's own work, which no waiting will finish.
+    is_own_list = all(_LISTS_TASKS.search(call.name) for call in calls)
+    if not is_own_list and any(_says_under_way(result, longest) for result in results):
         return True
     # "OK" after a key press does not show what the press has changed.
     is_blind = all(len(m.text) < _ACKNOWLEDGEMENT_CHARS and not _failed(m) for m in results)
@@ -93,7 +101,8 @@ def _adds_up(call: ToolCall) -> bool:
 
 
 def _waits(call: ToolCall) -> bool:
-    if _WAITING_TOOL.search(_action_of(call)) or _WAITING_COMMAND.search(command_of(call)):
+    command = _SEARCH.sub("", command_of(call))  # To search for "await" is not to wait.
+    if _WAITING_TOOL.search(_action_of(call)) or _WAITING_COMMAND.search(command):
         return True
     arguments = arguments_of(call)
     fields = arguments.items() if isinstance(arguments, dict) else ()

@@ -123,10 +123,8 @@ def _entries(message: Json) -> Iterator[Entry]:
         yield Entry(role, reply_key(text, calls), None, part, _read)
     elif role != "user":
         yield Entry(role, content_key(role, None, blocks), None, Part(role, message), _read)
-    elif not blocks:
-        raise InputError("a user message is empty")
     else:
-        for block in blocks:
+        for block in blocks or content_blocks(""):  # An empty message is one that can be mended.
             if block["type"] == "tool_result":
                 call_id = str(block["tool_use_id"])
                 key = content_key("tool", call_id, block.get("content"))
