@@ -232,6 +232,15 @@ def test_codex_rolls_turns_back_and_compacts_without_a_summary(write, play):
     assert texts(requests[-1]) == ["system", "[The summary is encrypted.]", "one", "four"]
 
 
+def test_words_before_a_call_that_never_came_are_no_stop(write, finishes):
+    started, complete, aborted = (
+        line("event_msg", type=kind) for kind in ("task_started", "task_complete", "turn_aborted")
+    )
+    turn = [started, said("user", "go"), said("assistant", "Let me look:")]
+    rows = [META, *turn, complete, *turn, aborted, *turn]
+    assert finishes(write(rows)) == ["stop", "aborted", "aborted"]
+
+
 def test_a_codex_subagent_does_not_replay_what_it_copied(write, play):
     meta = line("session_meta", id="c", parent_thread_id="t", subagent_history_start_ordinal=3)
     rows = [meta, said("user", "old"), DONE, said("user", "errand"), DONE]

@@ -8,10 +8,11 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from dsh_core import Host, PluginSpec, Settings
+from dsh_core import Finding, Host, PluginSpec, Settings
 from dsh_core.cli.main import cli
 from dsh_core.frontends.replay import terminal
 from dsh_core.frontends.replay.scan import cache, workers
+from dsh_core.frontends.replay.suggestions import Suggestions
 
 ANSWERED = json.loads((Path(__file__).with_name("logs") / "answered.json").read_bytes())
 NAMES = {"claude": "Claude Code", "codex": "Codex", "opencode": "opencode", "pi": "pi"}
@@ -152,7 +153,8 @@ def test_only_what_has_changed_is_replayed_again(place_logs, scan, write, dsh_ho
 
 def test_secrets_and_markup_reach_no_output(scan, write, dsh_home, tmp_path):
     text = f"<tool_call><script>\x1b[2J curl -H 'x-api-key: {KEY}'"
-    folder = write(chat(text), "logs/<b>.json" if os.name == "posix" else "logs/b.json").parent
+    document = json.dumps({"messages": json.loads(chat(text)), "model": KEY}).encode()
+    folder = write(document, "logs/<b>.json" if os.name == "posix" else "logs/b.json").parent
     done = scan(folder, "--html", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
     for output in (done.out, page, (dsh_home / cache.CACHE_NAME).read_text("utf-8")):
@@ -185,6 +187,15 @@ def test_a_transcript_may_name_the_model_that_it_was_recorded_with(more, model, 
     document = {"messages": json.loads(chat("Fine.")), "recorded_model": "recorded", **more}
     (route,) = scan(write(json.dumps(document).encode()), "--json").report["routes"]
     assert route["route"] == f"transcript/{model}"
+
+
+def test_a_transcript_without_a_provider_suggests_no_setting_for_one(write, play, plugin):
+    finding = Finding("Try it", "", suggest={"marker": "x"})
+    toy = plugin(PluginSpec(settings=ToySettings))
+    document = {"messages": json.loads(chat("Fine.")), "model": "m"}
+    outcome, _ = play(write(json.dumps(document).encode()), {"toy": toy})
+    (suggestion,) = Suggestions().add(outcome.session, "toy", finding)
+    assert suggestion.provider is None
 
 
 def test_a_home_that_cannot_be_written_costs_only_the_cache(scan, write, dsh_home):

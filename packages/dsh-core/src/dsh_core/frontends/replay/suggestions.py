@@ -45,7 +45,7 @@ class Suggestions:
             scoped = session.settings.origins[plugin][name].startswith("provider:")
             route = session.info.route if scoped or not isinstance(value, list) else None
             key = session.settings.key_of(plugin, name)
-            provider = route.provider if route and route != NO_ROUTE else None
+            provider = route.provider if route and route.provider != NO_ROUTE.provider else None
             added.append(self.merge(Suggestion(key, provider, value)))
         return added
 

@@ -55,6 +55,8 @@ class _Rollout:
         """While more items may join it."""
         self._thread = ""
         """An id that a fork repeats: of the newest prompt, or else of the session."""
+        self._is_working = False
+        """The log shows that a turn is under way."""
         self._usage = UsageMatcher()
 
     def take(self, row: Json) -> None:
@@ -81,10 +83,15 @@ class _Rollout:
             raise UnknownRowError(kind)
 
     def cut_off(self) -> None:
-        """A reply with no usage and no call yet was still being written."""
+        """A reply with no usage and no call yet was still being written.
+
+        Old versions do not log a turn's end, so there a text is taken as the answer.
+        """
         reply = self._reply
-        if reply and not (reply.usage or reply.message.tool_calls or reply.message.text):
+        has_ended = reply and (reply.usage or reply.message.tool_calls)
+        if reply and not has_ended and (self._is_working or not reply.message.text):
             reply.finish = "aborted"
+        self._is_working = False
         self._reply = None
 
     def _take_early_row(self, row: Json) -> None:
@@ -138,9 +145,11 @@ class _Rollout:
         if kind == "token_count":
             self._usage.add_count(object_of(event.get("info")))
         elif kind == "turn_aborted":
+            self._is_working = True
             self.cut_off()
             self.entries.append(Interrupted(self._time))
         elif kind in ("task_started", "task_complete"):
+            self._is_working = kind == "task_started"
             self._reply = None
         elif kind == "thread_rolled_back":
             prompts = [at for at, entry in enumerate(self.entries) if _is_prompt(entry)]

@@ -145,6 +145,7 @@ def _by_route(outcome: Outcome) -> Iterator[RouteSummary]:
     for name, route in routes.items():
         route.sizes = input_sizes(activities[name])
         _count_reports(route, activities[name], outcome)
+        route.route = mask_secrets(name)
         yield route
 
 
