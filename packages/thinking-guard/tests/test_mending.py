@@ -152,6 +152,8 @@ def test_a_slip_is_mended_only_if_the_reply_was_not_cut(name, sent, wanted):
         ("sh", '{"cmd":"a"}{"path":"b"}'),
         ("sh", '{"cmd":"a"} unless it is there'),
         ("sh", '{"cmd":7,"wait":"1.5"}'),
+        ("sh", '{"cmd":"git commit -m "'),
+        ("sh", r'{"cmd":"grep \.\.\/ a.ts"}'),
         ("sh", '{"cmd":"a","wait":"3 s"}'),
         ("save", '{"path":"a"'),
         ("make_plan", '{"either":"1","unknown":"1","loop":"1","other":"1","steps":"[1,"}'),

@@ -85,3 +85,23 @@ def test_the_state_file_of_the_original():
     assert scopes["provider:groq"] == {"passReasoning": False}
     assert scopes["provider:deepseek-official"] == {"passReasoning": True}
     assert "session:s2" not in scopes
+
+
+@pytest.mark.parametrize(
+    ("model", "tag", "sent"),
+    [
+        ("MiniMax-M2", "think", "<think>\nPlan.\n</think>\n\nLooking."),
+        ("minimax-m3", "mm:think", "<mm:think>\nPlan.\n</mm:think>\n\nLooking."),
+        ("qwen3", "think", "Looking."),
+    ],
+)
+def test_minimax_gets_its_thinking_back_in_its_tags(guard, tmp_path, model, tag, sent):
+    session = guard.session(tmp_path)
+    session.route = Route("host", model)
+    step = session.step(f"<{tag}>\nPlan.\n</{tag}>\n\nLooking.", call("ping"))
+    assert step.shown == "Looking."
+    session.results("pong")
+    session.restart()
+    reply = session.request().messages[1]
+    assert (reply.text, len(reply.tool_calls)) == (sent, 1)
+    assert ("Plan." in reply.reasoning) == ("Plan." not in sent)

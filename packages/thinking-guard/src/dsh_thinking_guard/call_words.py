@@ -6,6 +6,8 @@ word that they lack leaves the decision to the place, and a false alarm costs on
 
 import re
 
+from dsh_thinking_guard import other_languages
+
 
 def _words(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns).replace("'", "['’]"), re.IGNORECASE)
@@ -47,7 +49,7 @@ _REFUSES = _words(
     rf"\b(?:I|we)(?:'\w+| \w+)? ?{_NOT} (?:\w+ ){{0,3}}?{_DO}",
     rf"(?:\A|[.!] )(?:do ?|please do ?)?{_NOT} {_DO}|{_NOT} (?:to )?be (?:run|executed|sent)",
     rf"\b(?:I|we)(?:'d| would| could| might)(?: \w+){{0,2}}? {_DO}",
-    r"我\w{0,2}[不未没]\w{0,3}(?:执行|运行|调用)|不要(?:执行|运行|调用)|我拒绝|実行しません",
+    r"我\w{0,2}[不未没]\w{0,3}(?:执行|运行|调用)|不要(?:执行|运行|调用)|我拒绝",
 )
 _GIVES_EXAMPLE = _words(
     r"\b(?:would|could|might) be\W*\Z|\bfor (?:example|instance|reference)\b|\be\.g\.\W*\Z",
@@ -55,10 +57,14 @@ _GIVES_EXAMPLE = _words(
     r"\b(?:show|give|is|here's) (?:you )?(?:an?|one) (?:\w+ )?(?:example|sample)\b",
     r"\A\W*(?:examples?|samples?|proposed)\b[\w ]{0,16}\W*\Z",
     r"例如|比如|举例|(?:示例|例子|格式|写法|语法|草稿)(?:如下|是|为)?\W*\Z",
-    r"例えば|たとえば|例\W*\Z|예를 들|예시",
-    r"\b(?:ejemplo|exemple|exemplo|esempio)\b|beispiel|пример",
+    r"例\W*\Z",
+    other_languages.EXAMPLE,
 )
-_OTHER_NEGATIONS = r"\b(?:non|ne|pas|nein|nicht|kein\w*|no voy|não|нет|не)\b|ない|ません|안 |않"
+_REFUSES_IN_OTHERS = _words(other_languages.NOT_RUN)
+_OTHER_NEGATIONS = (
+    r"\b(?:non|ne|pas|nein|nicht|kein\w*|no voy|não|нет|не|nie|niet|inte|ikke|tidak|không|δεν|لن)\b"
+    r"|ない|ません|안 |않"
+)
 _PRESENTS = _words(
     r"\b(?:is|are|was|were|says?|said|reads|contains?|holds|wrote|writes|sent|sends|printed|prints"
     r"|emits|emitted|produced|produces|returned|gives|gave|ran|called|here's|following|follows"
@@ -97,6 +103,8 @@ def leads_to_call(before: str) -> bool:
     text, last = " ".join(sentences), sentences[-1]
     if _ASKS_PERMISSION.search(text) or _GIVES_EXAMPLE.search(last):
         return False
+    if _refuses_in_other_language(sentences):
+        return False
     return not (_has_open_question(sentences) or _refuses(text) or _presents(last, before))
 
 
@@ -132,6 +140,11 @@ def _refuses(text: str) -> bool:
     """The last word counts: "I can't run it yet, so I'll install it" announces a call."""
     end = max((found.end() for found in _REFUSES.finditer(text)), default=None)
     return end is not None and not _RESOLVES.search(text, end)
+
+
+def _refuses_in_other_language(sentences: list[str]) -> bool:
+    """Only near the call, as we cannot tell there whether a later sentence takes it back."""
+    return any(map(_REFUSES_IN_OTHERS.search, sentences[-2:]))
 
 
 def _presents(sentence: str, before: str) -> bool:

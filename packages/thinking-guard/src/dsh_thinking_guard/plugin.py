@@ -10,11 +10,10 @@ from dsh_core import (
     Stage,
     Words,
     hookimpl,
-    replace,
 )
 from dsh_thinking_guard.mending import asking_again
 from dsh_thinking_guard.original import ORIGINAL
-from dsh_thinking_guard.passback import Stripper, refuses_reasoning
+from dsh_thinking_guard.passback import pass_back
 from dsh_thinking_guard.review import review
 from dsh_thinking_guard.settings import GuardSettings
 from dsh_thinking_guard.stages.calls import CallsStage
@@ -48,11 +47,7 @@ def plugin_spec() -> PluginSpec:
 
 @hookimpl
 def llm_request(ctx: GuardContext, request: Request) -> Request | None:
-    passes = ctx.settings.pass_reasoning
-    if passes is True or (passes == "auto" and not refuses_reasoning(request.route.provider)):
-        return None
-    stripper: Stripper = ctx.cache.setdefault("stripper", Stripper())
-    return replace(request, messages=stripper.strip(request.messages))
+    return pass_back(ctx, request)
 
 
 @hookimpl

@@ -3,6 +3,7 @@
 import re
 
 from dsh_core import Request
+from dsh_thinking_guard import other_languages
 
 _REACH = 200
 """How much of the text on each side of a tag's name is read."""
@@ -35,6 +36,10 @@ _ASKS_TO_SEE_CALL = re.compile(
     r"|(?:举|给|展示)[^。\n]{0,20}工具调用[^。\n]{0,10}(?:例子|示例)",
     re.IGNORECASE,
 )
+_NAMES_EXAMPLE = re.compile(other_languages.EXAMPLE, re.IGNORECASE)
+_FORBIDS_RUNNING = re.compile(other_languages.NOT_RUN, re.IGNORECASE)
+_BRIEF_REQUEST = 300
+"""In a longer one, an example and a thing not to run may have nothing to do with each other."""
 
 
 def asks_for_tag(request: Request, marker: str) -> bool:
@@ -59,7 +64,11 @@ def asks_for_json(request: Request) -> bool:
 
 
 def asks_to_see_call(request: Request) -> bool:
-    return bool(_ASKS_TO_SEE_CALL.search(_newest_words(request, past_results=False)))
+    words = _newest_words(request, past_results=False)
+    is_brief = len(words) <= _BRIEF_REQUEST
+    if is_brief and _NAMES_EXAMPLE.search(words) and _FORBIDS_RUNNING.search(words):
+        return True
+    return bool(_ASKS_TO_SEE_CALL.search(words))
 
 
 def _is_an_instruction(mention: re.Match[str]) -> bool:

@@ -17,6 +17,8 @@ _RECENT_MESSAGES = 100
 class GuardState:
     openerless_routes: list[str] = field(default_factory=list)
     """Routes whose chat template opens the thought, so that only its closer arrives."""
+    wanted_closers: dict[str, str] = field(default_factory=dict)
+    """By route whose model wants its thinking back in tags, the closer that it writes."""
     repairs: dict[str, int] = field(default_factory=dict)
     """How many replies needed each kind of repair."""
     lost_a_call: bool = False
@@ -59,6 +61,12 @@ class Step:
         route, state = str(self.request.route), self._ctx.state
         others = [known for known in state.openerless_routes if known != route]
         state.openerless_routes = [*others, route] if omitted else others
+
+    def learn_closer(self, closer: str) -> None:
+        """MiniMax's guide says that it loses its chain of reasoning without the tags."""
+        route = str(self.request.route)
+        if "minimax" in route.lower() and closer.startswith("</"):
+            self._ctx.state.wanted_closers.setdefault(route, closer)
 
     def may_call(self, tool: str) -> bool:
         allowed = self.request.allowed_tools

@@ -153,7 +153,7 @@ def _with_known_escapes(content: str) -> str:
     escapes = {escape[0]: bool(escape["known"]) for escape in _ESCAPE.finditer(content)}
     if all(escapes.values()):
         return content
-    may_be_literal = escapes.keys() & {"\\b", "\\f", "\\r", "\\t", "\\\\", "\\'"}
+    may_be_literal = escapes.keys() & {"\\b", "\\f", "\\r", "\\t", "\\\\", "\\'", "\\/"}
     # A file with line breaks and regular expressions is common, and `\nu` or `\new` is not one.
     is_code = not any(found["other"] for found in _ESCAPE_IN_CODE.finditer(content))
     if may_be_literal or ("\\n" in escapes and not is_code):

@@ -13,6 +13,7 @@ _AROUND_OBJECTS = re.compile(
 )
 _BETWEEN_OBJECTS = re.compile(r"\s*+(?:\}\s*+\Z|,(?=\s*+\{))?\s*+")
 _ENDS_A_VALUE = ('"', "}", "]", "true", "false", "null")
+_MAY_OPEN_A_QUOTATION = re.compile(r'[\s=(\[{,]"\Z')
 # A value ends at the first quotation mark that a comma or a bracket follows.
 _VALUE_OR_STRING = re.compile(
     rf'(?P<key>{_STRING}\s*+:\s*+)"(?P<value>(?:[^"\\]++|\\.|"(?!\s*+[,:}}\]]))*+)"'
@@ -53,8 +54,12 @@ def objects_in(text: str) -> list[str]:
 
 
 def with_last_brace(text: str) -> str | None:
-    """The object, if it lacks only that. A number or a list might have gone on, so those stay."""
-    if not text.rstrip().endswith(_ENDS_A_VALUE):
+    """The object, if it lacks only that. A number or a list might have gone on, so those stay.
+
+    So does `{"cmd": "git commit -m "`, whose last quotation mark may be part of a cut value.
+    """
+    ending = text.rstrip()[-5:]
+    if not ending.endswith(_ENDS_A_VALUE) or _MAY_OPEN_A_QUOTATION.search(ending):
         return None
     closed = strict_json(text + "}")
     return closed if closed and as_object(closed) is not None else None

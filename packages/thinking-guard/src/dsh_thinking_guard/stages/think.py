@@ -349,6 +349,7 @@ class ThinkStage(ScanningStage):
         self.replay([i for i in inside if not (is_empty and is_text(i) and i.blank)])
 
     def _close_thought(self, closer: Piece) -> None:
+        self._step.learn_closer(closer.text)
         self._move(Event.CLOSER)
         self._thought.append(closer.text)
         self.release()
