@@ -5,10 +5,9 @@ import random
 
 import pytest
 
-from dsh_core import InputError, Message, load_json
-from dsh_core.engine import Outgoing
+from dsh_core import InputError, load_json
 from dsh_core.frontends.gateway.protocols import anthropic, openai_chat, resent, responses
-from dsh_core.frontends.gateway.protocols.resent import RecentBodies, each_written
+from dsh_core.frontends.gateway.protocols.resent import RecentBodies, dump_body
 
 PATH = "/v1/messages"
 
@@ -87,15 +86,31 @@ def test_bad_json_is_refused(ending):
         RecentBodies().load(encoded(history(11))[:-1] + ending, PATH)
 
 
-def test_an_edited_message_is_written_once_and_again_when_it_changes():
+def test_any_series_of_bodies_is_written_as_it_stands():
+    chance = random.Random(2)
     bodies = RecentBodies()
-    calls = []
+    for count in range(11, 40):
+        given = bodies.load(encoded(history(count)), PATH)
+        messages = given["messages"][:]
+        messages[chance.randrange(count)] = {"role": "user", "content": f"stub {count} \ud83d"}
+        body = given | {"messages": messages[: chance.randrange(count + 1)], "tools": ["\ud83d"]}
+        assert json.loads(dump_body(body, given)) == body
 
-    def send(*rows):
-        messages = bodies.load(encoded(history(11)), PATH)["messages"]
-        return each_written(messages, rows, lambda row: calls.append(row) or row.message.text)
 
-    stub = Outgoing(Message.of("user", "a stub"))
-    assert send(stub) == send(stub) == ["a stub"]
-    assert len(calls) == 1
-    assert send(Outgoing(Message.of("user", "another"))) == ["another"]
+def test_items_are_grouped_as_in_a_fresh_body_however_the_history_grows():
+    chance = random.Random(3)
+    bodies = RecentBodies()
+    items = history(11)
+    for _ in range(150):
+        call_id = chance.choice("abc")
+        choices = [
+            {"type": "function_call", "call_id": call_id, "name": "read", "arguments": "{}"},
+            {"type": "function_call_output", "call_id": call_id, "output": "text"},
+            {"type": "shell_call", "call_id": call_id},
+            {"type": "shell_call_output", "call_id": call_id},
+            {"role": "assistant", "content": "Yes."},
+        ]
+        items = [*items[: -1 if chance.random() < 0.1 else None], chance.choice(choices)]
+        data = json.dumps({"model": "m", "instructions": "Be brief.", "input": items}).encode()
+        request = responses.parse("/responses", bodies.load(data, "/responses"), {})
+        assert request.entries == responses.parse("/responses", load_json(data), {}).entries

@@ -45,6 +45,7 @@ def plugin_spec() -> PluginSpec:
         upgrade=stubs.upgrade,
         max_call_chars=imitations.LONGEST_CALL,
         quick_stages=True,
+        quick_hooks=True,
         review=status.review,
         original=ORIGINAL,
     )

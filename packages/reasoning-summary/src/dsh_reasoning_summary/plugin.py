@@ -31,6 +31,7 @@ def plugin_spec() -> PluginSpec:
     return PluginSpec(
         api_version=1,
         quick_stages=True,
+        quick_hooks=True,
         about=Words(
             "Carries a model's intent from step to step, and continues a reply that only reasons.",
             "把模型的意图带到下一步，并让只有推理的回复继续下去。",

@@ -34,6 +34,7 @@ def plugin_spec() -> PluginSpec:
         settings=IndexSettings,
         state=Progress,
         terms=TERMS,
+        quick_hooks=True,
         tools=[
             Tool(
                 "sumidx_search",

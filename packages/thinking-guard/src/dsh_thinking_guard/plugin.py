@@ -33,6 +33,7 @@ def plugin_spec() -> PluginSpec:
     return PluginSpec(
         api_version=1,
         quick_stages=True,
+        quick_hooks=True,
         about=Words(
             "Mends tool calls, and puts stray thinking back in its channel.",
             "修补工具调用，并把跑错位置的思考放回原处。",

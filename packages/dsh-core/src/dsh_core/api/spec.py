@@ -64,5 +64,7 @@ class PluginSpec:
     """The longest arguments that `tool_call` needs to see, so that longer ones can stream."""
     quick_stages: bool = False
     """Its stages never wait or run long, so a server need not give them a thread."""
+    quick_hooks: bool = False
+    """The same for its hooks, which may wait for `ctx` alone. They then have no deadline."""
     terms: Mapping[str, Words] = field(default_factory=dict)
     """What the panel shows for its tools' names and arguments, and for codes in its reports."""

@@ -119,11 +119,13 @@ class Planner:
             )
         )
         if rows is not None:
-            rows = after_plugins(rows, request.messages)
+            rows = after_plugins(session, rows, request.messages)
+            edited = rows
             rows = with_injected_text_merged(rows) if "merge" in remedies else rows
             rows = without_our_reasoning(rows) if "no-reasoning" in remedies else rows
             rows = self._fitted(rows, asked.route)
-            request = replace(request, messages=tuple(row.message for row in rows))
+            if rows is not edited:
+                request = replace(request, messages=tuple(row.message for row in rows))
         taken = {tool.name for tool in asked.tools}
         ours = {tool.name for tool in own_tools}
         if asked.tools and options.offers_plugin_tools:
@@ -226,10 +228,10 @@ class Planner:
         if remedy == "no-tools":
             return any(tool.name in plan.own_tools for tool in plan.request.tools)
         terms, _ = self._terms(asked, trial)
-        rows = list(View(self._session, self._sent, terms, "reasoning-back" in trial).rows())
+        rows = View(self._session, self._sent, terms, "reasoning-back" in trial).rows()
         if remedy != "own-request":
             now = View(self._session, self._sent, plan.terms, False).rows()
-            return _gist(rows) != _gist(list(now))
+            return _gist(rows) != _gist(now)
         if self._session.has_required_plugin:
             return False
         sent = plan.outgoing
@@ -285,7 +287,7 @@ class Planner:
         is_plain = not (terms.left_alone or terms.thinking_from or remedies)
         if self._sent is None and is_plain:
             return None
-        return list(View(self._session, self._sent, terms, "reasoning-back" in remedies).rows())
+        return View(self._session, self._sent, terms, "reasoning-back" in remedies).rows()
 
 
 def _gist(rows: Sequence[Outgoing]) -> list[object]:

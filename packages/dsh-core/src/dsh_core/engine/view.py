@@ -1,6 +1,7 @@
 """Chooses the messages of a request: the session's copy of each, the client's, or neither."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -33,6 +34,8 @@ class _Choice(NamedTuple):
 
 _CLIENTS = _Choice(ours=False)
 _OURS = _Choice(ours=True)
+_ID = attrgetter("id")
+_MESSAGE_ID = attrgetter("message.id")
 
 
 class View:
@@ -45,17 +48,32 @@ class View:
         self, session: Session, sent: Sequence[Entry] | None, terms: Terms, reasoning_back: bool
     ) -> None:
         self._layout = Layout(session)
+        self._earlier = session.data.earlier_work["view"]
         self._required = session.data.required_plugins
         self._terms = terms
         self._reasoning_back = reasoning_back
         self._has_client = sent is not None
         self._entries = dict(zip(self._layout.positions, sent or (), strict=False))
 
-    def rows(self) -> Iterator[Outgoing]:
+    def rows(self) -> list[Outgoing]:
+        seqs = self._layout.seqs
+        entries = list(map(self._entries.get, range(len(seqs))))
+        given = (self._terms, self._reasoning_back, self._has_client, self._required)
+        return self._earlier.by_parts([seqs, entries], self._begins_response, self._rows_in, given)
+
+    def _begins_response(self, position: int) -> bool:
+        """Whether it is a reply, and the one before it was no hidden round."""
+        messages = self._layout.messages
+        if messages[position].role != "assistant":
+            return False
+        replies = (at for at in reversed(range(position)) if messages[at].role == "assistant")
+        return next(replies, None) in self._entries
+
+    def _rows_in(self, span: slice) -> Iterator[Outgoing]:
         layout = self._layout
-        choices = self._choices()
+        choices = self._choices(span)
         choice = _OURS
-        for position, message in enumerate(layout.messages):
+        for position, message in enumerate(layout.messages[span], span.start):
             copy = layout.copies[position]
             entry = self._entries.get(position)
             if message.role == "assistant":
@@ -72,12 +90,12 @@ class View:
         plugin = message.plugin
         return plugin is not None and plugin not in self._required
 
-    def _choices(self) -> dict[int, _Choice]:
+    def _choices(self, span: slice) -> dict[int, _Choice]:
         """A hidden round goes with the reply that the client got in the end."""
         layout = self._layout
         choices = {}
         choice = _OURS
-        for position in reversed(range(len(layout.messages))):
+        for position in reversed(range(span.start, span.stop)):
             if layout.messages[position].role != "assistant":
                 continue
             too_old = self._has_client and layout.seqs[position] < self._terms.hidden_from
@@ -115,19 +133,27 @@ class View:
         return Outgoing(sent, entry, not choice.ours and sent is message)
 
 
-def after_plugins(rows: Sequence[Outgoing], messages: Sequence[Message]) -> list[Outgoing]:
+def after_plugins(
+    session: Session, rows: Sequence[Outgoing], messages: Sequence[Message]
+) -> list[Outgoing]:
     """`rows`, with the edits that `llm_request` made to their messages."""
-    by_id = {row.message.id: row for row in rows}
-    edited = []
-    for position, message in enumerate(messages):
-        in_place = position < len(rows) and rows[position].message.id == message.id
-        row = rows[position] if in_place else by_id.get(message.id)
-        if row is None:
-            edited.append(Outgoing(message))
-        else:
-            same = row.message is message or row.message == message
-            edited.append(row if same else Outgoing(message, row.entry))
-    return edited
+    ids = list(map(_ID, messages))
+    row_ids = list(map(_MESSAGE_ID, rows))
+    origins: Sequence[Outgoing | None] = rows
+    if ids != row_ids:
+        by_id = dict(zip(row_ids, rows, strict=True))
+        origins = [
+            rows[at] if row_ids[at : at + 1] == [id_] else by_id.get(id_)
+            for at, id_ in enumerate(ids)
+        ]
+    return session.data.earlier_work["edits"].each(_edited, origins, messages)
+
+
+def _edited(row: Outgoing | None, message: Message) -> Outgoing:
+    if row is None:
+        return Outgoing(message)
+    same = row.message is message or row.message == message
+    return row if same else Outgoing(message, row.entry)
 
 
 def with_injected_text_merged(rows: Iterable[Outgoing]) -> list[Outgoing]:

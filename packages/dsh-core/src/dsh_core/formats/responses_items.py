@@ -44,20 +44,31 @@ def messages_from_items(items: Iterable[Any]) -> list[Message]:
 
 
 def grouped(items: Iterable[Any]) -> list[Group]:
-    """Neighbouring items that the model wrote are one reply."""
-    groups: list[Group] = []
-    roles = _Roles()
-    for item in items:
-        role = roles.of(item)
-        if role == "assistant" and groups and groups[-1].role == role:
-            groups[-1].items.append(item)
-            continue
-        group = Group(role, [item])
-        # Nothing may stand between a reply and its results, so such items go with the next one.
-        while role == "tool" and groups and _is_no_message(groups[-1]):
-            group.items[:0] = groups.pop().items
-        groups.append(group)
-    return groups
+    return Grouping(items).groups
+
+
+class Grouping:
+    """Neighbouring items that the model wrote are one reply. `items` go on from `earlier`."""
+
+    def __init__(self, items: Iterable[Any], earlier: "Grouping | None" = None) -> None:
+        self.groups: list[Group] = earlier.groups[:] if earlier else []
+        self.kinds: set[str] = set(earlier.kinds if earlier else ())
+        """The types of all the items."""
+        self._roles: _Roles = earlier._roles.copy() if earlier else _Roles()
+        groups = self.groups
+        if groups and groups[-1].role == "assistant":  # It may grow.
+            groups[-1] = Group("assistant", groups[-1].items[:])
+        for item in items:
+            role = self._roles.of(item)
+            self.kinds.add(type_of(item))
+            if role == "assistant" and groups and groups[-1].role == role:
+                groups[-1].items.append(item)
+                continue
+            group = Group(role, [item])
+            # Nothing may stand between a reply and its results, so such items go with the next.
+            while role == "tool" and groups and _is_no_message(groups[-1]):
+                group.items[:0] = groups.pop().items
+            groups.append(group)
 
 
 def message_from_group(group: Group) -> Message:
@@ -177,6 +188,12 @@ class _Roles:
         self._hosted_calls: set[Any] = set()
         """The provider writes their outputs, within its reply."""
         self._results_due: dict[Any, int] = {}
+
+    def copy(self) -> "_Roles":
+        twin = _Roles()
+        twin._hosted_calls = self._hosted_calls.copy()
+        twin._results_due = self._results_due.copy()
+        return twin
 
     def of(self, item: Any) -> str:
         if not isinstance(item, dict):

@@ -41,7 +41,6 @@ class Intent:
 
     def __init__(self, request: ClientRequest) -> None:
         self._request = request
-        self._replies = sum(entry.role == "assistant" for entry in request.entries)
         self._has_results = any(entry.role == "tool" for entry in request.entries)
         ends_in_reply = request.entries[-1].role == "assistant"
         self.is_prefilled = ends_in_reply and not (request.is_paused or request.asks_for_compaction)
@@ -56,7 +55,7 @@ class Intent:
             return "compaction"
         if self._has_results and not request.tools:
             return "compaction"  # Clients take the tools away for it, in any language.
-        if self._replies and _ASKS_FOR_SUMMARY.search(self._closing_words):
+        if _ASKS_FOR_SUMMARY.search(self._closing_words) and self._replies:
             return "compaction"
         inputs = len(request.entries) - request.prompt_length
         asks_for_title = DSH_SESSION_HEADER in request.headers and not request.tools and inputs == 1
@@ -97,6 +96,10 @@ class Intent:
             return False
         has_labels = self.paste is not None and self.paste.labels >= MANY_LABELS
         return has_labels or self._replies >= _MANY_REPLIES
+
+    @property
+    def _replies(self) -> int:
+        return sum(entry.role == "assistant" for entry in self._request.entries)
 
     @cached_property
     def _closing_words(self) -> str:

@@ -16,6 +16,7 @@ from dsh_core.formats.sse import EventReader, ServerEvent
 from dsh_core.frontends.gateway.blocking import off_the_loop
 from dsh_core.frontends.gateway.client_response import ClientResponse, read_body
 from dsh_core.frontends.gateway.protocols.relay import Relay, error_body
+from dsh_core.frontends.gateway.protocols.resent import dump_body
 from dsh_core.frontends.gateway.references import References
 from dsh_core.frontends.gateway.retries import Retries
 from dsh_core.frontends.gateway.upstream import SilenceWatch
@@ -66,7 +67,7 @@ class Rounds:
         request = self._relay.request
         step = self._visit.step()
         body = request.body_for(step) | self._relay.carried_over()
-        return Sent(step, None if body == request.body else dump_json(body))
+        return Sent(step, None if body == request.body else dump_body(body, request.body))
 
     async def play(self, sent: Sent) -> web.StreamResponse:
         while (response := await self._round(sent)) is None:

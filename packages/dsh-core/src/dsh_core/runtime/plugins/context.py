@@ -1,6 +1,7 @@
 """The `ctx` of one hook call, or of one plugin's part in a reply: a small transaction."""
 
 import errno
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from dsh_core.api.bill import Bill
 from dsh_core.api.effects import Effect, Stop
 from dsh_core.api.words import Language
 from dsh_core.model.history import History
+from dsh_core.model.incremental import Incremental
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.model_info import ModelInfo
 from dsh_core.model.phrase import Phrase
@@ -47,6 +49,8 @@ class SessionData:
     """Only required plugins may inject messages or edit requests."""
     kept_edits: set[str] = field(default_factory=set)
     """What `keep_edits` was given, until the frontend takes it."""
+    earlier_work: dict[str, Incremental] = field(default_factory=lambda: defaultdict(Incremental))
+    """By name, what the engine made of the last request."""
 
     def bills(self) -> dict[str, Bill]:
         """By route. Most sessions never ask, so they load neither this code nor the prices."""

@@ -79,11 +79,10 @@ class Dispatcher:
     def any_required(self) -> bool:
         return any(plugin.spec.required for plugin in self.plugins_for("plugin_spec"))
 
-    def invoke(self, plugin: Plugin, work: Callable[[], _T], seconds: float | None = None) -> _T:
-        """Run a plugin's code. Past the frontend's deadline it is left behind, and this raises."""
+    def invoke(self, plugin: Plugin, work: Callable[[], _T], seconds: float | None) -> _T:
+        """Run a plugin's code. After `seconds` it is left behind, and this raises."""
         if reason := self.why_off(plugin):
             raise RuntimeError(reason)
-        seconds = seconds or self.data.frontend.hook_seconds
         if seconds is None:
             return work()
         future = in_thread(work)
@@ -101,7 +100,8 @@ class Dispatcher:
             results = context.plugin.hooks[hook](ctx=context, **arguments)
             return [item for result in results for item in as_list(result)]
 
-        return self.invoke(context.plugin, work)
+        seconds = None if context.plugin.spec.quick_hooks else self.data.frontend.hook_seconds
+        return self.invoke(context.plugin, work, seconds)
 
     def notify(self, hook: str, **arguments: Any) -> None:
         """Call a hook that returns effects, and commit each plugin's work."""

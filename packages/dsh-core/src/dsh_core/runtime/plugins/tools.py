@@ -41,7 +41,8 @@ def run_tool(
             raise ToolError(f"wrong arguments for {name}: {'; '.join(problems)}") from None
         except InputError as error:
             raise ToolError(f"wrong arguments for {name}: {error}") from None
-        text = dispatcher.invoke(plugin, lambda: tool.run(context, checked))
+        seconds = dispatcher.data.frontend.hook_seconds
+        text = dispatcher.invoke(plugin, lambda: tool.run(context, checked), seconds)
         if not isinstance(text, str):
             raise TypeError(f"a tool must return text, not {text!r:.80}")
     except ToolError as error:

@@ -31,7 +31,7 @@ class Frontend:
     live_settings: bool = True
     """Read the settings at every step. A replay sees one set throughout."""
     hook_seconds: float | None = None
-    """With a deadline, hooks and tools run in threads, and one that passes it is a fault."""
+    """A deadline for each tool and hook, other than `quick_hooks`. Passing it is a fault."""
     stage_seconds: float | None = None
     """The same for each chunk that a stage is fed, unless its plugin has `quick_stages`."""
     clock: Callable[[], float] = time.time

@@ -6,15 +6,16 @@ Requests then share these objects, and nothing may change one in place.
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw
 
-from dsh_core.engine import Entry, Outgoing
-from dsh_core.model.jsonio import Json, load_json
+from dsh_core.engine import Entry
+from dsh_core.model.incremental import Incremental
+from dsh_core.model.jsonio import Json, dump_json, load_json
+from dsh_core.model.meter import shared_prefix
 
 _SMALLEST_BYTES = 32_000
 """A smaller body is read in no time."""
@@ -25,23 +26,15 @@ _split = msgspec.json.Decoder(dict[str, list[Raw] | Json | str | int | float | b
 _T = TypeVar("_T")
 
 
-@dataclass(slots=True)
-class _Item:
-    value: Any
-    entries: list[Entry] | None = None
-
-
 class _History(list[Any]):
-    """The messages of a body, with what has been made of them."""
+    """The messages of a body, with what has been made of them in earlier requests."""
 
     def __init__(self, raws: list[Raw], size: int, last: "_History | None") -> None:
-        self.raws = raws
+        super().__init__(last[: shared_prefix(last.raws, raws)] if last else ())
+        self += map(_read, raws[len(self) :])
+        self.raws: list[Raw] = raws
         self.size = size
-        self.written: dict[int, tuple[Outgoing, Any]] = last.written if last else {}
-        known = zip(raws, last.raws, last.items, strict=False) if last else ()
-        self.items: list[_Item] = [item if raw == old else _read(raw) for raw, old, item in known]
-        self.items += map(_read, raws[len(self.items) :])
-        super().__init__([item.value for item in self.items])
+        self.kept: dict[str, Any] = last.kept if last else {}
 
 
 class RecentBodies:
@@ -64,7 +57,7 @@ class RecentBodies:
                 if name in _HISTORY_FIELDS and len(value) > 1:
                     body[name] = self._history(value, len(data), path)
                 else:
-                    body[name] = [_read(raw).value for raw in value]
+                    body[name] = list(map(_read, value))
         return body
 
     def _history(self, raws: list[Raw], size: int, path: str) -> _History:
@@ -72,45 +65,54 @@ class RecentBodies:
         history = _History(raws, size, self._histories.get(key))
         with self._lock:
             self._histories.pop(key, None)
-            kept = sum(other.size for other in self._histories.values())
-            while self._histories and kept + size > _KEPT_BYTES:
-                kept -= self._histories.popitem(last=False)[1].size
+            total = sum(other.size for other in self._histories.values())
+            while self._histories and total + size > _KEPT_BYTES:
+                _, oldest = self._histories.popitem(last=False)
+                total -= oldest.size
+                oldest.kept.clear()  # It refers back to the history, which could then not be freed.
             self._histories[key] = history
         return history
 
 
-def entries_of(messages: Iterable[Json], read: Callable[[Json], Iterable[Entry]]) -> list[Entry]:
-    """All that `read` gives for the `messages` of a body."""
+def kept(messages: Any, name: str, make: Callable[[], _T]) -> _T:
+    """An object that lasts from one request of a conversation to the next, where that pays.
+
+    `messages` is the history as the body has it. Other conversations may share the object.
+    """
     if not isinstance(messages, _History):
-        return [entry for message in messages for entry in read(message)]
-    entries = []
-    for item in messages.items:
-        if item.entries is None:
-            item.entries = list(read(item.value))
-        entries += item.entries
-    return entries
+        return make()
+    if name not in messages.kept:
+        messages.kept[name] = make()
+    found: _T = messages.kept[name]
+    return found
 
 
-def each_written(
-    messages: Iterable[Json], rows: Sequence[Outgoing], write: Callable[[Outgoing], _T]
-) -> list[_T]:
-    """`write` for each row of a request, whose body had `messages`."""
-    if not isinstance(messages, _History):
-        return list(map(write, rows))
-    written = {}
-    results = []
-    for row in rows:
-        if row.unchanged:
-            results.append(write(row))
-            continue
-        known = messages.written.get(id(row.message))
-        if known is None or known[0].entry is not row.entry:
-            known = row, write(row)  # The row keeps the message alive, and so its id.
-        written[id(row.message)] = known
-        results.append(known[1])
-    messages.written = written
-    return results
+def earlier_work(messages: Any, name: str) -> Incremental:
+    return kept(messages, name, Incremental)
 
 
-def _read(raw: Raw) -> _Item:
-    return _Item(load_json(bytes(raw)))
+def same_as_last(messages: Any, prompt: Entry) -> Entry:
+    """The last request's system prompt if that is equal, so that what was made of it is reused."""
+    last: list[Entry] = kept(messages, "prompt", list)
+    known = next((entry for entry in last[:] if entry == prompt), prompt)
+    last[:] = [known]
+    return known
+
+
+def dump_body(body: Json, given: Json) -> bytes:
+    """As `dump_json`, for a body that was made from the client's `given` one."""
+    fields = {}
+    for name, value in body.items():
+        if isinstance(given.get(name), _History):
+            fields[name] = earlier_work(given[name], "bytes").each(_written, value)
+    if not fields:
+        return dump_json(body)
+    return dump_json({name: fields.get(name) or _written(value) for name, value in body.items()})
+
+
+def _read(raw: Raw) -> Any:
+    return load_json(bytes(raw))
+
+
+def _written(value: Any) -> Raw:
+    return Raw(dump_json(value))

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
 from msgspec import Struct
 
 from dsh_core.formats.anthropic_messages import content_blocks
+from dsh_core.frontends.gateway.protocols.resent import earlier_work
 from dsh_core.model.jsonio import Json
 
 BLOCK_ROLES = ("user", "tool")
@@ -21,9 +23,17 @@ class Part(Struct, frozen=True, gc=False):
     """The client's message that holds this block."""
 
 
-def as_messages(parts: Sequence[Part]) -> list[Json]:
-    has_injected_text = any(part.role == "user" and not part.parent for part in parts)
-    return list(_joined(_in_legal_places(parts) if has_injected_text else parts))
+def as_messages(parts: Sequence[Part], history: Any) -> list[Json]:
+    """`history` is the client's, as its body has it."""
+    if any(earlier_work(history, "injected").each(_is_injected_text, parts)):
+        parts = list(_in_legal_places(parts))
+    return earlier_work(history, "joined").by_parts(
+        [parts], lambda at: parts[at].role == "assistant", lambda span: _joined(parts[span])
+    )
+
+
+def _is_injected_text(part: Part) -> bool:
+    return part.role == "user" and not part.parent
 
 
 def _in_legal_places(parts: Sequence[Part]) -> Iterator[Part]:

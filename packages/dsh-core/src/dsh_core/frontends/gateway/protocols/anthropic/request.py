@@ -1,7 +1,7 @@
 """A request to `/messages`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any
 
 from dsh_core.engine import Entry, Outgoing, Step, reply_key
@@ -25,7 +25,7 @@ from dsh_core.frontends.gateway.protocols.cache_markers import (
     with_last_marker_at_the_end,
 )
 from dsh_core.frontends.gateway.protocols.request import ClientRequest, content_key, forbids_calls
-from dsh_core.frontends.gateway.protocols.resent import each_written, entries_of
+from dsh_core.frontends.gateway.protocols.resent import earlier_work, same_as_last
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import PROMPT_ROLES, Message
@@ -44,11 +44,15 @@ class AnthropicRequest(ClientRequest):
         self._per_request = [block for block in given if block["text"].startswith(_PER_REQUEST)]
         self._system = [block for block in given if block not in self._per_request]
         self._system_part = Part("system", {"content": self._system})
-        entries = entries_of(body["messages"], _entries)
+        messages = body["messages"]
+        read = earlier_work(messages, "entries").each(lambda raw: list(_entries(raw)), messages)
+        entries = list(chain.from_iterable(read))
         is_paused = bool(entries) and _is_paused(entries[-1].source)
         if self._system:
             key = content_key("system", None, self._system)
-            entries.insert(0, Entry("system", key, None, self._system_part, _read))
+            prompt = same_as_last(messages, Entry("system", key, None, self._system_part, _read))
+            self._system_part = prompt.source
+            entries.insert(0, prompt)
         output_format = (body.get("output_config") or {}).get("format")
         super().__init__(
             body,
@@ -71,8 +75,9 @@ class AnthropicRequest(ClientRequest):
 
     def body_for(self, step: Step) -> Json:
         prompt = list(takewhile(self._is_system_prompt, step.outgoing))
-        written = each_written(self.body["messages"], step.outgoing[len(prompt) :], _written)
-        messages = as_messages([part for parts in written for part in parts])
+        history = self.body["messages"]
+        written = earlier_work(history, "written").each(_written, step.outgoing[len(prompt) :])
+        messages = as_messages(list(chain.from_iterable(written)), history)
         if step.round > 1:
             messages = with_last_marker_at_the_end(messages)
         body = self._with_system_prompt(self.body | {"messages": messages}, prompt)

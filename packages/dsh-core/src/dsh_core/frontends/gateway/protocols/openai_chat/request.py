@@ -28,7 +28,7 @@ from dsh_core.frontends.gateway.protocols.request import (
     content_key,
     openai_tools_and_choice,
 )
-from dsh_core.frontends.gateway.protocols.resent import each_written, entries_of
+from dsh_core.frontends.gateway.protocols.resent import earlier_work
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Message
@@ -44,10 +44,11 @@ class OpenAIRequest(ClientRequest):
         tools = tools_from_openai(body.get("tools"))
         if body.get("functions") or any(t.get("type") == "custom" for t in body.get("tools") or ()):
             raise InputError("it has tools that are not function tools")
+        messages = body["messages"]
         super().__init__(
             body,
             headers,
-            entries_of(body["messages"], lambda message: [_entry(message)]),
+            earlier_work(messages, "entries").each(_entry, messages),
             tools,
             allowed_tools_from_openai(body.get("tool_choice")),
             wants_json=wants_json_from_openai(body.get("response_format")),
@@ -60,7 +61,7 @@ class OpenAIRequest(ClientRequest):
         return [entry.source for entry in self.entries[: self.prompt_length]]
 
     def body_for(self, step: Step) -> Json:
-        messages = each_written(self.body["messages"], step.outgoing, _written)
+        messages = earlier_work(self.body["messages"], "written").each(_written, step.outgoing)
         if step.round > 1:
             messages = with_last_marker_at_the_end(messages)
         body = self.body | {"messages": messages}

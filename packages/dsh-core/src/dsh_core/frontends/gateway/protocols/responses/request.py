@@ -13,8 +13,8 @@ from dsh_core.formats.responses_items import (
     COMPACTION_TRIGGER,
     PART_SEPARATORS,
     Group,
+    Grouping,
     call_of,
-    grouped,
     is_plain_call,
     is_text,
     message_from_group,
@@ -34,7 +34,9 @@ from dsh_core.frontends.gateway.protocols.request import (
     content_key,
     openai_tools_and_choice,
 )
+from dsh_core.frontends.gateway.protocols.resent import earlier_work, kept, same_as_last
 from dsh_core.model.errors import InputError
+from dsh_core.model.incremental import identical_prefix
 from dsh_core.model.jsonio import Json, load_json
 from dsh_core.model.messages import Message, Text
 from dsh_core.model.requests import ToolSchema
@@ -51,8 +53,9 @@ _NOT_CONTENT = ("id", "status", "prompt_cache_breakpoint")
 class ResponsesRequest(ClientRequest):
     def __init__(self, body: Json, headers: Mapping[str, str], endpoint: str) -> None:
         self._items = items = input_items(body)
-        groups = grouped(items)
-        kinds = {type_of(item) for item in items}
+        grouping = _grouping(items)
+        groups = grouping.groups
+        kinds = grouping.kinds
         if (
             body.get("previous_response_id")
             or body.get("conversation")
@@ -61,19 +64,19 @@ class ResponsesRequest(ClientRequest):
             raise InputError("the provider holds its history")
         if body.get("background"):
             raise InputError("the provider holds its reply")
-        self.declared = declared_tools(body, items)
+        self._holds_tools = not kinds.isdisjoint(TOOL_HOLDERS)
+        self.declared = declared_tools(body, items if self._holds_tools else ())
         self._groups = groups
         self.was_changed = False
         """The provider has been sent another history than the client's."""
         self.returns_history = endpoint == "compact"
-        entries = list(map(_entry, groups))
+        entries = earlier_work(items, "entries").each(_entry, groups)
         if instructions := body.get("instructions"):
             if not isinstance(instructions, str):
                 raise InputError("its instructions are not text")
             prompt = Message((Text(instructions, INSTRUCTIONS),), role="system")
-            entries.insert(
-                0, Entry("system", content_key("system", None, instructions), None, prompt)
-            )
+            entry = Entry("system", content_key("system", None, instructions), None, prompt)
+            entries.insert(0, same_as_last(items, entry))
         last = groups[-1] if groups else Group("user", [])
         super().__init__(
             body,
@@ -122,9 +125,8 @@ class ResponsesRequest(ClientRequest):
         rows = list(step.outgoing)
         body = dict(self.body)
         if self.body.get("instructions"):
-            prompt = [row for row in rows if row.entry is not None and _is_instructions(row.entry)]
-            rows = [row for row in rows if row.entry is None or not _is_instructions(row.entry)]
-            body["instructions"] = "".join(row.message.text for row in prompt)
+            at = next((at for at, row in enumerate(rows) if _is_instructions(row)), None)
+            body["instructions"] = "" if at is None else rows.pop(at).message.text
         if self.returns_history:  # Its user messages come back, as the person's own words.
             rows = [row for row in rows if not row.message.plugin]
         body["input"] = self._input(rows)
@@ -139,31 +141,24 @@ class ResponsesRequest(ClientRequest):
         return body
 
     def _input(self, rows: Sequence[Outgoing]) -> list[Json]:
-        writer = InputWriter(self.declared.call_forms, self.is_stored or not self.signs_reasoning)
-        kinds = set()
-        for row in rows:
-            theirs = row.entry.source.items if row.entry else ()
-            is_reply = row.message.role == "assistant"
-            if row.unchanged:
-                writer.items += sendable_reply(theirs) if is_reply else theirs
-                continue
-            writer.add(row.message, theirs)
-            if is_reply:
-                # An item of the client's own that we do not know looks like a part of the reply.
-                kinds |= {block.type for block in row.message.content}
-                known = (*_MODELS_OWN_ITEMS, *kinds)
-                writer.items += [item for item in theirs if type_of(item) not in known]
-                kinds = set() if row.entry else kinds
+        forms = self.declared.call_forms
+        takes_unsealed = self.is_stored or not self.signs_reasoning
+        items = earlier_work(self._items, "written").by_parts(
+            [rows],
+            lambda at: rows[at].message.role == "assistant" and rows[at - 1].entry is not None,
+            lambda span: _written(rows[span], InputWriter(forms, takes_unsealed)),
+            (forms, takes_unsealed),
+        )
         if self.asks_for_compaction:
-            writer.items.sort(key=lambda item: item.get("type") == COMPACTION_TRIGGER)
-        return writer.items
+            items.sort(key=lambda item: item.get("type") == COMPACTION_TRIGGER)
+        return items
 
     def _with_tools(self, body: Json, tools: Sequence[ToolSchema]) -> Json:
         """New ones go where the client has its own, since a server may not take both lists."""
         wanted = {tool.name: tool for tool in tools}
         new = [tool for tool in tools if tool.name not in self.declared.schemas]
         items = list(body["input"])
-        for at, item in enumerate(items):
+        for at, item in enumerate(items if self._holds_tools else ()):
             if item.get("type") in TOOL_HOLDERS and item.get("tools"):
                 edited = self.declared.edited(item["tools"], wanted)
                 if item["type"] == ADDITIONAL_TOOLS and not body.get("tools"):
@@ -196,8 +191,35 @@ def _is_paused(last: Json) -> bool:
     return bool(last.get("id")) if type_of(last) == "message" else not is_plain_call(last)
 
 
-def _is_instructions(entry: Entry) -> bool:
-    return isinstance(entry.source, Message)
+def _is_instructions(row: Outgoing) -> bool:
+    return row.entry is not None and isinstance(row.entry.source, Message)
+
+
+def _grouping(items: list[Json]) -> Grouping:
+    last: list[tuple[list[Json], Grouping]] = kept(items, "grouping", list)
+    before, earlier = last[0] if last else ([], None)
+    shared = identical_prefix(before, items)
+    grouping = Grouping(items[shared:], earlier) if shared == len(before) else Grouping(items)
+    last[:] = [(items, grouping)]
+    return grouping
+
+
+def _written(rows: Sequence[Outgoing], writer: InputWriter) -> list[Json]:
+    kinds = set()
+    for row in rows:
+        theirs = row.entry.source.items if row.entry else ()
+        is_reply = row.message.role == "assistant"
+        if row.unchanged:
+            writer.items += sendable_reply(theirs) if is_reply else theirs
+            continue
+        writer.add(row.message, theirs)
+        if is_reply:
+            # An item of the client's own that we do not know looks like a part of the reply.
+            kinds |= {block.type for block in row.message.content}
+            known = (*_MODELS_OWN_ITEMS, *kinds)
+            writer.items += [item for item in theirs if type_of(item) not in known]
+            kinds = set() if row.entry else kinds
+    return writer.items
 
 
 def _entry(group: Group) -> Entry:
