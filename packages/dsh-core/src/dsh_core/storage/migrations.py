@@ -59,5 +59,11 @@ MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] =
     ),
     (_name_client_copies,),  # From here on, long events are also compressed.
     # From here on, events, records, activities and links may be compressed as in `packing`.
-    ("CREATE TABLE digests (session BLOB PRIMARY KEY, body BLOB NOT NULL)",),
+    (
+        "CREATE TABLE digests (session BLOB PRIMARY KEY, body BLOB NOT NULL)",
+        """CREATE TABLE bundles (
+            id INTEGER PRIMARY KEY, session BLOB NOT NULL,
+            records INTEGER NOT NULL, body BLOB NOT NULL)""",
+        "CREATE INDEX bundles_by_session ON bundles (session)",
+    ),
 )

@@ -16,7 +16,10 @@ _COMMON_WORDS = (
     rb",\"latest_chars\":1,\"compacts_at\":null,\"chars_per_token\":3.5}},\"carried\":0"
     rb",\"batches\":0,\"last_batch_time\":0,\"last_batch_size\":0,\"cooldown_from\":null"
     rb",\"offered\":true,\"asked\":false,\"obstacle\":\"\",\"denied_steps\":0"
-    rb',\"last_denied_step\":[]}"]}},"family":"gw-","owner":"","name":"","partial":true}'
+    rb",\"last_denied_step\":[],\"loop\":{\"start\":-1,\"notices\":0,\"noticed_in_round\":0}"
+    rb',\"asked_again\":0,\"empty_turns\":0,\"rescues\":0}"],"":[1,"{\"openerless_routes\":[]'
+    rb',\"repairs\":{},\"lost_a_call\":false,\"tries\":0}"]}},"family":"gw-","owner":"","name":""'
+    rb',"partial":true}'
     rb'{"id":"","digest":"","path":"","size":1,"about":" result: ","time":1,"message":"m","call":'
     rb'"","part":"text","form":"trimmed","form":"stub","text":"[ctx-externalized] ; has '
     rb' chars; longtask_read id=)"}'
@@ -40,7 +43,7 @@ _COMMON_WORDS = (
 _DICTIONARY = zstd.ZstdDict(_COMMON_WORDS, is_raw=True).as_digested_dict
 _FRAME_START = b"\x28\xb5\x2f\xfd"
 _SHORTEST_PACKED = 100
-_compressor = zstd.ZstdCompressor(1, zstd_dict=_DICTIONARY)
+_compressor = zstd.ZstdCompressor(3, zstd_dict=_DICTIONARY)
 _lock = threading.Lock()
 
 

@@ -2,6 +2,8 @@
 
 import sqlite3
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -11,13 +13,14 @@ from msgspec.structs import replace
 from dsh_core.model.events import Activity, Header
 from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.model.requests import NO_ROUTE, Route
+from dsh_core.storage.bundles import FILE_RECORD as FILE_RECORD
+from dsh_core.storage.bundles import Row, bundle_older_rows, rows_of, unbundle
 from dsh_core.storage.database import Database, StoreError, as_key, from_key
 from dsh_core.storage.packing import packed, unpacked
 
-FILE_RECORD = ".file"
-"""The kind of record that holds the path of a file which a plugin wrote."""
-SESSION_TABLES = ("events", "states", "records", "activities", "links", "digests")
+SESSION_TABLES = ("events", "states", "records", "activities", "bundles", "links", "digests")
 """Those whose rows belong to one session."""
+_SAVES_BETWEEN_BUNDLES = 32
 _T = TypeVar("_T")
 
 
@@ -88,22 +91,14 @@ class SessionStore:
 
     def events(self, info: SessionInfo) -> list[bytes]:
         """Each event's JSON, oldest first, beginning with those that a fork shares."""
-        sql = "SELECT seq, body FROM events WHERE session = ? ORDER BY seq"
-        rows: list[tuple[int, bytes]] = []
-        for ancestor in self.lineage(info):
-            while ancestor.base and rows and rows[-1][0] >= ancestor.base.events:
-                rows.pop()
-            rows += self._select(sql, ancestor.header.id)
-        return [self._unpacked(body) for _, body in rows]
+        return [body for _, body in self._inherited_events(info)]
 
     def records(self, info: SessionInfo) -> list[Stored]:
-        sql = "SELECT plugin, kind, format, body FROM records WHERE session = ? ORDER BY id"
         records: list[Stored] = []
         for ancestor in self.lineage(info):
             if ancestor.base:
                 del records[ancestor.base.records :]
-            for plugin, kind, version, body in self._select(sql, ancestor.header.id):
-                records.append(Stored(plugin, kind, version, self._unpacked(body)))
+            records += [Stored(*row[1:]) for row in self._rows("records", ancestor.header.id)]
         return records
 
     def files(self) -> list[tuple[str, str]]:
@@ -120,8 +115,7 @@ class SessionStore:
         return states
 
     def activities(self, session: str) -> list[Activity]:
-        rows = self._select("SELECT body FROM activities WHERE session = ? ORDER BY id", session)
-        return [self._decode(body, Activity) for (body,) in rows]
+        return [self._decode(body, Activity) for _, body in self._rows("activities", session)]
 
     def inherited_activities(self, info: SessionInfo) -> list[Activity]:
         """Oldest first: those that a fork shares, and then its own."""
@@ -152,9 +146,11 @@ class SessionStore:
             return False
         shared = info.base or Base("", 0, 0)
         [(last,)] = self._select("SELECT max(seq) FROM events WHERE session = ?", base.session)
-        [(own,)] = self._select("SELECT count(*) FROM records WHERE session = ?", base.session)
+        [(loose,)] = self._select("SELECT count(*) FROM records WHERE session = ?", base.session)
+        sql = "SELECT total(records) FROM bundles WHERE session = ?"
+        [(bundled,)] = self._select(sql, base.session)
         events = shared.events if last is None else last + 1
-        return bool(events >= base.events and shared.records + own >= base.records)
+        return bool(events >= base.events and shared.records + loose + bundled >= base.records)
 
     def save(self, info: SessionInfo, unsaved: Unsaved) -> int:
         """Write all or nothing, and return the session's new revision."""
@@ -165,10 +161,7 @@ class SessionStore:
                    info = excluded.info, updated = excluded.updated, revision = revision + 1""",
                 (key, dump_json(info), time.time()),
             )
-            connection.executemany(
-                "INSERT OR IGNORE INTO events VALUES (?, ?, ?)",
-                ((key, seq, packed(body)) for seq, body in unsaved.events),
-            )
+            _insert_events(connection, key, unsaved.events)
             connection.executemany(
                 """INSERT INTO states VALUES (?, ?, ?, ?) ON CONFLICT (session, plugin) DO UPDATE
                    SET format = excluded.format, body = excluded.body
@@ -183,24 +176,20 @@ class SessionStore:
             if info.route and info.route.provider != NO_ROUTE.provider:
                 sql = "INSERT OR IGNORE INTO routes VALUES (?)"
                 connection.execute(sql, (dump_json(info.route),))
-            return self.revision(info.header.id)
+            revision = self.revision(info.header.id)
+            if revision % _SAVES_BETWEEN_BUNDLES == 0:
+                bundle_older_rows(connection, key)
+            return revision
 
     def detach(self, info: SessionInfo) -> None:
         """Give a fork its own copy of what it shares, so that its base can be deleted."""
-        base = info.base
-        if base is None:
+        if info.base is None:
             return
         key = as_key(info.header.id)
-        with self._database.transaction() as connection:
+        with self._database.transaction() as connection, self._damage_explained():
+            unbundle(self._database, key)
             records = self.records(info)
-            limit = base.events
-            for ancestor in reversed(self.lineage(info)[:-1]):
-                connection.execute(
-                    """INSERT OR IGNORE INTO events
-                       SELECT ?, seq, body FROM events WHERE session = ? AND seq < ?""",
-                    (key, as_key(ancestor.header.id), limit),
-                )
-                limit = min(limit, ancestor.base.events) if ancestor.base else limit
+            _insert_events(connection, key, self._inherited_events(info))
             connection.execute("DELETE FROM records WHERE session = ?", (key,))
             _insert_records(connection, key, records)
             sql = "UPDATE sessions SET info = ? WHERE id = ?"
@@ -215,27 +204,47 @@ class SessionStore:
             connection.execute("DELETE FROM sessions WHERE id = ?", (key,))
 
     def delete_events(self, session: str, first_seq: int) -> None:
-        with self._database.transaction() as connection:
+        with self._database.transaction() as connection, self._damage_explained():
+            unbundle(self._database, as_key(session))
             sql = "DELETE FROM events WHERE session = ? AND seq >= ?"
             connection.execute(sql, (as_key(session), first_seq))
 
     def _select(self, sql: str, session: str) -> list[Any]:
         return self._database.query(sql, (as_key(session),))
 
-    def _unpacked(self, body: bytes) -> bytes:
-        try:
-            return unpacked(body)
-        except ValueError as error:
-            raise self._damaged(error) from None
+    def _rows(self, table: str, session: str) -> list[Row]:
+        with self._damage_explained():
+            return rows_of(self._database, table, as_key(session))
+
+    def _inherited_events(self, info: SessionInfo) -> list[tuple[int, bytes]]:
+        rows: list[tuple[int, bytes]] = []
+        for ancestor in self.lineage(info):
+            while ancestor.base and rows and rows[-1][0] >= ancestor.base.events:
+                rows.pop()
+            rows += self._rows("events", ancestor.header.id)
+        return rows
 
     def _decode(self, body: bytes, kind: type[_T]) -> _T:
-        try:
+        with self._damage_explained():
             return msgspec.convert(load_json(unpacked(body)), kind)
-        except ValueError as error:
-            raise self._damaged(error) from None
 
-    def _damaged(self, error: ValueError) -> StoreError:
-        return StoreError(f"the store {self._database.path} is damaged: {error}")
+    @contextmanager
+    def _damage_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError:
+            raise
+        except ValueError as error:
+            raise StoreError(f"the store {self._database.path} is damaged: {error}") from None
+
+
+def _insert_events(
+    connection: sqlite3.Connection, key: bytes, events: list[tuple[int, bytes]]
+) -> None:
+    connection.executemany(
+        "INSERT OR IGNORE INTO events VALUES (?, ?, ?)",
+        ((key, seq, packed(body)) for seq, body in events),
+    )
 
 
 def _insert_records(connection: sqlite3.Connection, key: bytes, records: list[Stored]) -> None:

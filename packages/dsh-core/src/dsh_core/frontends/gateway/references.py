@@ -6,7 +6,7 @@ The provider's copy lacks what the plugins changed, so a client cannot go on fro
 import hmac
 from collections.abc import Mapping, Sequence
 
-from dsh_core.engine import Session, canonical
+from dsh_core.engine import Session, Snapshot, canonical
 from dsh_core.frontends.gateway.evidence import KEY_HEADERS
 from dsh_core.frontends.gateway.session_index import LINK_FORMAT, Link, SessionIndex
 from dsh_core.model.messages import Message
@@ -23,7 +23,8 @@ class References:
 
     def file(self, session: Session, ids: Sequence[str]) -> None:
         """`ids` lead to the session as it is now."""
-        link = Link(LINK_FORMAT, session.snapshot(), session.info.family or session.id, "")
+        snapshot = Snapshot(session.snapshot().base, {})  # Only its messages are ever read.
+        link = Link(LINK_FORMAT, snapshot, session.info.family or session.id, "")
         links = self._index.remember({self._key(name): link for name in ids})
         self._index.save_links(session, links)
 
