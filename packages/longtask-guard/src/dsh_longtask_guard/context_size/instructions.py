@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from dsh_longtask_guard.context_size.parts import Part
 
@@ -35,6 +36,11 @@ _CARRIES_INSTRUCTIONS = re.compile(
 
 
 def is_kept_tool(tool: str, keep_tools: Sequence[str]) -> bool:
+    return _matches_any(tool, tuple(keep_tools))
+
+
+@lru_cache(maxsize=256)
+def _matches_any(tool: str, keep_tools: tuple[str, ...]) -> bool:
     return any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in keep_tools)
 
 

@@ -19,7 +19,7 @@ class NumberedLines(NamedTuple):
     numbers: Sequence[int | None]
 
 
-@lru_cache(maxsize=2)  # A new result is tried, trimmed and indexed in a row.
+@lru_cache(maxsize=4)  # A new result is tried, trimmed, and indexed when the next one comes.
 def split_numbers(lines: tuple[str, ...]) -> NumberedLines:
     """A number counts only beside the one before or after it. Otherwise it is content."""
     matches = {at: match for at, match in enumerate(map(_NUMBER.match, lines)) if match}

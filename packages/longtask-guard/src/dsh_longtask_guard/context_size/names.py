@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache
 from string import ascii_letters, digits
 
 from dsh_core import mask_secrets
@@ -20,6 +19,7 @@ _RANDOM = re.compile(r"(?:\d+[A-Za-z]+){3}")
 _ESCAPE = re.compile(r"\\[nrt]|\x1b\[[0-9;]*m")
 _IN_A_TOKEN = f"{ascii_letters}{digits}_-.".encode()
 _TO_SPACES = bytes(c if c in _IN_A_TOKEN else ord(" ") for c in range(256))
+_SHORTEST_FILE = 4
 _SHORTEST = 6
 _LONGEST = 60
 
@@ -33,7 +33,7 @@ def _tokens(text: str) -> list[bytes]:
 
 def _names_in(token: bytes) -> list[str]:
     """File names, identifiers of several words and short hashes."""
-    if token.isdigit() or (token.isalpha() and token[1:].islower()):
+    if len(token) < _SHORTEST_FILE or token.isdigit() or (token.isalpha() and token[1:].islower()):
         return []
     names = []
     for word in _WORD.findall(token.decode()):
@@ -56,15 +56,20 @@ def share_out(texts: Sequence[str], rooms: Sequence[int], shown: Iterable[str]) 
 
     A name that several texts hold is the likeliest to be needed again, so it goes first.
     """
-    names_in = cache(_names_in)  # The texts of a batch share most of their tokens.
-    taken = {name for token in set(_tokens("\n".join(shown))) for name in names_in(token)}
+    taken = {name for token in set(_tokens("\n".join(shown))) for name in _names_in(token)}
+    seen: set[bytes] = set()  # The texts of a batch share most of their tokens.
+    new_in: dict[bytes, list[str]] = {}
 
     def new_names(text: str) -> dict[str, int]:
+        tokens = _tokens(text)
+        for token in set(tokens) - seen:
+            seen.add(token)
+            if (names := _names_in(token)) and not taken.issuperset(names):
+                new_in[token] = [name for name in names if name not in taken]
         counts: dict[str, int] = {}
-        for token, count in Counter(_tokens(text)).items():
-            for name in names_in(token):
-                if name not in taken:
-                    counts[name] = counts.get(name, 0) + count
+        for token in filter(new_in.__contains__, tokens):
+            for name in new_in[token]:
+                counts[name] = counts.get(name, 0) + 1
         return counts
 
     found = []

@@ -1,7 +1,7 @@
 """Finds runs of lines that an earlier message of the request already shows."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -43,21 +43,19 @@ class ShownLines:
 
     def __init__(self) -> None:
         self._texts: list[_Indexed] = []
+        self._waiting: list[tuple[int, Callable[[], Target | None]]] = []
         self._newest: dict[int, int] = {}
         """By key, the number of the newest text that has the run."""
         self._namesakes: dict[tuple[str, str | None], list[int]] = {}
         """By label and field, the positions of the targets."""
 
-    def add(self, target: Target) -> None:
-        positions = self._namesakes.setdefault((target.label, target.field), [])
-        if target.position not in positions[-1:]:
-            positions.append(target.position)
-        starts = _first_runs(target.lines) if target.lines else {}
-        earlier = {key: self._newest[key] for key in starts.keys() & self._newest.keys()}
-        self._newest.update(dict.fromkeys(starts, len(self._texts)))
-        self._texts.append(_Indexed(target, starts, earlier))
+    def add(self, position: int, target: Callable[[], Target | None]) -> None:
+        """It is indexed at the next search, by when a batch may have taken it away."""
+        self._waiting.append((position, target))
 
     def remove_from(self, position: int) -> None:
+        while self._waiting and self._waiting[-1][0] >= position:
+            self._waiting.pop()
         while self._texts and self._texts[-1].target.position >= position:
             target, starts, earlier = self._texts.pop()
             positions = self._namesakes[target.label, target.field]
@@ -74,6 +72,8 @@ class ShownLines:
 
     def repeats_in(self, text: NumberedLines) -> Iterator[Repeat]:
         """The runs that match to the last space, in order, each as long as it can be."""
+        if len(text.bodies) >= RUN_LINES:
+            self._catch_up()
         done = 0
         for start, key in enumerate(_run_keys(text.bodies)):
             if start < done or key not in self._newest:
@@ -85,6 +85,21 @@ class ShownLines:
             if len(longest.lines) >= RUN_LINES:
                 done = longest.lines.stop
                 yield longest
+
+    def _catch_up(self) -> None:
+        for _, make in self._waiting:
+            if target := make():
+                self._index(target)
+        self._waiting = []
+
+    def _index(self, target: Target) -> None:
+        positions = self._namesakes.setdefault((target.label, target.field), [])
+        if target.position not in positions[-1:]:
+            positions.append(target.position)
+        starts = _first_runs(target.lines) if target.lines else {}
+        earlier = {key: self._newest[key] for key in starts.keys() & self._newest.keys()}
+        self._newest.update(dict.fromkeys(starts, len(self._texts)))
+        self._texts.append(_Indexed(target, starts, earlier))
 
     def _places(self, key: int) -> Iterator[tuple[Target, int]]:
         """Each target that has the run, and where. The newest comes first."""

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import partial
 
 from dsh_core import Message, Route, ToolSchema, shared_prefix
 from dsh_longtask_guard.context_size.calls import UNKNOWN_CALL, KnownCalls
@@ -88,8 +89,8 @@ class RequestCache:
         if self.stubs.is_left_out(message, THINKING):
             row.shown = without_thinking(row.shown)
         for part in parts:
-            if target := as_target(part, texts.get(part.key, part.text), position):
-                self.lines.add(target)
+            shown_text = texts.get(part.key, part.text)
+            self.lines.add(position, partial(as_target, part, shown_text, position))
         if message.role == "assistant":
             self.replies.append(position)
             if row.is_answer:

@@ -11,7 +11,7 @@ import hmac
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from dsh_core.engine import Entry, canonical, signatures_in
@@ -30,6 +30,7 @@ _SESSION_HEADERS = (
 )
 _ID_WORDS = re.compile(r"call|tool|function|use|id", re.IGNORECASE)
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9]{8,}")
+_CHARS_OF_A_KIND = re.compile(r"[0-9]+|[A-Z]+|[a-z]+")
 _FEWEST_SIGNATURE_CHARS = 24
 _REPLIES_BACK_TO_A_TOKEN = 50
 
@@ -140,8 +141,7 @@ def is_random(call_id: str, tool: str) -> bool:
     """Not `call_0`, `functions.read:12` or a time, which another conversation may have too."""
     rest = _ID_WORDS.sub("_", call_id.replace(tool, "_") if len(tool) > 3 else call_id)
     for run in _RANDOM_RUN.findall(rest):
-        kinds = [(char.isdigit(), char.isupper()) for char in run]
-        if sum(left != right for left, right in pairwise(kinds)) >= 3 and len(set(run)) >= 6:
+        if len(_CHARS_OF_A_KIND.findall(run)) >= 4 and len(set(run)) >= 6:
             return True
     return False
 
