@@ -70,6 +70,21 @@ def test_a_try_without_a_reply_is_free_and_warms_no_cache(host):
     assert bill_of(run).with_plugins.tokens == TokenUsage(input=1000)
 
 
+def test_a_failed_request_is_free_whether_or_not_another_follows(host):
+    run = Run(host)
+    run.add(TASK)
+    step(run)
+    answered = bill_of(run)
+    run.add(TASK)
+    run.step(ROUTE).break_off()
+    assert bill_of(run) == answered
+    run.end("error")
+    run.add(TASK)
+    step(run)
+    assert bill_of(run).steps == 2
+    assert bill_of(run).with_plugins.tokens == TokenUsage(input=3000, cache_read=1000)
+
+
 def test_the_bill_goes_on_after_a_restart_and_in_a_fork(host):
     run = Run(host, host.session("s"))
     run.add(TASK)
@@ -87,6 +102,7 @@ def test_requests_that_had_to_be_left_alone_are_the_reason(host):
     run = Run(host)
     run.sync([TASK])
     run.step(Route("anthropic", "claude-opus-5-5"), thinks=True, leaves_signed_alone=True)
+    run.add(Message.of("assistant", ""))
     assert "as the client made them" in run.call_tool("toy_bill", {}).text
 
 
@@ -98,6 +114,7 @@ from dsh_core.engine import Run
 run = Run(Host({}))
 run.add(Message.of("user", "Go."))
 run.step(Route("p", "m"))
+run.add(Message.of("assistant", ""))
 print("genai_prices" in sys.modules, len(run.session.bills()), "genai_prices" in sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)

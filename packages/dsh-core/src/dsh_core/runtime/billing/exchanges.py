@@ -38,19 +38,18 @@ def exchanges(requests: Sequence[Activity], history: History) -> Iterator[Exchan
     last: Exchange | None = None
     for request, following in zip(requests, [*requests[1:], None], strict=False):
         sizes = msgspec.convert(request.data, Sizes)
-        if refused:
-            sizes = _after_refusal(sizes, refused)
-        elif sizes.first and last and last.route == request.text:
+        if sizes.first and last and last.route == request.text:
             sizes = _after_restart(sizes, last.sizes)
+        elif refused:
+            sizes = _after_refusal(sizes, refused)
         end = following.seq if following else history.next_seq
         at = bisect_right(replies, request.seq, key=lambda event: event.seq)
         reply = replies[at] if at < len(replies) and replies[at].seq <= end else None
-        retried = following and (following.turn, following.step) == (request.turn, request.step)
-        refused = sizes if retried and not reply else None
+        refused = None if reply else sizes
         usage = _usage(reply, sizes)
         time = request.time / 1000
         exchange = Exchange(request.text, request.seq, time, sizes, _size(reply), usage)
-        if not refused:
+        if reply:
             last = exchange
             yield exchange
         first = bisect_right(compactions, request.seq, key=_seq_of)
