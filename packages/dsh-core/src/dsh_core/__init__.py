@@ -7,7 +7,7 @@ first use, so that `dsh-plugins --help` does not pay for pydantic.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.2"
+__version__ = "0.1.3"
 
 if TYPE_CHECKING:
     from dsh_core.api import *  # noqa: F403

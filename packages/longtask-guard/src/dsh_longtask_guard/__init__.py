@@ -1,3 +1,3 @@
 """Keeps long sessions small and rescues empty turns."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

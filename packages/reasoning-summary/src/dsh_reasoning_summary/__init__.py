@@ -1,3 +1,3 @@
 """Carries a model's intent from step to step."""
 
-__version__ = "0.1.2"
+__version__ = "0.1.3"

@@ -1,3 +1,3 @@
 """Keeps compacted history findable."""
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"

@@ -1,3 +1,3 @@
 """Puts stray thinking and tool calls back in their channel."""
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
