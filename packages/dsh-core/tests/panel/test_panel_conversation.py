@@ -4,6 +4,7 @@ import pytest
 from pydantic import SecretStr
 
 from dsh_core import Finding, PluginSpec, Settings, ToolCall, load_json, replace
+from dsh_core.model.events import ClientCopy
 from dsh_core.model.provider_error import ProviderError
 from dsh_core.panel.api import Api, Call
 from dsh_core.runtime.steps.sent_texts import SentText
@@ -139,3 +140,27 @@ def test_findings_use_the_settings_of_the_run_and_no_key_is_kept(plugin, scripte
     run._settings = {"p": {"limit": 2, "enabled": False}}
     run.restart()
     assert [finding["text"] for finding in get(run, "findings")["findings"]] == ["7"]
+
+
+def test_withdrawn_text_is_not_shown_found_or_exported(plugin, scripted):
+    def keep(ctx, reply):
+        ctx.files.write("archive", hashlib.sha256(reply.text.encode()).hexdigest(), reply.text)
+        ctx.report("repair", f"mended {reply.text}", before=reply.text, count=2)
+
+    run = scripted({"p": plugin(llm_reply=keep)}, tools=["read"])
+    run.user("My hunter2.")
+    run.step("Your hunter2.", call("read", path="/a/hunter2/b"))
+    run.results("All of hunter2.")
+    history = run.session.history
+    result = history.messages[-1].with_text("Some of hunter2.")
+    run.run.conversation.prune(history.surface[-1], result, ClientCopy("k", "same"))
+    run.run.conversation.drop(list(history.surface), withdrawn=True)
+    run.user("Go.")
+    run.step("Done.")
+    rows = get(run, "conversation")["rows"]
+    assert [row["fate"] for row in rows if "role" in row] == [*["withdrawn"] * 3, "", ""]
+    assert [row["count"] for row in rows if "kind" in row] == [2, 2]
+    assert get(run, "session")["heading"]["title"] == "Go."
+    assert get(run, "search", q="hunter2")["found"] == 0
+    assert get(run, "sessions", q="hunter2")["found"] == 0
+    assert "hunter2" not in get(run, "export")["html"]

@@ -135,3 +135,24 @@ def test_a_damaged_session_does_not_hide_the_others(ask, run):
     rows = {row["id"]: row for row in ask("GET", "/api/sessions")["sessions"]}
     assert "damaged" in rows["a"]["problem"]
     assert rows["b"]["figures"]["steps"] == 1
+
+
+def test_a_run_that_is_stored_more_than_once_counts_once(ask, run):
+    def replay(id_, *replies):
+        session = run.host.session(id_, frontend=Frontend("replay", clock=lambda: 1e9))
+        session.describe(agent="dsh", name="recorded")
+        converse(run, session, *replies)
+
+    def repairs():
+        [row] = ask("GET", "/api/sessions")["sessions"]
+        assert row["figures"] == ask("GET", "/api/overview", period="all")["figures"]
+        return row["id"], row["figures"]["repairs"]
+
+    replay("first", "mend", "mend")
+    replay("again", "mend", "Two.")
+    assert repairs() == ("again", 1)
+    converse(run, begin(run, "recorded"), "One.", "Two.")
+    replay("later", "mend", "Two.")
+    assert repairs() == ("recorded", 0)
+    for id_ in ("first", "recorded"):
+        assert ask("GET", "/api/session", session=id_, follow="yes")["heading"]["id"] == id_

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from dsh_core.panel.catalog import Listed
+from dsh_core.panel.grouping import Listed
 from dsh_core.panel.timeline import Entry, Steps
 from dsh_core.storage.sessions import SessionInfo, SessionStore
 

@@ -1,35 +1,12 @@
-"""Every stored session with its digest, and which sessions are branches of one conversation."""
+"""Every stored session with its digest."""
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
 
 from dsh_core.panel.digest import Digest, Version, digest_of, pricing_stamp, stamp_of
-from dsh_core.panel.figures import Figures
+from dsh_core.panel.grouping import Grouping, Listed
 from dsh_core.panel.heading import bare_heading
 from dsh_core.runtime.host import Host
-from dsh_core.storage.sessions import SessionInfo
-
-_SECOND_TRY_SECONDS = 3600
-_SECOND_TRY_SESSIONS = 20
-
-
-@dataclass
-class Listed:
-    info: SessionInfo
-    saved: Version
-    digest: Digest
-    """It may be out of date, or hold only a bare heading, until the session has been read."""
-    figures: Figures | None = None
-    """None until then."""
-    problem: str = ""
-    """Why it cannot be read."""
-
-    @property
-    def id(self) -> str:
-        return self.info.header.id
 
 
 class Catalog:
@@ -41,6 +18,7 @@ class Catalog:
         self.pricing = ""
         self._host = host
         self._version: str | None = None
+        self._grouping: Grouping | None = None
 
     def refresh(self) -> None:
         """Notice what was saved or removed. It reads no session's events."""
@@ -54,6 +32,7 @@ class Catalog:
         listed = (self._listed(id_, saved) for id_, saved in versions)
         self.sessions = {one.id: one for one in listed if one}
         self._version = version
+        self._grouping = None
 
     def catch_up(self, seconds: float = math.inf, *, only_new: bool = False) -> int:
         """Read sessions, the newest first, for about that long. Returns how many still wait."""
@@ -81,25 +60,13 @@ class Catalog:
             one.problem = str(error)
         one.digest = digest or Digest(stamp_of(one.saved, self.pricing), one.digest.heading)
         one.figures = one.digest.figures
+        self._grouping = None
 
-    def conversations(self) -> dict[str, list[Listed]]:
-        """By the id of the session that each began with: its branches, the last saved first."""
-        origins = self._origins()
-        found: dict[str, list[Listed]] = defaultdict(list)
-        for id_, one in self.sessions.items():
-            *_, first = _line(id_, origins)
-            found[first].append(one)
-        return found
-
-    def branches(self, id_: str) -> list[Listed]:
-        """Those of the conversation that `id_` belongs to."""
-        *_, first = _line(id_, self._origins())
-        return self.conversations().get(first, [])
-
-    def newest_from(self, id_: str) -> str:
-        """The session in which what began as `id_` last went on."""
-        origins = self._origins()
-        return next((other for other in self.sessions if id_ in _line(other, origins)), id_)
+    @property
+    def grouping(self) -> Grouping:
+        if self._grouping is None:
+            self._grouping = Grouping(self.sessions)
+        return self._grouping
 
     def _listed(self, id_: str, saved: Version) -> Listed | None:
         known = self.sessions.get(id_)
@@ -114,40 +81,3 @@ class Catalog:
 
     def _is_behind(self, one: Listed) -> bool:
         return one.digest.stamp != stamp_of(one.saved, self.pricing)
-
-    def _origins(self) -> dict[str, str]:
-        """For each branch, the stored session that it left."""
-        origins = dict(self._second_tries())
-        for id_, one in self.sessions.items():
-            for origin in (one.info.family, one.info.base and one.info.base.session):
-                if origin and origin in self.sessions:
-                    origins[id_] = origin
-        return origins
-
-    def _second_tries(self) -> Iterator[tuple[str, str]]:
-        """A client whose first request failed has no evidence to show, and gets a new session."""
-        by_client: dict[object, list[Listed]] = defaultdict(list)
-        for one in self.sessions.values():
-            if one.info.frontend == "gateway" and not one.info.base:
-                by_client[one.info.agent, one.info.name].append(one)
-        for sessions in by_client.values():
-            sessions.sort(key=lambda one: one.info.created)
-            for position, failed in enumerate(sessions):
-                if not failed.digest.has_reply and failed.figures and failed.figures.troubles:
-                    following = sessions[position + 1 : position + 1 + _SECOND_TRY_SESSIONS]
-                    if later := next((s for s in following if _is_second_try(failed, s)), None):
-                        yield later.id, failed.id
-
-
-def _is_second_try(failed: Listed, later: Listed) -> bool:
-    task = failed.digest.heading.title
-    is_same = bool(failed.info.name or (task and later.digest.heading.title.startswith(task)))
-    return is_same and later.info.created - failed.saved[1] < _SECOND_TRY_SECONDS
-
-
-def _line(id_: str, origins: dict[str, str]) -> dict[str, None]:
-    """The session, its origin, and so on."""
-    line = {id_: None}
-    while (id_ := origins.get(id_, id_)) not in line:
-        line[id_] = None
-    return line

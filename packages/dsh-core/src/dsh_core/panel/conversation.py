@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from dsh_core.model.jsonio import Json
-from dsh_core.panel.figures import TROUBLE_KINDS
 from dsh_core.panel.messages import ShownMessage
 from dsh_core.panel.timeline import Entry
 
@@ -51,12 +50,11 @@ class Rows:
 
     def _seq_for(self, entry: Entry) -> int:
         """A report on a reply is made before the reply is stored, and reads better after it."""
-        activity = entry.activity
         for reply in self._following(entry)[:1]:
             is_its_reply = reply.message.role == "assistant" and reply.step == entry.step
-            if is_its_reply and activity.kind not in (*TROUBLE_KINDS, "archive", "trim", "inject"):
+            if is_its_reply and entry.is_about_the_reply:
                 return reply.event.seq
-        return activity.seq
+        return entry.activity.seq
 
 
 def hit_json(row: Row, query: str) -> Json:

@@ -83,7 +83,8 @@ class Tally(NamedTuple):
 
 
 def total(parts: Iterable[Figures]) -> Figures:
-    return Figures(*map(sum, zip(*parts, strict=True)))
+    every = list(parts)
+    return every[0] if len(every) == 1 else Figures(*map(sum, zip(*every, strict=True)))
 
 
 def is_dated(seconds: float) -> bool:

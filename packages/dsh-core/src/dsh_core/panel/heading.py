@@ -15,6 +15,7 @@ from dsh_core.model.history import History
 from dsh_core.model.messages import Message
 from dsh_core.panel.figures import is_dated
 from dsh_core.panel.tool_arguments import paths_in
+from dsh_core.panel.withdrawn import withdrawn_seqs
 from dsh_core.storage.sessions import SessionInfo
 
 REPLAY = "replay"
@@ -88,7 +89,8 @@ def bare_heading(info: SessionInfo, updated: float) -> Heading:
 
 def read_heading(info: SessionInfo, history: History, updated: float) -> tuple[Heading, str]:
     """The heading, and the words of the task and the paths that it touched."""
-    events = [event for event in history.events if event.message]
+    withdrawn = withdrawn_seqs(history)
+    events = [event for event in history.events if event.message and event.seq not in withdrawn]
     messages = [event.message for event in events if event.message]
     requests = [text for message in messages if (text := _persons_words(message))]
     paths = [path for m in messages for call in m.tool_calls for path in paths_in(call)]
@@ -96,7 +98,7 @@ def read_heading(info: SessionInfo, history: History, updated: float) -> tuple[H
     bare = bare_heading(info, updated)
     heading = replace(
         bare,
-        title=as_title(requests[0]) if requests else bare.title,
+        title=as_title(requests[0]) if requests else "" if withdrawn else bare.title,
         name=_given_name(history) or bare.name,
         project=bare.project or _stated_folder(messages) or _usual_folder(paths),
         time=newest if is_dated(newest) else updated,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dsh_core.model.jsonio import Json, load_json
-from dsh_core.model.messages import Text
+from dsh_core.model.messages import Message, Text
 from dsh_core.panel.messages import ShownMessage
 from dsh_core.panel.tool_arguments import text_arguments
 from dsh_core.runtime.sessions.session import Session
@@ -37,8 +37,9 @@ def kept_files(session: Session, messages: Sequence[ShownMessage]) -> list[KeptF
     """Oldest first. A file that is named for a message's text is left out: the store has that."""
     records = (record for record in session.data.memory.records if record.kind == FILE_RECORD)
     written = dict.fromkeys((record.plugin, Path(load_json(record.body))) for record in records)
-    shortened = (shown for shown in messages if shown.is_shortened) if written else ()
-    stored = {_digest(text) for shown in shortened for text in _texts(shown)}
+    archived = (m.event.message for m in messages if m.is_shortened or m.fate == "withdrawn")
+    texts = (text for message in archived if message for text in _texts(message))
+    stored = set(map(_digest, texts)) if written else set()
     return [
         KeptFile(f"f{number}", plugin, path)
         for number, (plugin, path) in enumerate(written)
@@ -46,8 +47,7 @@ def kept_files(session: Session, messages: Sequence[ShownMessage]) -> list[KeptF
     ]
 
 
-def _texts(shown: ShownMessage) -> set[str]:
-    message = shown.message
+def _texts(message: Message) -> set[str]:
     texts = [block.text for block in message.content if type(block) is Text]
     values = [text for call in message.tool_calls for text in text_arguments(call).values()]
     return {message.text, "\n".join(texts), message.reasoning, *values}

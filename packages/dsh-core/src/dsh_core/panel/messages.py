@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from dsh_core.model.events import Event
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block, Message, Opaque, ToolCall
 from dsh_core.panel.timeline import Steps, time_of
 from dsh_core.panel.tool_arguments import readable_arguments, subject_of
+from dsh_core.panel.withdrawn import withdrawn_seqs
 from dsh_core.runtime.sessions.session import Session
 from dsh_core.runtime.steps.sent_texts import sent_texts
 
@@ -18,6 +21,7 @@ PREVIEW_CHARS = 1200
 class ShownMessage:
     event: Event
     message: Message
+    """Empty if it was withdrawn."""
     step: int
     call: ToolCall | None
     """The one that a result answers, or a reply's first."""
@@ -76,8 +80,15 @@ def shown_messages(session: Session, steps: Steps, project: str) -> list[ShownMe
     calls: dict[str | None, ToolCall] = {}
     shown: dict[int, ShownMessage] = {}
     sent = sent_texts(session.data.memory)
+    withdrawn = withdrawn_seqs(history)
     for event in history.events:
         if (message := event.message) is None:
+            continue
+        step = max(steps.before(event.seq) + (message.role not in ("assistant", "tool")), 1)
+        if event.seq in withdrawn:
+            empty = replace(message, content=())
+            one = ShownMessage(event, empty, step, None, project, fate="withdrawn")
+            shown.setdefault(history.original(event).seq, one)
             continue
         if pruned := shown.get(history.original(event).seq):
             pruned.is_shortened = True
@@ -87,8 +98,7 @@ def shown_messages(session: Session, steps: Steps, project: str) -> list[ShownMe
         own_calls = message.tool_calls
         calls.update((call.id, call) for call in own_calls)
         call = own_calls[0] if own_calls else calls.get(message.tool_call_id)
-        step = steps.before(event.seq) + (message.role not in ("assistant", "tool"))
-        one = shown[event.seq] = ShownMessage(event, message, max(step, 1), call, project)
+        one = shown[event.seq] = ShownMessage(event, message, step, call, project)
         one.is_shortened = message.id in sent or message.id in history.shortened
         if forms := sent.get(message.id):
             one.sent = forms[-1].text(message.all_text)
@@ -102,8 +112,7 @@ def _note_fates(session: Session, shown: dict[int, ShownMessage]) -> None:
     live = {history.original(e).seq for e in map(history.event, history.surface) if e}
     compacted = {event.seq for compaction in history.compactions for event in compaction.shadowed}
     for seq in shown.keys() - live:
-        fate = "withdrawn" if seq in history.withdrawn else "dropped"
-        shown[seq].fate = "compacted" if seq in compacted else fate
+        shown[seq].fate = shown[seq].fate or ("compacted" if seq in compacted else "dropped")
 
 
 def _block_json(block: Block, project: str) -> Json:

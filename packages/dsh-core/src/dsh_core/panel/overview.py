@@ -43,7 +43,7 @@ def overview(catalog: Catalog, period: str, origin: str) -> Json:
         "period": period,
         "first": start or (days[0]["name"] if days else None),
         "last": date.today().isoformat() if start else (days[-1]["name"] if days else None),
-        "stored": len(catalog.sessions),
+        "stored": len(catalog.grouping.conversations),
         "conversations": len({part.conversation for part in parts}),
         "replays": len({part.conversation for part in parts if part.heading.is_replay}),
         "isMixed": len({part.heading.is_replay for part in every}) > 1,
@@ -55,8 +55,9 @@ def overview(catalog: Catalog, period: str, origin: str) -> Json:
 
 
 def _parts(catalog: Catalog) -> Iterator[_Part]:
-    for id_, branches in catalog.conversations().items():
-        for branch in branches:
+    grouping = catalog.grouping
+    for id_, branches in grouping.conversations.items():
+        for branch in grouping.counted(branches):
             digest = branch.digest
             for tally in digest.tallies:
                 yield _Part(id_, digest.heading, digest.day_of(tally), tally.route, tally.figures)

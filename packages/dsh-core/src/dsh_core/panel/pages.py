@@ -13,6 +13,7 @@ from dsh_core.panel.catalog import Catalog
 from dsh_core.panel.conversation import hit_json
 from dsh_core.panel.digest import pricing_stamp
 from dsh_core.panel.export import page_html
+from dsh_core.panel.heading import REPLAY
 from dsh_core.panel.inputs import tool_form
 from dsh_core.panel.overview import overview
 from dsh_core.panel.query import Query
@@ -105,14 +106,14 @@ class Pages:
         catalog = self._catalog
         id_ = query.need("session")
         catalog.catch_up(_CATCH_UP_SECONDS, only_new=True)
-        page = self._open(catalog.newest_from(id_) if query.get("follow") else id_)
-        branches = catalog.branches(page.session.id)
+        page = self._open(catalog.grouping.newest_from(id_) if query.get("follow") else id_)
+        branches = catalog.grouping.branches(page.session.id)
         if len(branches) == 1:
             branches = []
         for branch in branches:
             catalog.read(branch)
         return page.summary | {
-            "branches": [branch_json(branch) for branch in branches],
+            "branches": [branch_json(branch, catalog.grouping) for branch in branches],
             "isParentStored": page.session.info.header.parent in catalog.sessions,
             "terms": terms_of(self._host.plugins),
             "tools": [tool_form(*own) for own in self._read_only.values()],
@@ -150,7 +151,7 @@ class Pages:
         """The last one is kept, so that paging and searching read the session once."""
         host = self._host
         catalog = self._catalog
-        branches = catalog.branches(id_)
+        branches = catalog.grouping.branches(id_)
         key = (id_, [branch.saved for branch in branches], catalog.pricing)
         if self._last and self._last[0] == key:
             return self._last[1]
@@ -159,7 +160,7 @@ class Pages:
         if session is None:
             raise NotFoundError(_NO_SESSION.fill(id=id_))
         page = SessionPage(session, host.activities(id_), catalog.sessions[id_].saved[1])
-        others = [branch for branch in branches if branch.id != id_]
+        others = [one for one in branches if one.id != id_ and one.info.frontend != REPLAY]
         for other in others:
             catalog.read(other)
         page.add_entries(failures_elsewhere(host.store.sessions, session.info, others, page.steps))

@@ -9,8 +9,9 @@ from msgspec import to_builtins
 
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
-from dsh_core.panel.catalog import Catalog, Listed
+from dsh_core.panel.catalog import Catalog
 from dsh_core.panel.figures import Figures, total
+from dsh_core.panel.grouping import Grouping, Listed
 from dsh_core.panel.heading import folded
 from dsh_core.panel.query import Query
 
@@ -47,35 +48,39 @@ def session_list(catalog: Catalog, query: Query) -> Json:
         raise InputError(f"sort must be one of {', '.join(_ORDERS)}")
     words = folded(query.search).split()
     only = {name: value for name in ("agent", "route", "day") if (value := query.get(name))}
-    conversations = catalog.conversations()
+    grouping = catalog.grouping
+    conversations = grouping.conversations
     rows = [
-        _Row(id_, branches, total(branch.figures for branch in branches if branch.figures))
+        _Row(id_, branches, total(one.figures for one in grouping.counted(branches) if one.figures))
         for id_, branches in conversations.items()
         if any(_is_within(one, only) and _has_all(one, words) for one in branches)
     ]
     rows.sort(key=_ORDERS[order])
     return {
-        "sessions": [_row_json(row) for row in rows[query.start : query.start + query.count]],
+        "sessions": [
+            _row_json(row, grouping) for row in rows[query.start : query.start + query.count]
+        ],
         "found": len(rows),
         "stored": len(conversations),
         "figures": total(row.figures for row in rows).to_json(),
     }
 
 
-def branch_json(branch: Listed) -> Json:
+def branch_json(branch: Listed, grouping: Grouping) -> Json:
     figures = branch.figures and branch.figures.to_json()
     heading: Json = to_builtins(branch.digest.heading)
-    return heading | {"figures": figures, "problem": branch.problem}
+    is_repeat = branch.id in grouping.repeats
+    return heading | {"figures": figures, "problem": branch.problem, "isRepeat": is_repeat}
 
 
-def _row_json(row: _Row) -> Json:
+def _row_json(row: _Row, grouping: Grouping) -> Json:
     is_counted = all(branch.figures for branch in row.branches)
     shown = row.branches[:_SHOWN_BRANCHES] if len(row.branches) > 1 else []
-    return branch_json(row.branches[0]) | {
+    return branch_json(row.branches[0], grouping) | {
         "id": row.id,
         "figures": row.figures.to_json() if is_counted else None,
         "branchCount": len(row.branches),
-        "branches": [branch_json(branch) for branch in shown],
+        "branches": [branch_json(branch, grouping) for branch in shown],
     }
 
 

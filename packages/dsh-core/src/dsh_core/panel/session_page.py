@@ -20,6 +20,7 @@ from dsh_core.panel.kept_files import KeptFile, kept_files
 from dsh_core.panel.logged_failures import logged_failures
 from dsh_core.panel.messages import ShownMessage, shown_messages
 from dsh_core.panel.timeline import LANGUAGES, Entry, Steps, entries
+from dsh_core.panel.withdrawn import without_withdrawn
 from dsh_core.runtime.plugins.discovery import Plugin
 from dsh_core.runtime.sessions.session import Session
 
@@ -32,7 +33,9 @@ class SessionPage:
         self.steps = Steps(activities)
         self._activities = activities
         self._updated = updated
-        self._entries = list(entries(activities, self.steps))
+        self._entries = list(
+            without_withdrawn(entries(activities, self.steps), session.history, self.steps)
+        )
         for failure in logged_failures(session.history, activities):
             step = max(self.steps.before(failure.seq), 1)
             self._entries.append(Entry(f"e{failure.seq}", failure, step))

@@ -8,9 +8,10 @@ from typing import NamedTuple, get_args
 from dsh_core.api.words import Language
 from dsh_core.model.events import Activity, Event
 from dsh_core.model.jsonio import Json
-from dsh_core.panel.figures import is_dated, repair_count
+from dsh_core.panel.figures import TROUBLE_KINDS, is_dated, repair_count
 
 LANGUAGES: tuple[Language, ...] = get_args(Language)
+_NOT_ABOUT_A_REPLY = TROUBLE_KINDS | {"archive", "trim", "inject", "compaction"}
 
 
 class Entry(NamedTuple):
@@ -26,6 +27,11 @@ class Entry(NamedTuple):
     def texts(self) -> list[str]:
         """In each language, or only once if they are the same."""
         return list(dict.fromkeys(map(self.activity.say, LANGUAGES)))
+
+    @property
+    def is_about_the_reply(self) -> bool:
+        """That of its step, and not the request or the history."""
+        return self.activity.kind not in _NOT_ABOUT_A_REPLY
 
     def to_json(self) -> Json:
         activity = self.activity

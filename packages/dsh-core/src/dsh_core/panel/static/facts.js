@@ -41,6 +41,7 @@ export function countsInWords({ figures, problem }) {
 /** The content of a link to one branch of a conversation. */
 export const branchLine = (branch) => [
   h('span.what', null, branch.lastRequest || titleOf(branch)),
+  branch.isRepeat && fact(t('isRepeat')),
   h('span.facts', null, countsInWords(branch), branch.figures && savingInWords(branch.figures)),
   h('span.by', null, dateOf(branch)),
 ]

@@ -127,8 +127,9 @@ const SESSION_WORDS = {
   ],
   parentSession: ['Parent session', '父会话'],
   parentNotStored: ['The parent session is not saved.', '父会话未保存。'],
+  isRepeat: ['replay, not in the totals', '回放，不计入总数'],
   newestBranch: ['The newest of {count} branches', '{count} 个分支中最新的一个'],
-  olderBranch: ['An earlier one of {count} branches', '{count} 个分支中较早的一个'],
+  olderBranch: ['One of {count} branches', '{count} 个分支之一'],
   onOtherBranch: ['on another branch', '在另一分支上'],
   download: ['Save as HTML', '另存为 HTML'],
   replayNote: [
