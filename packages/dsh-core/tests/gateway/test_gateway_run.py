@@ -46,6 +46,9 @@ SHOWS_ITS_START = """
 import json, os, sys
 if sys.argv[1:] == ["login", "status"]:
     sys.exit(os.environ["SIGN_IN"])
+if sys.argv[1:] == ["app-server"]:
+    print(os.environ.get("ACCOUNT", ""), flush=True)
+    sys.exit(len([input() for _ in range(3)]))
 files = [word for word in sys.argv if word.endswith(".json") and os.path.exists(word)]
 print(json.dumps({"argv": sys.argv[1:], "env": dict(os.environ), "settings": [
     json.load(open(file)) for file in files]}))
@@ -347,3 +350,19 @@ def test_codexs_profile_and_overrides_count_and_ours_comes_last(start, tmp_path)
     ours = ["-c", 'model_providers={"own"={base_url="GATEWAY/localhost:2/x"}}']
     assert start("codex", *theirs, "Hi")["argv"] == [*theirs, *ours, "Hi"]
     start("codex", "-c", "model_provider=amazon-bedrock", refused="amazon-bedrock")
+
+
+@pytest.mark.parametrize(
+    ("origin", "override", "refused"),
+    [
+        ("https://chatgpt.com", "NO_CONSTRAINT", None),
+        ("https://chatgpt.com", "us", "one region"),
+        ("https://gov.chatgpt.com", "NO_CONSTRAINT", "one region"),
+    ],
+)
+def test_a_chatgpt_workspace_keeps_its_region(start, monkeypatch, origin, override, refused):
+    routing = {"backendOrigin": origin, "accountRoutingOverride": override}
+    answer = {"id": "account", "result": {"workspaceRouting": routing}}
+    monkeypatch.setenv("SIGN_IN", "Logged in using ChatGPT")
+    monkeypatch.setenv("ACCOUNT", json.dumps(answer))
+    assert bool(start("codex", refused=refused)) != bool(refused)

@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 from dsh_core.frontends.gateway.launcher.addresses import Addresses
 from dsh_core.model.errors import InputError
 
-_ASKING_SECONDS = 60
+ASKING_SECONDS = 60
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 CERTIFICATE_VARIABLES = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "REQUESTS_CA_BUNDLE")
 
@@ -65,7 +65,7 @@ class Command:
                     stdout=output,
                     stderr=subprocess.PIPE,
                     cwd=cwd,
-                    timeout=_ASKING_SECONDS,
+                    timeout=ASKING_SECONDS,
                     check=False,
                 )
             except subprocess.TimeoutExpired:

@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from dsh_core.frontends.gateway.launcher.clients.codex_workspace import CHATGPT_ORIGIN, check_region
 from dsh_core.frontends.gateway.launcher.clients.other import OPENAI_URL
 from dsh_core.frontends.gateway.launcher.launch import Command, Launch
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json
 
-_CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
+_CHATGPT_URL = f"{CHATGPT_ORIGIN}/backend-api/codex"
 _SYSTEM_FILE = Path("/etc/codex/config.toml")
 _OVERRIDE = ("-c", "--config")
 _CLOUD_SIGN_INS = ("aws", "credential_file")
@@ -71,7 +72,10 @@ def _signed_in_url(command: Command) -> str:
     status = answer.output + answer.errors
     if "Logged in" not in status:
         raise command.cannot("its address depends on how you sign in. Run `codex login` first.")
-    return OPENAI_URL if "API key" in status else _CHATGPT_URL
+    if "API key" in status:
+        return OPENAI_URL
+    check_region(command)
+    return _CHATGPT_URL
 
 
 def _layers(command: Command) -> Iterator[Json]:
