@@ -227,7 +227,7 @@ def replace_id(block, call_id):
 
 @two_ways
 def test_a_turn_never_ends_empty(agents, provider, open_host):
-    provider.add(Reasoning(THOUGHT))
+    provider.add(*[Reasoning(THOUGHT)] * 3)  # It is asked again twice.
     agents.open(open_host())
     assert "So the lock is stale." in agents.run("Why?")[0]
 

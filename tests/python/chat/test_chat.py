@@ -90,7 +90,7 @@ def test_a_reported_compaction_is_indexed(loop, provider, open_host):
 
 @every_form
 def test_a_turn_never_ends_empty(loop, provider, open_host):
-    provider.add(Reasoning(THOUGHT))
+    provider.add(*[Reasoning(THOUGHT)] * 3)  # It is asked again twice.
     loop.open(open_host())
     assert "So the lock is stale." in loop.turn("Why?")
 
