@@ -5,6 +5,7 @@ import pytest
 from pydantic import BaseModel
 
 from dsh_core import Host, Message, PluginSpec, Route, TokenUsage, Tool, ToolCall, replace
+from dsh_core.api.bill import Spend
 from dsh_core.engine import Run
 
 ROUTE = Route("p", "m")
@@ -126,3 +127,7 @@ def test_usage_that_cannot_be_true_is_estimated_instead(host):
     run.add(TASK)
     step(run, usage=TokenUsage(input=1, output=1))
     assert bill_of(run).with_plugins.tokens == TokenUsage(input=1000)
+
+
+def test_a_tiny_amount_is_not_shown_as_nothing():
+    assert Spend().format(0.000031, money=True) == "$0.000031"

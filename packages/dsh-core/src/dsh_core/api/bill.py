@@ -78,7 +78,7 @@ class Spend(Struct, frozen=True):
 
     def format(self, amount: float, *, money: bool = False) -> str:
         """One of its figures for people, with `~` before an estimate."""
-        places = 2 if amount >= 1 else 4
+        places = 2 if amount >= 1 else 6 if 0 < amount < 0.0001 else 4
         figure = f"${amount:,.{places}f}" if money else f"{amount:,.0f}"
         return f"~{figure}" if self.estimated else figure
 

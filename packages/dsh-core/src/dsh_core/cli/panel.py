@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from dsh_core.cli.garbage import collect_for_serving
 from dsh_core.model.errors import InputError
 from dsh_core.panel.access import usual_port
 from dsh_core.runtime.host import Host
@@ -33,6 +34,7 @@ def panel_command(port: int | None, open_: bool) -> None:
         if open_:
             # A text browser would otherwise wait here for a server that has not started.
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        collect_for_serving()
         web.run_app(app, sock=listener, print=None, access_log=None)
 
 

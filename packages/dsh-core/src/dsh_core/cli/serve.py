@@ -84,7 +84,10 @@ def serve_command(
             raise InputError("name a provider, with --upstream URL or the setting core.upstreams")
         if unnamed is None and provider:
             raise InputError("--provider is for an upstream without a name, and there is none")
-        gateway = Gateway(host, Options(unnamed, provider, token, timeout, named_upstreams=named))
+        options = Options(
+            unnamed, provider, token, timeout, named_upstreams=named, panel_apart=True
+        )
+        gateway = Gateway(host, options)
 
         def announce(url: str) -> None:
             plugins = ", ".join(plugin.name for plugin in host.plugins) or "none"

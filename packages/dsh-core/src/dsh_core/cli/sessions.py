@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import click
 
+from dsh_core.api.bill import Spend
 from dsh_core.frontends.replay.terminal import Progress, table
 from dsh_core.model.jsonio import Json, dump_json
 from dsh_core.panel.catalog import Catalog
@@ -77,4 +78,4 @@ def _saving(figures: Figures) -> str:
         return ""
     if dollars is None:
         return f"{figures.saved_tokens:,} tokens"
-    return f"{'-' if dollars < 0 else ''}${abs(dollars):,.{2 if abs(dollars) >= 1 else 4}f}"
+    return ("-" if dollars < 0 else "") + Spend().format(abs(dollars), money=True)

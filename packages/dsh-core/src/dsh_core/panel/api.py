@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.requests import Route
+from dsh_core.panel.digest import pricing_stamp
 from dsh_core.panel.pages import NotFoundError, Pages
 from dsh_core.panel.query import Query
 from dsh_core.panel.rules import put_rules, rules_state
@@ -100,10 +101,14 @@ class Api:
             "/api/settings": {"GET": self._settings, "PUT": self._change, "DELETE": self._reset},
             "/api/badge": {"GET": self._badge},
             "/api/turns": {"GET": self._turns},
+            "/api/revision": {"GET": self._revision},
             "/api/tool": {"POST": self._tool},
         }
+        self.slow_paths = {"/api/tool"}
+        """Those that may read whole sessions."""
         for name, read in self._pages.readers().items():
             self._routes[f"/api/{name}"] = {"GET": partial(_with_query, read)}
+            self.slow_paths.add(f"/api/{name}")
         for path in rule_paths(host):
             rules = {"PUT": self._put_rules, "DELETE": self._delete_rules}
             self._routes[path] = {"GET": self._state} if path.endswith("/state") else dict(rules)
@@ -123,6 +128,13 @@ class Api:
             return failure(409, error.phrase.say(call.language))
         except InputError as error:
             return failure(400, error.phrase.say(call.language))
+
+    def _revision(self, _: Call) -> Json:
+        """Pages ask this often, and for more only when the answer changes."""
+        store = self._host.store
+        if not store.exists:
+            return {"revision": ""}
+        return {"revision": store.digests.version_of_all() + pricing_stamp(self._host)}
 
     def _settings(self, call: Call) -> Json:
         return settings_view(self._host, _scope(call), call.live_routes, call.language)

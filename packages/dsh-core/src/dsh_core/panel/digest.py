@@ -11,13 +11,13 @@ from msgspec import Struct
 
 from dsh_core.model.jsonio import dump_json, load_json
 from dsh_core.panel.as_run import copy_as_run
-from dsh_core.panel.figures import Figures, Tally, tallies, total
+from dsh_core.panel.figures import Figures, Tally, priced_in, tallies, total
 from dsh_core.panel.heading import Heading, read_heading
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.discovery import CORE
 from dsh_core.storage.database import StoreError
 
-_FORMAT = 1
+_FORMAT = 2
 
 Version = tuple[int, float]
 """A session's revision, and the time of its last save."""
@@ -73,10 +73,13 @@ def digest_of(host: Host, id_: str, saved: Version, pricing: str) -> Digest | No
         return None
     info = session.info
     own = host.store.sessions.activities(id_)
+    priced = priced_in(
+        session, host.store.sessions.inherited_activities(info) if info.base else own
+    )
     digest = Digest(
         stamp,
         *read_heading(info, session.history, saved[1]),
-        tallies(session, own, info.base.events if info.base else 0),
+        tallies(session, priced, own, info.base.events if info.base else 0),
         any(event.type == "assistant/message" for event in session.history.events),
     )
     with suppress(StoreError):  # It is then only made again next time.

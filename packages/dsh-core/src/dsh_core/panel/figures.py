@@ -10,6 +10,7 @@ from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import Json
 from dsh_core.panel.logged_failures import logged_failures
 from dsh_core.runtime.billing.account import priced_exchanges
+from dsh_core.runtime.billing.exchanges import Exchange
 from dsh_core.runtime.sessions.session import Session
 
 TROUBLE_KINDS = frozenset({"warning", "fault", "failure"})
@@ -17,6 +18,8 @@ RESCUE_KINDS = frozenset({"rescue", "loop", "repetition", "nudge", "empty", "his
 """The kinds of report with which a plugin says that it stepped into a turn that was stuck."""
 _YEAR_2001 = 978_307_200
 _YEAR_3000 = 32_503_680_000
+
+Priced = list[tuple[Exchange, Bill]]
 
 
 class Figures(NamedTuple):
@@ -100,22 +103,29 @@ def repair_count(activity: Activity) -> int:
     return count if type(count) is int and 0 < count < 1 << 32 else 1
 
 
-def tallies(session: Session, activities: Sequence[Activity], first_seq: int = 0) -> list[Tally]:
+def priced_in(session: Session, activities: Sequence[Activity]) -> Priced:
+    """`activities` include those that a branch shares."""
+    requests = [activity for activity in activities if activity.is_request]
+    return list(priced_exchanges(requests, session.history, session.model_info))
+
+
+def tallies(
+    session: Session, priced: Priced, activities: Sequence[Activity], first_seq: int = 0
+) -> list[Tally]:
     """`first_seq` leaves out the requests and compactions that a branch shares with its origin."""
     parts: dict[tuple[str, str], list[Figures]] = defaultdict(list)
-    for seconds, route, figures in _happenings(session, activities, first_seq):
+    for seconds, route, figures in _happenings(session, priced, activities, first_seq):
         day = date.fromtimestamp(seconds).isoformat() if is_dated(seconds) else ""
         parts[day, route].append(figures)
     return [Tally(day, route, total(some)) for (day, route), some in parts.items()]
 
 
 def _happenings(
-    session: Session, activities: Sequence[Activity], first_seq: int
+    session: Session, priced: Priced, activities: Sequence[Activity], first_seq: int
 ) -> Iterator[tuple[float, str, Figures]]:
-    requests = session.data.requests.read()
     route = str(session.info.route or "")
     routes_by_seq = {}
-    for exchange, bill in priced_exchanges(requests, session.history, session.model_info):
+    for exchange, bill in priced:
         routes_by_seq[exchange.seq] = exchange.route
         if exchange.seq >= first_seq:
             yield exchange.time, exchange.route, _of_bill(bill)

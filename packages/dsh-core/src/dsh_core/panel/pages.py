@@ -11,7 +11,6 @@ from dsh_core.panel.as_run import copy_as_run
 from dsh_core.panel.branches import failures_elsewhere
 from dsh_core.panel.catalog import Catalog
 from dsh_core.panel.conversation import hit_json
-from dsh_core.panel.digest import pricing_stamp
 from dsh_core.panel.export import page_html
 from dsh_core.panel.heading import REPLAY
 from dsh_core.panel.inputs import tool_form
@@ -50,9 +49,10 @@ class Pages:
         }
 
     def readers(self) -> dict[str, Reader]:
-        """By the name of their route."""
+        """Those that read sessions, one at a time, by the name of their route."""
         in_turn: dict[str, Reader] = {
             "overview": self._overview,
+            "store": self._store,
             "sessions": self._sessions,
             "session": self._session,
             "conversation": self._conversation,
@@ -65,8 +65,7 @@ class Pages:
             "findings": lambda query: {"findings": self._page(query).findings(query.language)},
             "export": lambda query: {"html": page_html(self._host, self._page(query))},
         }
-        readers = {name: partial(self._in_turn, read) for name, read in in_turn.items()}
-        return {"revision": self._revision, "store": self._store, **readers}
+        return {name: partial(self._in_turn, read) for name, read in in_turn.items()}
 
     def run_tool(self, query: Query, name: str, arguments: Json) -> Json:
         if name not in self._read_only:
@@ -81,13 +80,6 @@ class Pages:
         with self._lock:
             self._catalog.refresh()
             return read(query)
-
-    def _revision(self, _: Query) -> Json:
-        """Pages ask this often, and for more only when the answer changes."""
-        store = self._host.store
-        if not store.exists:
-            return {"revision": ""}
-        return {"revision": store.digests.version_of_all() + pricing_stamp(self._host)}
 
     def _store(self, _: Query) -> Json:
         return {"home": str(self._host.home), "bytes": size_of_home(self._host.home)}

@@ -14,7 +14,7 @@ from dsh_core.model.events import Activity
 from dsh_core.model.jsonio import Json
 from dsh_core.panel.as_run import has_own_settings
 from dsh_core.panel.conversation import Row, Rows
-from dsh_core.panel.figures import repair_count, tallies, total
+from dsh_core.panel.figures import priced_in, repair_count, tallies, total
 from dsh_core.panel.heading import Heading, read_heading
 from dsh_core.panel.kept_files import KeptFile, kept_files
 from dsh_core.panel.logged_failures import logged_failures
@@ -66,8 +66,9 @@ class SessionPage:
         """The top of the page, and the counts on its tabs."""
         session = self.session
         elsewhere = sum(entry.branch is not None for entry in self._entries)
-        figures = total(tally.figures for tally in tallies(session, self._activities))
-        bill = sum(session.bills().values(), Bill())
+        priced = priced_in(session, self._activities)
+        figures = total(tally.figures for tally in tallies(session, priced, self._activities))
+        bill = sum((one for _, one in priced), Bill())
         return {
             "heading": to_builtins(self.heading),
             "figures": figures._replace(troubles=figures.troubles + elsewhere).to_json(),

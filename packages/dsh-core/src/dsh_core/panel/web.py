@@ -1,7 +1,6 @@
 """Serves the panel with aiohttp, behind a token."""
 
 import asyncio
-from collections.abc import Collection
 
 from aiohttp import web
 
@@ -9,7 +8,8 @@ from dsh_core.api.words import Words
 from dsh_core.panel.access import Tokens, is_own_connection
 from dsh_core.panel.api import MAX_BODY_BYTES, Answer, Api, Call, failure, rule_paths
 from dsh_core.panel.assets import page, refusal_page
-from dsh_core.panel.origin import LOOPBACK, refusal
+from dsh_core.panel.origin import refusal
+from dsh_core.panel.reader_process import ReaderProcess
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.discovery import CORE
 
@@ -19,11 +19,14 @@ _SIGN_IN = Words(
 )
 
 
-def add_panel(
-    app: web.Application, host: Host, prefix: str = "", allowed_hosts: Collection[str] = LOOPBACK
-) -> str:
-    """Add the routes, each with its own checks. Returns the page's path, with the token."""
+def add_panel(app: web.Application, host: Host, prefix: str = "", *, apart: bool = False) -> str:
+    """Add the routes, each with its own checks. Returns the page's path, with the token.
+
+    With `apart`, a `ReaderProcess` reads the sessions, so `host` must be a plain `Host()`.
+    """
     api = Api(host)
+    reader = ReaderProcess(host.home)
+    app.on_cleanup.append(lambda _: reader.close())
     tokens = Tokens(host.home)
     prefix = prefix.rstrip("/")
 
@@ -32,7 +35,7 @@ def add_panel(
         return Answer(200, page("standalone.js", "dsh-plugins", data), "text/html")
 
     async def answer(request: web.Request) -> Answer:
-        if reason := refusal(request.headers, allowed_hosts):
+        if reason := refusal(request.headers):
             return failure(403, reason)
         if not await _is_signed_in(request, tokens):
             if "text/html" in request.headers.get("Accept", ""):
@@ -47,6 +50,8 @@ def add_panel(
                 return failure(413, f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB")
         path = f"/{request.match_info['rest']}" if request.match_info else request.path
         call = Call(request.method, path, dict(request.query), bytes(body))
+        if apart and path in api.slow_paths:
+            return await reader.answer(call)
         return await asyncio.to_thread(api.answer, call)
 
     async def handle(request: web.Request) -> web.Response:

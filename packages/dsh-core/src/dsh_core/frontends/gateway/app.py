@@ -46,6 +46,8 @@ class Options:
     """Where there is only one client: its name, if its requests do not give it."""
     cwd: str | None = None
     """And the folder that it works in."""
+    panel_apart: bool = False
+    """Read sessions for the panel in another process, which makes a plain `Host()` of its own."""
 
 
 class Gateway:
@@ -79,7 +81,7 @@ class Gateway:
         )
         self.app = web.Application(client_max_size=MAX_BODY_BYTES)
         self.app.cleanup_ctx.append(self._connected)
-        self.panel_path = add_panel(self.app, host, PANEL_PREFIX)
+        self.panel_path = add_panel(self.app, host, PANEL_PREFIX, apart=options.panel_apart)
         self.app.router.add_route("*", "/{path:(?s:.*)}", self._handle)
 
     async def _connected(self, _: web.Application) -> AsyncIterator[None]:

@@ -2,21 +2,17 @@
 
 import gc
 import os
-import signal
 import sys
-import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dsh_core.engine import Host
 from dsh_core.frontends.replay.readers.reader import Log
 from dsh_core.frontends.replay.scan.summary import Summary, summarize
 from dsh_core.model.errors import InputError
-
-if TYPE_CHECKING:
-    from multiprocessing.process import BaseProcess
+from dsh_core.model.processes import begin_as_worker
 
 _BYTES_PER_WORKER = 1 << 20
 """Less is replayed before another process has started."""
@@ -74,7 +70,7 @@ def _from_workers(
     from multiprocessing import get_context
 
     # Not forked, since SQLite's connections must not cross into another process.
-    pool = ProcessPoolExecutor(count, get_context("spawn"), _start_worker, gc.get_threshold())
+    pool = ProcessPoolExecutor(count, get_context("spawn"), begin_as_worker, gc.get_threshold())
     finished: SimpleQueue[Future[Summary]] = SimpleQueue()
     largest_first = sorted(jobs, key=lambda job: -job.log.size)
     try:
@@ -95,20 +91,6 @@ def _from_workers(
         ) from None
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _start_worker(*thresholds: int) -> None:
-    from multiprocessing import parent_process
-
-    gc.set_threshold(*thresholds)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback.
-    sys.stdout = sys.stderr  # A plugin's print is not the report.
-    threading.Thread(target=_end_with, args=[parent_process()], daemon=True).start()
-
-
-def _end_with(parent: "BaseProcess") -> None:
-    parent.join()
-    os._exit(1)
 
 
 def _work(job: Job, agents: Collection[str]) -> Summary:
