@@ -7,6 +7,7 @@ from dsh_core import Reasoning
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
 
+from .conftest import AnthropicAgent
 from .test_gateway_clients import begin, said
 
 THOUGHT = " ".join(f"Check {n} finds nothing." for n in range(150))
@@ -109,3 +110,14 @@ def ask_with_a_tool(url, messages, **options):
         return client.messages.create(
             model="model", max_tokens=1000, messages=messages, tools=tools, **options
         )
+
+
+@pytest.mark.parametrize("agent_type", [AnthropicAgent])
+def test_signed_thinking_that_repeated_up_to_the_limit_stays_valid(agent_type, provider, serve):
+    provider.rules.signs_thinking = True
+    agent = begin(agent_type, serve())
+    thought = "I must check the file again. " * 200
+    provider.add(Answer([Reasoning(thought)], "max-tokens", cut=100))
+    agent.step()
+    assert "repeating itself" in agent.text
+    assert agent.reasoning == thought

@@ -114,11 +114,12 @@ def test_a_thread_whose_thinking_is_bound_also_goes_on_without_the_plugins(
     "options",
     [
         {"include": ["reasoning.encrypted_content"]},
+        {"store": False},
         {"output_version": "v1"},
         {"output_version": "v0"},
         {"use_previous_response_id": True},
     ],
-    ids=["encrypted", "v1", "v0", "held by the server"],
+    ids=["encrypted", "not stored", "v1", "v0", "held by the server"],
 )
 def test_the_responses_apis_reasoning_goes_back(
     provider, agent, model, open_host, leaked, options, how
@@ -131,7 +132,7 @@ def test_the_responses_apis_reasoning_goes_back(
     assert "Enough." in thoughts
 
 
-@pytest.mark.parametrize("package", ["anthropic", "responses"])
+@pytest.mark.parametrize("package", ["anthropic", "responses", "OpenRouter", "LiteLLM"])
 def test_thinking_that_a_stop_cut_off_is_not_sent_back(provider, agent, model, open_host, package):
     class Impatient:
         order = 700
@@ -144,11 +145,25 @@ def test_thinking_that_a_stop_cut_off_is_not_sent_back(provider, agent, model, o
         def llm_stream(self):
             return [Impatient()]
 
-    provider.rules.signs_thinking = True
+    vars(provider.rules).update(NEEDS.get(package, {"signs_thinking": True}))
     provider.add([Reasoning("Round and round. " * 20), "Never."], "Back.")
-    llm = model(package) if package == "anthropic" else model(use_responses_api=True)
+    llm = (
+        model(package)
+        if package == "anthropic"
+        else model(use_responses_api=package == "responses")
+    )
     client = agent(open_host(plugins={"impatient": Impatient()}), llm)
     assert client.answer("Go.", how="stream") == "Enough."
     assert client.answer("Go on.") == "Back."
     assert not any(step.rejected for step in provider.steps)
-    assert b"Roun" not in provider.steps[-1].raw
+    assert package in NEEDS or b"Roun" not in provider.steps[-1].raw
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")  # The SDK expects plain text.
+@pytest.mark.parametrize("how", ["invoke", "stream"])
+def test_mistrals_thinking_parts_are_reasoning(provider, agent, open_host, how):
+    vars(provider.rules).update(list_content=True, refuses_reasoning=True)
+    provider.add(Reasoning("It is the port."), "The port.")
+    reply = agent(open_host()).ask("What is wrong?", how=how)["messages"][-1]
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "It is the port."}]}
+    assert reply.content == [thought, {"type": "text", "text": "The port."}]

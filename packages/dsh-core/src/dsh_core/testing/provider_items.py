@@ -16,8 +16,8 @@ class ItemStore:
         """By the id of a stored response, all that led up to it, and its output."""
         self._stored: dict[str, Json] = {}
         self._sealed: dict[str, Json] = {}
-        self._followers: dict[str, str] = {}
-        """By the id of sealed reasoning, that of the next item."""
+        self._followers: dict[str, Json] = {}
+        """By the id of sealed reasoning, the next item."""
 
     def remember(self, request: Received, response: Json) -> None:
         output = response["output"]
@@ -27,7 +27,7 @@ class ItemStore:
         self._sealed |= {item["id"]: item for item in output if item.get("encrypted_content")}
         for item, following in pairwise(output):
             if item.get("type") == "reasoning" and item["id"] in self._sealed:
-                self._followers[item["id"]] = following["id"]
+                self._followers[item["id"]] = following
 
     def resolve(self, request: Received) -> Iterator[str]:
         """Put what the request refers to into its `items`. Yields what is not found."""
@@ -46,7 +46,7 @@ class ItemStore:
         items = request.items
         yield from _forms(items)
         yield from _pairing(items)
-        leaders = {follower: leader for leader, follower in self._followers.items()}
+        leaders = {follower["id"]: leader for leader, follower in self._followers.items()}
         for before, item, after in zip([{}, *items], items, [*items[1:], {}], strict=False):
             name = item.get("id", "")
             if name in leaders and before.get("id") != leaders[name]:
@@ -64,11 +64,20 @@ class ItemStore:
             yield f"Item with id '{name}' not found. Items are not persisted when `store` is false."
         elif item.get("encrypted_content") not in (None, original.get("encrypted_content")):
             yield f"The encrypted content for item {name} could not be verified."
-        elif name not in self._followers or after.get("id") != self._followers[name]:
+        elif not _is_follower(after, self._followers.get(name), name in self._stored):
             yield (
                 f"Item '{name}' of type 'reasoning' was provided without its required following "
                 "item."
             )
+
+
+def _is_follower(item: Json, follower: Json | None, is_stored: bool) -> bool:
+    """Where nothing is stored, clients such as LangChain send a message back without its id."""
+    if follower is None:
+        return False
+    if is_stored or "id" in item:
+        return bool(item.get("id") == follower["id"])
+    return follower["type"] == "message" and item.get("role") == "assistant"
 
 
 def _forms(items: list[Json]) -> Iterator[str]:

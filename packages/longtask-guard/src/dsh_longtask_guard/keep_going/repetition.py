@@ -3,12 +3,14 @@
 from itertools import islice
 
 from dsh_core import (
+    BlockEnd,
     Chunk,
     Effect,
     Finish,
     Hold,
     Markdown,
     Output,
+    Reasoning,
     ReasoningDelta,
     Request,
     Stage,
@@ -151,8 +153,16 @@ class RepetitionStage:
         self._run = None
         # Enough stays for the rescue to find the run, and leave it out.
         left = 2 * len(run.unit) + SHORTEST_RUN
-        kept = _without_last(self._hold.release(), max(run.size - left, 0))
+        kept = self._hold.release()
+        if not any(map(_ends_signed_reasoning, kept)):
+            kept = _without_last(kept, max(run.size - left, 0))
         return [*kept, Stop(_STOPPED.say(self._ctx.language))]
+
+
+def _ends_signed_reasoning(chunk: Chunk) -> bool:
+    """A client sends back what was streamed to it, and the signature covers all of the text."""
+    block = chunk.block if isinstance(chunk, BlockEnd) else None
+    return isinstance(block, Reasoning) and bool(block.signature)
 
 
 def _without_last(chunks: list[Chunk], count: int) -> list[Chunk]:

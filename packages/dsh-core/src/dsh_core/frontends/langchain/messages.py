@@ -131,11 +131,17 @@ def _block(part: Json) -> Block:
     if kind == "text" and isinstance(text, str):
         others = _without(part, "text")
         return Text(text, {"part": others} if len(others) > 1 else None)
+    if kind == "thinking" and isinstance(text, list) and all(map(_is_text, text)):  # Mistral's.
+        text = "".join(piece["text"] for piece in text)
     if kind not in ("thinking", "reasoning") or not isinstance(text, str | None):
         return Opaque(kind, {"part": part})
     summary = "".join(piece.get("text", "") for piece in part.get("summary") or ())
     signature = part.get("signature") or part.get("extras", {}).get("signature") or part.get("id")
     return Reasoning(text or summary, {"part": part, "signature": signature})
+
+
+def _is_text(part: object) -> bool:
+    return isinstance(part, dict) and isinstance(part.get("text"), str)
 
 
 def _call_block(message: BaseMessage, call: Any, written: Json | None, part: Json | None) -> Block:
@@ -160,7 +166,9 @@ def _part(block: Block) -> Json | None:
     if isinstance(block, Text):
         return (part or {"type": "text"}) | {"text": block.text} if block.text else None
     if part and isinstance(block, Reasoning) and not block.signature and part["type"] in part:
-        return part | {part["type"]: block.text}
+        is_listed = isinstance(part[part["type"]], list)
+        text = [{"type": "text", "text": block.text}] if is_listed else block.text
+        return part | {part["type"]: text}
     if part and isinstance(block, ToolCall) and (field := _ARGUMENTS_IN.get(part["type"])):
         # Some providers' packages send this copy of the call, so it must say the same.
         arguments = block.arguments if field == "arguments" else arguments_of(block) or {}

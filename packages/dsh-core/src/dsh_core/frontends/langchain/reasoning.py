@@ -38,15 +38,16 @@ class ReasoningKeeper:
         wrappers = (self._payload, self._whole, self._piece)
         return runnable.model_copy(update=dict(zip(_METHODS, wrappers, strict=True)))
 
-    def add_to(self, reply: AIMessage) -> None:
+    def add_to(self, reply: AIMessage, was_cut: bool) -> None:
         """Give the finished reply what can only be read from all of it."""
         decoder = self._decoder
         kept = reply.additional_kwargs
-        kept |= decoder.signed
+        signed = _with_signatures(decoder.signed) if was_cut else decoder.signed
+        kept |= signed
         if "reasoning_content" in decoder.reasoning_fields:
             kept.setdefault("reasoning_content", "")  # DeepSeek wants it back even if it is empty.
-        if decoder.signed or decoder.reasoning_fields not in ([], ["reasoning_content"]):
-            kept[_CAME_AS] = {"text": decoder.reasoning_fields, "signed": list(decoder.signed)}
+        if signed or decoder.reasoning_fields not in ([], ["reasoning_content"]):
+            kept[_CAME_AS] = {"text": decoder.reasoning_fields, "signed": list(signed)}
         blocks = (chunk.block for chunk in decoder.close() if isinstance(chunk, BlockEnd))
         if fields := {b.id: b.extra for b in blocks if isinstance(b, ToolCall) and b.extra}:
             kept[CALL_FIELDS] = fields
@@ -67,7 +68,7 @@ class ReasoningKeeper:
             call |= kept.get(CALL_FIELDS, {}).get(call["id"], {})
         reasoning = kept.get("reasoning_content")
         if self._wanted or (self._wanted is None and has_tools and reasoning is not None):
-            # Mistral's reasoning is a part of the content, which LangChain sends itself.
+            # Mistral's reasoning is a part of the content, and that is the package's to send.
             names = set(came_as.get("text") or ["reasoning_content"]) - {"content"}
             raw |= dict.fromkeys(names, reasoning or "")
             self.sent = True
@@ -90,3 +91,13 @@ class ReasoningKeeper:
         text = "".join(chunk.text for chunk in chunks if isinstance(chunk, ReasoningDelta))
         if text and self._decoder.reasoning_fields != ["content"]:
             message.additional_kwargs["reasoning_content"] = text
+
+
+def _with_signatures(signed: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """A block's signature comes last, and the provider refuses one that was cut before it."""
+    whole = {name: list(filter(_has_signature, blocks)) for name, blocks in signed.items()}
+    return {name: blocks for name, blocks in whole.items() if blocks}
+
+
+def _has_signature(block: Any) -> bool:
+    return isinstance(block, dict) and bool(block.get("signature") or block.get("data"))

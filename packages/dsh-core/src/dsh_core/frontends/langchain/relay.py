@@ -152,7 +152,7 @@ class Relay:
             result = self._reader.so_far()
         elif isinstance(result, Exception):
             return self._fail(result)
-        self._keeper.add_to(result)
+        self._keeper.add_to(result, self._step.stopped)
         outcome = self._reader.finish(result)
         self._rounds = self._step.shown_rounds
         self._tokens.end_round()

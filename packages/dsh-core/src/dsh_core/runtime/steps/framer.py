@@ -212,7 +212,7 @@ class Framer:
                 added = edited[len(original.text) :] if edited.startswith(original.text) else ""
             elif not isinstance(original, Opaque):
                 block = replace(block, replay=sent.replay, extra=original.extra)
-        elif frame.fields:
+        if frame.fields and not block.extra:
             block = replace(block, extra=frame.fields)
         frame.block = block
         end = source.end if source and source.end else BlockEnd(frame.index, block)

@@ -24,9 +24,17 @@ class MadeCalls:
         self._fields = fields
         self._numbered = bool(_NUMBERS_ITS_CALLS.search(request.route.model))
         self._ids: dict[str, str] = {}
+        self._has_passed_a_call = False
 
     def adapt(self, chunk: Chunk) -> Chunk:
-        if type(chunk) is not ToolCallDelta or not (chunk.index < 0 or self._has_new_id(chunk)):
+        if type(chunk) is not ToolCallDelta:
+            return chunk
+        if self._fields and not self._has_passed_a_call:
+            self._has_passed_a_call = True
+            # Gemini signs a reply's first call only, and a stage may have dropped that one.
+            if not chunk.extra and self._follows_a_call(chunk):
+                chunk = replace(chunk, extra=self._fields)
+        if not (chunk.index < 0 or self._needs_an_id(chunk)):
             return chunk
         if chunk.id in self._ids:
             return replace(chunk, id=self._ids[chunk.id])
@@ -34,10 +42,17 @@ class MadeCalls:
         fields = self._fields if chunk.index < 0 else None
         return replace(chunk, id=self._ids[chunk.id], extra=chunk.extra or fields)
 
-    def _has_new_id(self, delta: ToolCallDelta) -> bool:
-        """Whether a stage gave the provider's call another id, and its form matters."""
+    def _follows_a_call(self, delta: ToolCallDelta) -> bool:
+        earlier = map(self._original.source, range(delta.index))
+        return any(source and source.draft.kind == delta.kind for source in earlier)
+
+    def _needs_an_id(self, delta: ToolCallDelta) -> bool:
+        """Whether a stage changed the id of the provider's call, or the name within that id."""
         source = self._original.source(delta.index) if self._numbered else None
-        return source is not None and delta.id not in ("", source.draft.call_id)
+        if source is None or not delta.id:
+            return False
+        is_renamed = bool(delta.name) and delta.name != source.draft.name
+        return is_renamed or delta.id in self._ids or delta.id != source.draft.call_id
 
     def _id_for(self, call: ToolCallDelta) -> str:
         if not self._numbered:
