@@ -59,7 +59,7 @@ def test_a_cut_stream_gives_what_was_held_and_then_fails(rig, ending):
 @streamed
 def test_a_later_rounds_failure_keeps_its_code(rig):
     error = {"error": {"code": "rate_limit_exceeded", "message": "Slow down."}}
-    limit = Answer(status=429, raw=[json.dumps(error).encode()])
+    limit = Answer(status=429, raw=[json.dumps(error).encode()], headers={"retry-after": "60"})
     assert rig.start().say("Go.", [THOUGHT, SEARCH], limit)["error"] == error["error"]
 
 
