@@ -43,6 +43,38 @@ def test_any_series_of_edits_reads_as_a_fresh_body(protocol):
         assert len(set(map(id, body["messages"]))) == len(messages)
 
 
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_growing_body_is_scanned_only_from_where_it_differs(monkeypatch, indent):
+    bodies = RecentBodies()
+    scanned = []
+    split = resent._split
+    monkeypatch.setattr(resent, "_split", lambda data: scanned.append(len(data)) or split(data))
+    for count in range(30, 40, 2):
+        messages = history(count)
+        messages[-1]["cache_control"] = {}
+        data = json.dumps({"messages": messages, "n": count}, indent=indent).encode()
+        assert bodies.load(data, PATH) == load_json(data)
+    assert len(scanned) == 5
+    assert max(scanned[1:]) < scanned[0] / 5
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b'{"examples": %b, "messages": %b', b', {"role": "user"}]}'),
+        (b'{"messages": %b, "input": %b', b", 1]}"),
+        (b'{"other": %b, "messages": %b', b'], "messages": [1, 2]}'),
+        (b'{"messages": %b, "messages": %b', b", 1]}"),
+    ],
+)
+def test_a_body_that_holds_its_messages_twice_is_read_rightly(before, after):
+    bodies = RecentBodies()
+    messages = json.dumps(history(11)).encode()
+    start = before % (messages, messages[:-1])
+    for data in (start + b"]}", start + after, start + after):
+        assert bodies.load(data, PATH) == load_json(data)
+
+
 def test_only_what_is_new_is_read():
     bodies = RecentBodies()
     first = anthropic.parse(PATH, bodies.load(encoded(history(11)), PATH), {})

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from dsh_core.engine.entries import Entry, entry_of
 from dsh_core.model.messages import PROMPT_ROLES, Message
+from dsh_core.model.meter import shared_prefix
 
 _TRIED_ENDS = 8
 _MARKER_CHARS = 200
@@ -64,6 +65,10 @@ def diff(
     """
     old = [entry if type(entry) is Entry else entry_of(entry) for entry in known]
     new = [entry if type(entry) is Entry else entry_of(entry) for entry in sent]
+    return diff_entries(old, new, summary)
+
+
+def diff_entries(old: _Entries, new: _Entries, summary: int | None = None) -> list[Change]:
     old_prompt = range(_prompt_length(old))
     new_prompt = range(_prompt_length(new))
     changes: list[Change] = []
@@ -80,11 +85,7 @@ class _Comparison:
         self._old = old
         self._new = new
         self._first = old_start
-        shared = 0
-        for before, after in zip(old[old_start:], new[new_start:], strict=False):
-            if before.key != after.key:
-                break
-            shared += 1
+        shared = shared_prefix(_keys(old[old_start:]), _keys(new[new_start:]))
         self._old_start = old_start + shared
         self._new_start = new_start + shared
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from dsh_core.engine import pasting
-from dsh_core.engine.changes import Change, Edit, diff
+from dsh_core.engine.changes import Change, Edit, diff, diff_entries
 from dsh_core.engine.entries import Entry, entry_of
 from dsh_core.engine.layout import Layout
 from dsh_core.engine.mirroring import ChangeWriter
@@ -121,11 +121,11 @@ class Run:
         """
         sent = [entry if type(entry) is Entry else entry_of(entry) for entry in history]
         layout = self._layout()
-        changes = diff(layout.entries, sent, summary)
+        changes = diff_entries(layout.entries, sent, summary)
         if may_fork and any(isinstance(change, Edit) and change.rewinds for change in changes):
             self._use(self.branch(sent).session)
             layout = self._layout()
-            changes = diff(layout.entries, sent)
+            changes = diff_entries(layout.entries, sent)
         writer = ChangeWriter(self.conversation, layout, sent, quiet)
         for change in changes:
             writer.write(change)
@@ -178,6 +178,11 @@ class Run:
         note_turn_end(fork, key)
         return Run(self.host, fork)
 
+    def refresh(self, route: Route) -> None:
+        """Read the settings for the next `step` now, so that `sync` goes by them too."""
+        self.session.refresh(route)
+        self._refreshed_for = route
+
     def step(self, route: Route, tools: Sequence[ToolSchema] = (), **options: Any) -> Step:
         """Begin a step: add the plugins' tools and messages, and let them edit the request.
 
@@ -187,7 +192,9 @@ class Run:
         response = self._response
         underway = (response.retrying or asked.options.resumes) and self.history.in_step
         response.retrying = False
-        self.session.refresh(route)
+        if self._refreshed_for != route:
+            self.session.refresh(route)
+        self._refreshed_for = None
         response.planner.prepare(asked)
         self._raise_if_stopped()
         if asked.options.purpose == "step" and not underway:
@@ -226,6 +233,7 @@ class Run:
     def _use(self, session: Session) -> None:
         self.session = session
         self.conversation = Conversation(session)
+        self._refreshed_for: Route | None = None
         self._begin_response(None)
 
     def _begin_response(self, sent: Sequence[Entry] | None) -> None:

@@ -185,7 +185,7 @@ class Visit:
         self._found = found
         self.run = Run(self._index.host, session)
         self._stop_listening = session.listen(self.activities.append)
-        session.refresh(self._route)
+        self.run.refresh(self._route)
 
     def _sync(self, entries: Sequence[Entry] | None) -> None:
         found = self._found

@@ -1,6 +1,6 @@
 """Joins the parts of a history into messages, with injected text where the provider allows it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -11,6 +11,7 @@ from dsh_core.frontends.gateway.protocols.resent import earlier_work
 from dsh_core.model.jsonio import Json
 
 BLOCK_ROLES = ("user", "tool")
+_HOSTED_CALL = "_tool_use"
 _PLACES = {"tool": 0, "user": 1, "system": 2}
 
 
@@ -25,15 +26,22 @@ class Part(Struct, frozen=True, gc=False):
 
 def as_messages(parts: Sequence[Part], history: Any) -> list[Json]:
     """`history` is the client's, as its body has it."""
-    if any(earlier_work(history, "injected").each(_is_injected_text, parts)):
+    place: Callable[[Sequence[Part]], Iterable[Part]] = _in_legal_places
+    # Only the provider's own tools can make text move past a reply.
+    if any(earlier_work(history, "hosted").each(_calls_hosted_tool, parts)):
         parts = list(_in_legal_places(parts))
+        place = iter
     return earlier_work(history, "joined").by_parts(
-        [parts], lambda at: parts[at].role == "assistant", lambda span: _joined(parts[span])
+        [parts],
+        lambda at: parts[at].role == "assistant",
+        lambda span: _joined(place(parts[span])),
+        place,
     )
 
 
-def _is_injected_text(part: Part) -> bool:
-    return part.role == "user" and not part.parent
+def _calls_hosted_tool(part: Part) -> bool:
+    blocks = content_blocks(part.raw.get("content") or []) if part.role == "assistant" else ()
+    return any(block["type"].endswith(_HOSTED_CALL) for block in blocks)
 
 
 def _in_legal_places(parts: Sequence[Part]) -> Iterator[Part]:
@@ -47,9 +55,11 @@ def _in_legal_places(parts: Sequence[Part]) -> Iterator[Part]:
     for are_replies, group in groupby(parts, lambda part: part.role == "assistant"):
         run = list(group)
         if are_replies:
-            for block in (block for part in run for block in content_blocks(part.raw["content"])):
+            for block in (
+                block for part in run for block in content_blocks(part.raw.get("content") or [])
+            ):
                 running.discard(block.get("tool_use_id"))
-                if block["type"].endswith("_tool_use"):
+                if block["type"].endswith(_HOSTED_CALL):
                     running.add(block.get("id"))
             yield from run
             continue
