@@ -17,8 +17,8 @@ With transcripts as arguments (`python benchmarks/bench_gateway.py RUN.json`), i
   the recorded reply, a delta for each block. Its CPU, once it listens, is set against `json.loads`
   and `json.dumps` of the same bodies. Only the chat form has thinking, for want of signatures.
 - The home after that run, once the gateway has ended, against the size of the last request.
-- First sight: the CPU for the run's whole history, as a new conversation in the same gateway, and
-  for that request once more. The history is repeated or cut to make about 1 MB.
+- First sight: the CPU for the run's whole history as a new conversation, the median of five. The
+  history is repeated or cut to make about 1 MB.
 """
 
 import http.client
@@ -266,12 +266,19 @@ def real_run(path: str, protocol: str) -> None:
             f"{ours / plain:.1f}x loads and dumps (target: 1.5x); "
             f"the home is {stored / len(body):.2f}x the last request (target: 1x)"
         )
+    body = request_body(protocol, about_a_megabyte(history, list(steps)), tools)
+    print(f"{name}: first sight of 1 MB {first_sight(protocol, body):.0f} ms (target: 50)")
+
+
+def first_sight(protocol: str, body: bytes) -> float:
+    """In a new home, where the history's call ids lead to no session."""
+    with (
+        tempfile.TemporaryDirectory() as home,
+        ScriptedProvider() as provider,
+        serving(provider, home) as gateway,
+    ):
         provider.script = lambda _: "Done."
-        body = request_body(protocol, about_a_megabyte(history, list(steps)), tools)
-        with serving(provider, home) as gateway:
-            costs = [[gateway.post(protocol, body, key) for _ in range(3)] for key in "abcd"]
-        first, _, again = (median(column) * 1e3 for column in zip(*costs, strict=True))
-        print(f"{name}: first sight of 1 MB {first:.0f} ms (target: 50), again {again:.0f} ms")
+        return median(gateway.post(protocol, body, key) for key in "abcde") * 1e3
 
 
 def main() -> None:

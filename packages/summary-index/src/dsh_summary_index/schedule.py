@@ -73,13 +73,16 @@ def scan_ahead(ctx: IndexContext) -> None:
         return
     history = ctx.session
     new = history.events[backlog.seen :]
-    if not backlog.seen:
+    is_first_step = not backlog.seen
+    if is_first_step:
         new = [history.original(e) for e in map(history.event, history.surface) if e]
     backlog.seen = len(history.events)
     for event in new:
         if event.message and not event.replaces:
             backlog.events.append((event, size := event.message.size))
             backlog.chars += size
+    if is_first_step:
+        return  # It has enough to do, and for some clients each request is a session of its own.
     stop = backlog.scanned + _PER_STEP
     while backlog.chars > _LONG_SESSION and backlog.events and backlog.scanned < stop:
         from dsh_summary_index.scanner import Scanner

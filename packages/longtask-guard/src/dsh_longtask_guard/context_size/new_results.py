@@ -33,7 +33,7 @@ def follow_and_trim(ctx: GuardContext, cache: RequestCache, messages: Sequence[M
                 _trim(ctx, cache, row)
             except OSError as error:
                 note_unwritable(ctx, error)
-        cache.append(message)
+        cache.append(row)
 
 
 def _may_trim(ctx: GuardContext, row: Row) -> bool:
@@ -45,7 +45,7 @@ def _may_trim(ctx: GuardContext, row: Row) -> bool:
 
 def _trim(ctx: GuardContext, cache: RequestCache, row: Row) -> None:
     message = row.message
-    for part in cache.parts_in(row):
+    for part in row.parts:
         if cache.stubs.find(message, part):
             continue
         trimmed = trim(part, cache.lines, "0" * ID_CHARS)

@@ -66,20 +66,20 @@ class RequestCache:
         start = shared_prefix(self.messages, list(messages))
         self._cut(start)
         for message in messages[start:]:
-            self.append(message)
+            self.append(self.new_row(message))
 
     def refresh(self, start: int) -> None:
         """Call it after a new record for the message at `start`, or for a later one."""
-        messages = self.messages[start:]
+        rows = self.rows[start:]
         self._cut(start)
-        for message in messages:
-            self.append(message)
+        for row in rows:
+            self.append(Row(row.message, row.message, row.step, row.calls, row.files, row.parts))
 
-    def append(self, message: Message) -> None:
+    def append(self, row: Row) -> None:
+        """Make the recorded edits in a new row, and add it."""
         position = len(self.rows)
-        row = self.new_row(message)
-        parts = self.parts_in(row)
-        texts = self._edited_texts(row, parts)
+        message = row.message
+        texts = self._edited_texts(row)
         for key, size in images_in(message).items():
             if self.stubs.is_left_out(message, key):
                 texts[key] = IMAGE_NOTE
@@ -88,7 +88,7 @@ class RequestCache:
         row.shown = with_parts(message, texts)
         if self.stubs.is_left_out(message, THINKING):
             row.shown = without_thinking(row.shown)
-        for part in parts:
+        for part in row.parts:
             shown_text = texts.get(part.key, part.text)
             self.lines.add(position, partial(as_target, part, shown_text, position))
         if message.role == "assistant":
@@ -111,9 +111,10 @@ class RequestCache:
             row.files = frozenset().union(*(facts.files for facts in row.calls.values()))
         elif row.answers:
             row.files = row.answers.files
+        row.parts = self._parts_in(row)
         return row
 
-    def parts_in(self, row: Row) -> list[Part]:
+    def _parts_in(self, row: Row) -> list[Part]:
         """What the user and the system prompt say is never edited, so it has no parts."""
         message = row.message
         if message.role not in ("assistant", "tool") or not message.id:
@@ -121,10 +122,10 @@ class RequestCache:
         answers = (row.answers or UNKNOWN_CALL) if message.role == "tool" else None
         return parts_of(message, answers, self.stubs.of_whole_text(message), self._calls)
 
-    def _edited_texts(self, row: Row, parts: Sequence[Part]) -> dict[str, str]:
+    def _edited_texts(self, row: Row) -> dict[str, str]:
         """By key, what is shown for each part that has a record. Notes in `row` what may move."""
         texts = {}
-        for part in parts:
+        for part in row.parts:
             stub = self.stubs.find(row.message, part)
             if stub and stub["form"] == "trimmed":
                 trimmed = trim(part, self.lines, stub["id"])

@@ -55,6 +55,7 @@ class Row:
     """By id, the calls of the newest of those replies."""
     files: frozenset[str] = frozenset()
     """The files that a reply's calls name, or that the call of a result does."""
+    parts: list[Part] = field(default_factory=list)
     movable: list[Movable] = field(default_factory=list)
     images: dict[str, int] = field(default_factory=dict)
     """By key, the bytes of each image that is still shown."""

@@ -10,7 +10,7 @@ import hashlib
 import hmac
 import re
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
@@ -47,7 +47,7 @@ class Evidence:
     def __init__(self, request: ClientRequest, query: str, salt: bytes) -> None:
         self._salt = salt
         self._entries = request.entries
-        self._tokens: dict[int, list[str]] = {}
+        self._tokens_at = cache(lambda at: tokens_of(request.entries[at].message))
         self.replies = [at for at, entry in enumerate(self._entries) if entry.role == "assistant"]
         """The position of each reply in the history."""
         self.account = self._keyed("account", query, [request.headers.get(h) for h in KEY_HEADERS])
@@ -121,11 +121,6 @@ class Evidence:
                 Clue(self._keyed("after", tokens[0], first.call_id or first.key, key), "token")
             )
         return [*clues, Clue(chained(self._owner, exchange), "last-exchange")]
-
-    def _tokens_at(self, at: int) -> list[str]:
-        if at not in self._tokens:
-            self._tokens[at] = tokens_of(self._entries[at].message)
-        return self._tokens[at]
 
     def _keyed(self, *parts: object) -> bytes:
         return hmac.digest(self._salt, canonical(parts), "sha256")

@@ -96,6 +96,8 @@ def _call(raw: Json) -> tuple[Any, Any, Any]:
 def _read(raw: Json) -> Message:
     """Without cache markers, which clients move with every request."""
     message = message_from_openai(raw)
+    if not message.extra and not any(block.extra for block in message.content):
+        return message
     blocks = (
         replace(block, extra=block.extra and other_fields(block.extra, CACHE_MARKER))
         for block in message.content
