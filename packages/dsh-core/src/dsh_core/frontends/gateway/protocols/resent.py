@@ -20,8 +20,7 @@ from dsh_core.model.incremental import Incremental
 from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.meter import shared_prefix
 
-_SMALLEST_BYTES = 32_000
-"""A smaller body is read in no time."""
+_KEPT_BODIES = 32
 _KEPT_BYTES = 8 << 20
 """Of all kept bodies together. The newest is kept whatever its size."""
 _HISTORY_FIELDS = ("messages", "input")
@@ -75,10 +74,9 @@ class RecentBodies:
 
     def load(self, data: bytes, path: str) -> Any:
         """As `load_json`. `path` keeps apart the protocols, which read a message differently."""
-        if len(data) >= _SMALLEST_BYTES:
-            with suppress(ValueError, RecursionError):
-                body = self._going_on(data, path) or self._whole(data, path)
-                return {name: _value(value) for name, value in body.items()}
+        with suppress(ValueError, RecursionError):
+            body = self._going_on(data, path) or self._whole(data, path)
+            return {name: _value(value) for name, value in body.items()}
         return load_json(data)
 
     def _going_on(self, data: bytes, path: str) -> Json | None:
@@ -113,8 +111,8 @@ class RecentBodies:
     def _keep(self, key: _Key, history: _History) -> _History:
         with self._lock:
             self._histories.pop(key, None)
-            total = sum(len(other.data) for other in self._histories.values())
-            while self._histories and total + len(history.data) > _KEPT_BYTES:
+            total = len(history.data) + sum(len(other.data) for other in self._histories.values())
+            while self._histories and (total > _KEPT_BYTES or len(self._histories) >= _KEPT_BODIES):
                 _, oldest = self._histories.popitem(last=False)
                 total -= len(oldest.data)
                 oldest.kept.clear()  # It refers back to the history, which could then not be freed.
@@ -123,7 +121,7 @@ class RecentBodies:
 
 
 def kept(messages: Any, name: str, make: Callable[[], _T]) -> _T:
-    """An object that lasts from one request of a conversation to the next, where that pays.
+    """An object that lasts from one request of a conversation to the next.
 
     `messages` is the history as the body has it. Other conversations may share the object.
     """
