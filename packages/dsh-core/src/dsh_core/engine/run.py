@@ -42,6 +42,7 @@ class Run:
 
     def __init__(self, host: Host, session: Session | None = None) -> None:
         self.host = host
+        self._refreshed_for: Route | None = None
         self._use(session or host.session())
 
     @property
@@ -233,7 +234,7 @@ class Run:
     def _use(self, session: Session) -> None:
         self.session = session
         self.conversation = Conversation(session)
-        self._refreshed_for: Route | None = None
+        self._refreshed_for = None
         self._begin_response(None)
 
     def _begin_response(self, sent: Sequence[Entry] | None) -> None:
