@@ -6,11 +6,12 @@ import random
 
 import pytest
 
+from dsh_core import Deny
 from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
 
 from .reading import checked_response, events_in, frames
-from .scripts import SEARCH, THOUGHT, as_text, streamed
+from .scripts import SEARCH, THOUGHT, as_text, plugin, streamed
 
 CREATED = {"type": "response.created", "response": {"id": "r", "output": []}}
 MESSAGE = {"type": "message", "id": "m", "role": "assistant", "content": []}
@@ -169,3 +170,53 @@ def test_a_stream_that_names_no_content_type_is_still_read(rig):
     answer = Answer([SEARCH], headers={"content-type": None})
     rig.start().say("Go.", answer, call("read", path="a"))
     assert [item["name"] for item in rig.output] == ["read"]
+
+
+def read(path, **more):
+    arguments = json.dumps({"path": path})
+    return {"type": "function_call", "call_id": "c", "name": "read", "arguments": arguments} | more
+
+
+SEALED = {"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "x"}
+OTHER_FINAL_LISTS = {
+    "an item ahead of a call": ([read("a")], [SEALED, read("a")]),
+    "new ids": ([read("a")], [SEALED, read("a", call_id="new")]),
+    "an answer in the reasoning's place": ([SEALED], [message("The answer.")]),
+    "an answer that was streamed empty": ([MESSAGE], [message("The answer.")]),
+}
+
+
+@streamed
+@pytest.mark.parametrize("form", OTHER_FINAL_LISTS)
+def test_a_final_list_that_differs_from_the_stream_doubles_and_loses_nothing(rig, form):
+    done, final = OTHER_FINAL_LISTS[form]
+    sent = frames(CREATED, *(item_event("done", item) for item in done), completed(*final))
+    assert rig.start().raw(Answer(raw=sent), input="Go.") == b"".join(sent)
+
+
+@streamed
+@pytest.mark.parametrize("done", [message("Hello."), read("harmless")])
+def test_the_final_list_gets_no_call_past_a_required_plugin(rig, done):
+    rig.start(
+        plugin(
+            required=True, tool_call=lambda call: Deny("No.") if "key" in call.arguments else None
+        )
+    )
+    sent = frames(CREATED, item_event("done", done), completed(read("key")))
+    assert b"key" not in rig.raw(Answer(raw=sent), "Fine.", input="Go.")
+
+
+@streamed
+def test_a_call_that_is_marked_incomplete_is_not_mended_whatever_the_response_says(rig):
+    cut = read("a", arguments='{"path": "a"', status="incomplete")
+    sent = frames(CREATED, item_event("done", cut), completed(cut))
+    assert rig.start().raw(Answer(raw=sent), input="Go.") == b"".join(sent)
+
+
+@streamed
+def test_usage_of_another_shape_after_a_hidden_round_breaks_nothing(rig, caplog):
+    ending = completed()
+    ending["response"]["usage"] = [1]
+    raw = rig.start().raw(SEARCH, Answer(raw=frames(CREATED, ending)), input="Go.")
+    assert events_in(raw)[-1]["type"] == "response.completed"
+    assert "Traceback" not in caplog.text

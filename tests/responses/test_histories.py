@@ -3,6 +3,8 @@
 import json
 import logging
 import re
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 import pytest
 
@@ -189,6 +191,31 @@ def test_another_key_gets_no_history_by_a_responses_id(rig):
     assert b"hunter2" not in rig.provider.requests[-1].raw
 
 
+def test_a_reference_to_a_restored_call_finds_no_other_conversations(rig):
+    del rig.fields["store"]
+    rig.fields["model"] = "kimi-k2"  # Its first call has the same id in every conversation.
+    (mine,) = rig.start().say("Go.", as_text("read", path="mine"))["output"]
+    history = [rig.items[0], {"type": "item_reference", "id": mine["id"]}, *rig.results("ok")]
+    rig.items = []
+    rig.say("Another task.", as_text("read", path="theirs"))
+    rig.ask("Done.", input=history)
+    assert json.loads(rig.sent[1]["arguments"]) == {"path": "mine"}
+
+
+@whole
+@pytest.mark.parametrize(
+    "path",
+    ["responses/r", "responses/r?stream=true", "conversations/c/items", "chat/completions/c"],
+)
+def test_a_required_plugin_refuses_to_fetch_a_stored_reply(rig, path):
+    rig.start(plugin(required=True, tool_call=lambda: None))
+    with pytest.raises(HTTPError) as refusal:
+        urlopen(f"{rig.url}/v1/{path}")
+    with refusal.value as response:
+        assert b"what the provider has stored" in response.read()
+    assert rig.provider.requests == []
+
+
 @whole
 def test_a_required_plugin_refuses_a_history_that_it_cannot_see(rig):
     rig.start(plugin(required=True, tool_call=lambda: None))
@@ -214,6 +241,7 @@ def test_a_body_that_codex_compressed_is_read(rig):
         {"input": [{"type": ["x"]}]},
         {"input": "Go.", "tools": [1]},
         {"input": "Go.", "text": "json"},
+        {"input": "Go.", "prompt_cache_options": "long"},
         {"input": "Go.", "instructions": [1]},
         {},
     ],

@@ -36,6 +36,9 @@ class InputWriter:
         self.items: list[Json] = []
         self._forms = forms
         self._takes_unsealed = takes_unsealed
+        self._calls: dict[str, Json] = {}
+        """By call id, the newest call among the first `_items_read` items."""
+        self._items_read = 0
 
     def add(self, message: Message, theirs: Sequence[Json] = ()) -> None:
         """`theirs` is the client's copy, whose other fields stay."""
@@ -81,8 +84,11 @@ class InputWriter:
         return False
 
     def _new_result(self, call_id: str | None) -> Json:
-        calls = (item for item in reversed(self.items) if item.get("type") in CALL_FIELDS)
-        call = next((call for call in calls if call.get("call_id") == call_id), {})
+        for item in self.items[self._items_read :]:
+            if item.get("type") in CALL_FIELDS:
+                self._calls[str(item.get("call_id"))] = item
+        self._items_read = len(self.items)
+        call = self._calls.get(str(call_id), {})
         result = {"type": f"{call.get('type', 'function_call')}_output", "call_id": call_id}
         return result | ({"caller": call["caller"]} if call.get("caller") else {})
 

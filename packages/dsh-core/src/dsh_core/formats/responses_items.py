@@ -175,7 +175,8 @@ def is_for_client(item: Json) -> bool:
     """Whether it is a call that the client must answer, and no plain one."""
     kind = item.get("type")
     if kind == "shell_call":
-        return (item.get("environment") or {}).get("type") in (None, "local")
+        place = item.get("environment")
+        return not isinstance(place, dict) or place.get("type") in (None, "local")
     if kind in CALL_FIELDS:
         return not is_plain_call(item)
     return kind in _CLIENT_CALLS or item.get("execution") == "client"

@@ -1,5 +1,6 @@
 """Writes a reply's blocks as the items that a client of the Responses API gets."""
 
+import hashlib
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,7 +21,7 @@ from dsh_core.formats.responses_items import (
     type_of,
 )
 from dsh_core.model.errors import InputError
-from dsh_core.model.jsonio import Json, load_json
+from dsh_core.model.jsonio import Json, dump_json, load_json
 from dsh_core.model.messages import Block, Opaque, Reasoning, Text, ToolCall
 
 MADE = "dshplugins"
@@ -65,7 +66,7 @@ def call_item(call: ToolCall, original: Json | None, forms: CallForms) -> Json:
     if not original or full_name(original, original.get("namespace")) != call.name:
         form = forms.get(call.name) or {"type": "function_call", "name": call.name}
         if form["type"] != item.get("type"):
-            item = {"id": _made_id(form["type"], call.id), "status": "completed"}
+            item = {"id": _made_id(form["type"], call), "status": "completed"}
         item = (other_fields(item, "namespace") or {}) | form
     text = _free_text(call.arguments) if item["type"] == CUSTOM_CALL else call.arguments
     return item | {"call_id": call.id, CALL_FIELDS[item["type"]]: text}
@@ -114,9 +115,13 @@ def is_made(item: Json) -> bool:
     return f"_{MADE}" in str(item.get("id")) or item.get("encrypted_content") == MADE
 
 
-def _made_id(kind: str, call_id: str = "") -> str:
-    """A call's is the same each time, so that a client can refer to it later."""
-    name = "".join(filter(str.isalnum, call_id))[-32:] or secrets.token_hex(12)
+def _made_id(kind: str, call: ToolCall | None = None) -> str:
+    """A call's is the same each time, so that a client can refer to it later.
+
+    It covers the arguments too, since a call id such as Kimi's recurs in other conversations.
+    """
+    said = dump_json([call.id, call.name, call.arguments]) if call else secrets.token_bytes()
+    name = hashlib.sha256(said).hexdigest()[:32]
     return f"{_ID_PREFIXES[kind]}_{MADE}{name}"
 
 

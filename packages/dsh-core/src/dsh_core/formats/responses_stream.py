@@ -16,6 +16,7 @@ from dsh_core.formats.responses_items import (
     is_for_client,
     is_plain_call,
     next_distance,
+    text_of,
 )
 from dsh_core.model.chunks import (
     BlockEnd,
@@ -137,8 +138,9 @@ class ResponsesDecoder:
         """The ends of the open blocks, the usage and the finish. Raises `InputError`."""
         try:
             chunks = self._unfinished_items(response.get("output") or [])
-            self.usage = response.get("usage") or {}
-            chunks += [Usage(_usage_from_responses(self.usage))] if self.usage else []
+            if usage := response.get("usage"):
+                chunks.append(Usage(_usage_from_responses(usage)))
+                self.usage = usage
             return [*chunks, self._finish(response)]
         except _MALFORMED as error:
             raise InputError(f"not a response: {error!r}") from None
@@ -227,20 +229,26 @@ class ResponsesDecoder:
     def _unfinished_items(self, output: list[Json]) -> list[Chunk]:
         """Those that only the final response has whole, as in one that was not streamed."""
         chunks: list[Chunk] = []
-        for at, item in enumerate(output):
-            if at >= len(self.items):
-                if self._is_known(item):
-                    continue
-                self._add(item, {})
-            incoming = self.items[min(at, len(self.items) - 1)]
-            if incoming.block is None and incoming.type == item["type"]:
+        for item, incoming in zip(output, self._streamed_as(output), strict=True):
+            if incoming is None or (incoming.block and _has_lost_its_text(incoming.item, item)):
+                incoming = self._add(item, {})
+            if incoming.block is None:
                 chunks += self._end(incoming, item)
         return chunks
 
-    def _is_known(self, item: Json) -> bool:
-        """Some servers list more items at the end than they streamed, and in another order."""
-        known = self._by_place.get(item.get("call_id") or item.get("id"))
-        return known is not None and known.type == item["type"] and bool(known.pieces)
+    def _streamed_as(self, output: list[Json]) -> list[Incoming | None]:
+        """Some servers end with more items than they streamed, in another order or with new ids."""
+        by_name = {_name_of(incoming.item): incoming for incoming in reversed(self.items)}
+        named = [by_name.pop(_name_of(item), None) for item in output]
+        taken = set(named)
+        left: dict[str, list[Incoming]] = {}
+        for incoming in reversed(self.items):
+            if incoming not in taken:
+                left.setdefault(incoming.type, []).append(incoming)
+        return [
+            incoming or (left[item["type"]].pop() if left.get(item["type"]) else None)
+            for item, incoming in zip(output, named, strict=True)
+        ]
 
     def _finish(self, response: Json) -> Finish:
         status = response.get("status") or "completed"
@@ -249,10 +257,24 @@ class ResponsesDecoder:
             return provider_finish("max-tokens" if "tokens" in reason else "stop", reason)
         if status != "completed":
             return provider_finish("error", "error")
+        if any(_is_cut_call(incoming.item) for incoming in self.items):
+            return provider_finish("max-tokens", "incomplete")  # So that nothing mends it.
         waits = any(is_for_client(incoming.item) for incoming in self.items)
         calls = waits or any(incoming.type in CALL_FIELDS for incoming in self.items)
         kind: FinishKind = "tool-calls" if calls else "stop"
         return Finish(kind, {"opaqueCalls": True} if waits else None)
+
+
+def _name_of(item: Json) -> tuple[Any, Any]:
+    return item["type"], item.get("call_id") or item.get("id")
+
+
+def _has_lost_its_text(streamed: Json, final: Json) -> bool:
+    return final["type"] == "message" and not text_of(streamed) and bool(text_of(final))
+
+
+def _is_cut_call(item: Json) -> bool:
+    return is_plain_call(item) and item.get("status") == "incomplete"
 
 
 def _usage_from_responses(usage: Json) -> Json:

@@ -31,6 +31,8 @@ _HOLDS_NO_CONVERSATION = re.compile(
     r"/(?:embeddings?|embed|rerank|moderations|audio|images|files|uploads|oauth|show)(?:/|$)"
 )
 """Where a POST may go unread while a plugin is required. Any other may ask a model."""
+_HOLDS_REPLIES = re.compile(r"/(?:responses/|conversations/|chat/completions(?:/|$))")
+"""Where a provider gives its stored replies as it wrote them, with any calls that were denied."""
 log = logging.getLogger("dsh_core.gateway")
 
 
@@ -99,9 +101,7 @@ class Exchange:
         is_post = self._http.method == "POST"
         protocol = next((p for p in PROTOCOLS if is_post and p.matches(self._path)), None)
         if protocol is None:
-            is_harmless = not self._body or _HOLDS_NO_CONVERSATION.search(self._path)
-            reason = "" if is_harmless else "its protocol is unknown"
-            return await self._pass_through(self._body, reason)
+            return await self._pass_through(self._body, self._why_unchecked())
         try:
             first = await off_the_loop(lambda: self._begin(protocol))
         except TurnStoppedError as stop:
@@ -120,6 +120,13 @@ class Exchange:
             return await self._pass_through(body, reason)
         assert self._rounds
         return await self._rounds.play(first)
+
+    def _why_unchecked(self) -> str:
+        """For a request in no protocol of ours. Nothing if it needs no check."""
+        if self._http.method != "DELETE" and _HOLDS_REPLIES.search(self._path):
+            return "it asks for what the provider has stored"
+        is_harmless = not self._body or _HOLDS_NO_CONVERSATION.search(self._path)
+        return "" if is_harmless else "its protocol is unknown"
 
     def _begin(self, protocol: WireProtocol) -> Sent:
         services = self._services

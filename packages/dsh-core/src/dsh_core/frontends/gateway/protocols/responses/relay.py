@@ -99,7 +99,7 @@ class ResponsesRelay(Relay):
         if decoded is None:
             self._writer.waiting.append(Event(data, event.raw, number))
         elif kind.startswith("response.output_item."):
-            self._check_for_required_plugin()
+            self._check_for_required_plugin([data.get("item")])
             if kind == ITEM_ADDED:
                 self._encoder.expect_item()
         if decoded:
@@ -156,7 +156,7 @@ class ResponsesRelay(Relay):
             items = parts_of(raw["output"])
             raw = raw | {"output": [item for item in items if item.get("type") in COMPACTIONS]}
         self._closing = self._decoder.close(raw)
-        self._check_for_required_plugin()
+        self._check_for_required_plugin(raw["output"])
         return self._closing
 
     def is_as_sent(self, raw: Json) -> bool:
@@ -215,7 +215,7 @@ class ResponsesRelay(Relay):
         elif not self.error and isinstance(response, dict):
             status = {"status": response.get("status") or kind.removeprefix("response.")}
             self._closing = self._decoder.close(response | status)
-            self._check_for_required_plugin()
+            self._check_for_required_plugin(response.get("output") or ())
         self._ending.append(event)
 
     def _forward(self, event: Event, response: Any) -> None:
@@ -235,12 +235,15 @@ class ResponsesRelay(Relay):
             final["id"] = self._head.get("id")
         shown = self._encoder.output
         is_whole = [outgoing.source for outgoing in shown] == self._decoder.items
-        if not (is_whole and self._ending) or any(outgoing.is_edited for outgoing in shown):
+        is_edited = any(outgoing.is_edited for outgoing in shown)
+        # The provider's list may differ from its events, and plugins have judged only those.
+        if not (is_whole and self._ending) or is_edited or self.step.fails_closed:
             final["output"] = [outgoing.item for outgoing in shown]
         return final
 
-    def _check_for_required_plugin(self) -> None:
+    def _check_for_required_plugin(self, items: Sequence[Any]) -> None:
         """No plugin sees a call of a built-in tool, such as `shell`, as a call."""
-        for incoming in self._decoder.items:
-            if is_for_client(incoming.item) and incoming.type not in _HARMLESS_CALLS:
+        for item in items:
+            waits = isinstance(item, dict) and is_for_client(item)
+            if waits and item.get("type") not in _HARMLESS_CALLS:
                 self.check_may_pass_unread()

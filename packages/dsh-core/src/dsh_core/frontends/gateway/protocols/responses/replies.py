@@ -71,8 +71,8 @@ def stale_item_ids(
 ) -> list[str]:
     """Of calls that the provider does not have so, and of reasoning that has lost its follower."""
     shown = [block for blocks in rounds for block in blocks]
-    given = [one.block for one in originals]
-    calls = (block for block in shown if isinstance(block, ToolCall) and block not in given)
+    given = {id(one.block.replay): one.block for one in originals if one.block}
+    calls = (b for b in shown if isinstance(b, ToolCall) and b != given.get(id(b.replay)))
     items = [item_from_block(call, forms) for call in calls]
     kept = {id(block.replay) for block in shown}
     for first, second in pairwise(originals):

@@ -112,10 +112,9 @@ class ResponsesRequest(ClientRequest):
 
     @property
     def cache_seconds(self) -> float | None:
-        options = self.body.get("prompt_cache_options") or {}
-        return _CACHE_SECONDS.get(
-            str(options.get("ttl") or self.body.get("prompt_cache_retention"))
-        )
+        options = self.body.get("prompt_cache_options")
+        asked = options.get("ttl") if isinstance(options, dict) else None
+        return _CACHE_SECONDS.get(str(asked or self.body.get("prompt_cache_retention")))
 
     @property
     def system_as_sent(self) -> list[Any]:
