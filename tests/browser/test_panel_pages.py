@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -16,11 +17,13 @@ from playwright.sync_api import expect
 from dsh_core import Message, Route, ToolSchema
 from dsh_core.engine import Run
 from dsh_core.runtime.host import Host
+from dsh_core.storage.home import plugins_home
 from dsh_core.testing.provider import Answer, ScriptedProvider
 from dsh_core.testing.streams import reply_chunks
 
 COMMAND = [sys.executable, "-m", "dsh_core"]
 LOG = Path(__file__).parents[2] / "packages/dsh-core/tests/replay/logs/dsh-0.2.1rc2.jsonl"
+FIRST_STORE = Path(__file__).parents[1] / "stores/0.1.0.sqlite3"
 THOUGHT = "<think>Weighing it.</think>Done."
 PRICES = {"models": [{"inputPrice": 3, "outputPrice": 15, "cacheReadPrice": 0.3}]}
 MARCH_2025 = 1_741_953_600
@@ -356,6 +359,87 @@ def test_a_restart_shows_a_banner_and_then_the_page_and_its_bookmark_work(page, 
         expect(page.locator(".figures")).to_contain_text("in 2 steps")
         page.goto(url.partition("?")[0])
         expect(page.locator("p")).to_contain_text(["no valid token", "没有有效的令牌"])
+
+
+def test_a_page_of_the_gateway_outlives_its_restart(page, dsh_home):
+    with ScriptedProvider(["First answer.", "Second answer."]) as model:
+        command = ("serve", "--upstream", model.url, "--port")
+        with serving(*command, "0") as url:
+            post(url, "Before.")
+            page.goto(f"{url}#sessions")
+            expect(page.locator(".session-row")).to_have_count(1)
+        expect(page.get_by_role("alert")).to_contain_text("does not answer")
+        with serving(*command, str(urlsplit(url).port)):
+            post(url, "After.")
+            expect(page.locator(".session-row")).to_contain_text(["After.", "Before."])
+            expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_recording_saved_with_two_settings_is_one_row_and_counts_once(page, url, host, tmp_path):
+    host.settings.save("global", "core", PRICES)
+    recording = transcript(tmp_path / "chat.json", "Say hello.", MARCH_2025)
+    save_replay(recording, "--set", "thinking-guard.letmeRewrite=true")
+    save_replay(recording)
+    page.goto(url)
+    expect(figure(page, "repairs")).to_have_text("1")
+    page.get_by_role("link", name="Sessions").click()
+    page.get_by_text("2 branches").click()
+    expect(page.locator(".session-row")).to_have_count(1)
+    expect(page.locator(".branch").last).to_contain_text("not in the totals")
+    listing = subprocess.check_output([*COMMAND, "sessions"], text=True).splitlines()
+    assert ["(-$" in line for line in listing] == [False, False, True]
+
+
+def test_markup_in_a_sessions_facts_in_a_search_and_in_the_address_is_text(page, url, host):
+    markup = "<img src=x onerror=alert(1)>&q=#"
+    host.session(markup, cwd=f"/{markup}").describe(agent=markup, name=markup)
+    converse(host, markup, markup)
+    page.goto(url)
+    page.get_by_role("link", name=markup).click()
+    page.get_by_role("searchbox").fill(markup)
+    page.reload()
+    expect(page.get_by_role("searchbox")).to_have_value(markup)
+    page.locator(".session-row").click()
+    expect(page.locator(".session-head code")).to_have_text(markup)
+    tab(page, "Search").click()
+    page.get_by_role("searchbox").fill(markup)
+    expect(page.locator(".hit mark")).to_have_text(markup.split())
+    assert page.locator("img").count() == 0
+
+
+def test_a_withdrawn_message_keeps_its_place_and_loses_its_text(page, url, host):
+    converse(host, "live", "My hunter2.")
+    page.goto(f"{url}#session=live")
+    expect(page.locator("h1")).to_have_text("My hunter2.")
+    run = Run(host, host.session("live"))
+    run.conversation.drop(list(run.history.surface), withdrawn=True)
+    converse(host, "live", "Go on.", reply="Yes.")
+    expect(page.locator("h1")).to_have_text("Go on.")
+    expect(page.locator(".message", has_text="withdrawn")).to_have_count(2)
+    expect(page.locator("main")).not_to_contain_text(re.compile("hunter2|Weighing"))
+
+
+def test_a_store_of_the_first_release_shows_with_its_old_lines(page, dsh_home):
+    home = plugins_home()
+    home.mkdir(parents=True, exist_ok=True)
+    shutil.copy(FIRST_STORE, home / "store.sqlite3")
+    with serving("panel", "--no-open", "--port", "0") as url, Host() as host:
+        page.goto(f"{url}#session=test&branch=test&tab=timeline&order=oldest")
+        lines = [
+            activity.text[:20] for activity in host.activities("test") if not activity.is_request
+        ]
+        expect(page.locator(".report .what")).to_contain_text(lines)
+        tab(page, "Search").click()
+        page.get_by_role("searchbox").fill("SHOP-7001")
+        page.locator(".hit", has_text="Result").click()
+        expect(page.locator("li[aria-current] pre")).to_contain_text("a quiet line")
+
+
+def test_a_compactions_verdict_has_one_name(page, url):
+    page.goto(f"{url}#session={save_replay('--example')['session']}&tab=compactions")
+    expect(page.locator(".compaction .kind")).to_have_text(re.compile("^Admitted"))
+    expect(page.locator(".compaction .toolbar")).not_to_contain_text("Repaired")
+    expect(page.locator(".reasons li").first).to_have_text(re.compile(r"^[A-Z]\w* .*\.$"))
 
 
 def test_restored_calls_are_counted_as_calls(page, url, host):

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from socket import AF_INET, AF_INET6
 
 import pytest
 
@@ -105,14 +106,19 @@ def test_an_earlier_launchs_token_works_only_for_this_user_and_can_be_revoked(ru
     assert asyncio.run(statuses(bookmark)) == [401, 200]
 
 
-@pytest.mark.skipif(not shutil.which("lsof"), reason="needs lsof")
-def test_without_linuxs_table_lsof_tells_whose_a_connection_is(tmp_path, monkeypatch):
-    monkeypatch.setattr(access, "_LINUX_SOCKETS", tmp_path / "none")
-    with (
-        socket.create_server(("127.0.0.1", 0)) as server,
-        socket.create_connection(server.getsockname()) as client,
-    ):
-        ends = client.getsockname(), server.getsockname()
+@pytest.mark.parametrize("by_lsof", [False, True])
+@pytest.mark.parametrize(("host", "family"), [("127.0.0.1", AF_INET), ("::1", AF_INET6)])
+def test_it_is_known_whose_a_connection_is(tmp_path, monkeypatch, by_lsof, host, family):
+    if by_lsof and not shutil.which("lsof"):
+        pytest.skip("needs lsof")
+    if by_lsof:
+        monkeypatch.setattr(access, "_LINUX_SOCKETS", tmp_path / "none")
+    try:
+        server = socket.create_server((host, 0), family=family)
+    except OSError:
+        pytest.skip(f"this machine has no {host}")
+    with server, socket.create_connection(server.getsockname()[:2]) as client:
+        ends = client.getsockname()[:2], server.getsockname()[:2]
         assert is_own_connection(*ends)
         monkeypatch.setattr(os, "getuid", lambda: os.geteuid() + 1)
         assert not is_own_connection(*ends)

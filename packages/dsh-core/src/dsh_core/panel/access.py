@@ -8,10 +8,10 @@ it counts only on a connection of our own user's, who could read the store anywa
 import hashlib
 import os
 import secrets
-import socket
+import struct
 import subprocess
-import sys
 from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
 
 from dsh_core.storage.database import as_key, create_private
@@ -67,16 +67,21 @@ def _lasting_half(path: Path) -> str:
 
 
 def _is_own_on_linux(client: Address, server: Address) -> bool:
-    ends = [
-        f"{int.from_bytes(socket.inet_aton(host), sys.byteorder):08X}:{port:04X}"
-        for host, port in (client, server)
-    ]
-    rows = map(str.split, _LINUX_SOCKETS.read_text().splitlines())
+    ends = [_as_linux_lists_it(client), _as_linux_lists_it(server)]
+    table = _LINUX_SOCKETS.with_name("tcp6") if ":" in client[0] else _LINUX_SOCKETS
+    rows = map(str.split, table.read_text().splitlines())
     # A socket that its program has closed has no inode, and may be listed as root's.
     return any(row[1:3] == ends and row[7] == str(os.getuid()) and row[9] != "0" for row in rows)
+
+
+def _as_linux_lists_it(address: Address) -> str:
+    host, port = address
+    words = struct.iter_unpack("=I", ip_address(host).packed)
+    return "".join(f"{word:08X}" for (word,) in words) + f":{port:04X}"
 
 
 def _is_own_by_lsof(client: Address, server: Address) -> bool:
     command = ["lsof", "-nP", "-Fn", "-a", "-u", str(os.getuid()), f"-iTCP:{client[1]}"]
     listed = subprocess.run(command, capture_output=True, text=True, timeout=5, check=False)
-    return "n{}:{}->{}:{}".format(*client, *server) in listed.stdout.splitlines()
+    form = "n[{}]:{}->[{}]:{}" if ":" in client[0] else "n{}:{}->{}:{}"
+    return form.format(*client, *server) in listed.stdout.splitlines()
