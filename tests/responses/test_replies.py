@@ -140,6 +140,14 @@ def test_a_hidden_round_is_one_response_and_comes_back_whole(rig):
     assert refusals(rig) == []
 
 
+@pytest.mark.parametrize("last", [[THOUGHT, "Port 7."], ["Port 7."]])
+def test_what_the_client_keeps_of_a_hidden_round_is_valid_without_the_gateway(rig, last):
+    rig.start().say("Go.", [THOUGHT, "Searching.", SEARCH], [THOUGHT, SEARCH], last)
+    rig.url = rig.provider.url
+    rig.say("More.", "Fine.")
+    assert refusals(rig) == []
+
+
 def test_a_conversation_goes_on_when_its_hidden_round_is_lost(rig, dsh_home):
     rig.start().say("Go.", [THOUGHT, SEARCH], [THOUGHT, "Port 7."])
     rig.stack.close()

@@ -22,6 +22,8 @@ _MODELS_OWN_BLOCKS = ("text", "reasoning", "tool-call")
 
 class ResponsesEncoder:
     def __init__(self, writer: EventWriter, forms: CallForms, shows_made_reasoning: bool) -> None:
+        self.holds_reasoning = False
+        """Sealed reasoning is refused without the next item, so it waits until one is shown."""
         self.decoder = ResponsesDecoder()
         self.output: list[Outgoing] = []
         """What the client has got, in order."""
@@ -36,6 +38,7 @@ class ResponsesEncoder:
         """Set until it is known whether this round's text joins the last round's answer."""
         self._undecided: list[Chunk] = []
         """The reasoning until then. It cannot stand within a message, so a join leaves it out."""
+        self._unfollowed: list[Chunk] = []
 
     @property
     def is_holding(self) -> bool:
@@ -47,6 +50,7 @@ class ResponsesEncoder:
 
     def begin_round(self, gap: str | None) -> None:
         """With a `gap`, a plugin has had the model go on from its answer."""
+        self._unfollowed = []
         self._close_open()
         self._gap = gap if self._answer and is_answer(self._answer.item) else None
         if self._gap is None:
@@ -63,6 +67,11 @@ class ResponsesEncoder:
         for chunk in chunks:
             if self._gap is not None and self._is_undecided(chunk):
                 continue
+            if self._unfollowed or (self.holds_reasoning and _begins_reasoning(chunk)):
+                if not _shows_an_item(chunk):
+                    self._unfollowed.append(chunk)
+                    continue
+                self._release_reasoning()
             if type(chunk) is TextDelta or type(chunk) is ReasoningDelta:
                 if outgoing := self._open.get(chunk.index) or self._begin_prose(chunk):
                     outgoing.add(chunk.text)
@@ -86,6 +95,7 @@ class ResponsesEncoder:
             answer.close()
 
     def close(self) -> None:
+        self._release_reasoning()
         self._close_open()
         self.close_answer()
 
@@ -96,12 +106,21 @@ class ResponsesEncoder:
 
     def forward_rest(self) -> None:
         """The provider's own events follow, so what they build on must have been sent."""
+        self._release_reasoning()
         self.break_off()
         known = {outgoing.source: outgoing for outgoing in self.output}
         for source in self.decoder.items:
             outgoing = known.get(source) or self._new(source)
             if not outgoing.is_edited and (source in known or not source.has_started):
                 outgoing.forward_all()
+
+    def _release_reasoning(self) -> None:
+        chunks = self._unfollowed
+        self._unfollowed = []
+        holds = self.holds_reasoning
+        self.holds_reasoning = False
+        self.encode(chunks)
+        self.holds_reasoning = holds
 
     def _is_undecided(self, chunk: Chunk) -> bool:
         """Otherwise it decides: text joins the answer, and anything else follows it."""
@@ -112,8 +131,7 @@ class ResponsesEncoder:
             self._answer = self._gap = None
             self._undecided = []
             return False
-        is_opaque = isinstance(chunk, BlockStart) and chunk.block_type not in _MODELS_OWN_BLOCKS
-        if not (is_opaque or isinstance(chunk, ToolCallDelta)):
+        if isinstance(chunk, BlockEnd) or not _shows_an_item(chunk):
             self._undecided.append(chunk)
             return True
         undecided = self._undecided
@@ -186,3 +204,16 @@ class ResponsesEncoder:
 
     def _new(self, source: Incoming) -> Outgoing:
         return Outgoing(self._writer, self.output, source.item, source)
+
+
+def _begins_reasoning(chunk: Chunk) -> bool:
+    return type(chunk) is BlockStart and chunk.block_type == "reasoning"
+
+
+def _shows_an_item(chunk: Chunk) -> bool:
+    """Other than reasoning."""
+    if isinstance(chunk, BlockStart):
+        return chunk.block_type not in _MODELS_OWN_BLOCKS
+    if isinstance(chunk, BlockEnd):
+        return isinstance(chunk.block, Text)
+    return isinstance(chunk, TextDelta | ToolCallDelta)

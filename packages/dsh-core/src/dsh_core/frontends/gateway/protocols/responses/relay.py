@@ -43,6 +43,7 @@ class ResponsesRelay(Relay):
         self._shows_made_reasoning = not request.signs_reasoning
         forms = request.declared.call_forms
         self._encoder = ResponsesEncoder(self._writer, forms, self._shows_made_reasoning)
+        self._encoder.holds_reasoning = bool(request.tools) and request.expects_seals
         self._envelope = Envelope(request)
         self._count = 0
         self._head: Json | None = None

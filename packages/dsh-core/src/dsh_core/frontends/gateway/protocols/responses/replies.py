@@ -33,7 +33,7 @@ def whole_output(
                 gap = gaps[number] if text_of(output[-1]) else ""
                 output[-1] = _joined(output[-1], gap + first.text) | {"status": "completed"}
             blocks = said[1:]
-        while blocks and isinstance(blocks[0], Reasoning) and _ends_in_reasoning(output):
+        while _ends_in_reasoning(output):
             output.pop()  # What followed it is hidden, and the provider refuses it alone.
         for block in blocks:
             source = sources.get(id(block.replay))

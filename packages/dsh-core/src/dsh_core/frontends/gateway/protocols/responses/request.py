@@ -101,6 +101,11 @@ class ResponsesRequest(ClientRequest):
         return self.body.get("store") is not False
 
     @property
+    def expects_seals(self) -> bool:
+        """By the model's name or the history, reasoning will have `encrypted_content`."""
+        return self.signs_reasoning or any(item.get("encrypted_content") for item in self._items)
+
+    @property
     def has_unread_results(self) -> bool:
         others = (
             item
