@@ -99,7 +99,7 @@ def _lasting_prompt(request):
     for message, entry in zip(messages, request.history, strict=True):
         parts.append(message.get("reasoning_content") or "")
         for block in entry.blocks:
-            if block.get("text", "").startswith(NOTE_START):
+            if (block.get("text") or "").startswith(NOTE_START):
                 return list(filter(None, parts))
             parts.append(entry.role + canonical(block))
     return list(filter(None, parts))

@@ -27,6 +27,7 @@ from dsh_core.formats.openai_messages import (
 )
 from dsh_core.formats.openai_stream import OpenAIDecoder
 from dsh_core.formats.provider_errors import error_from_exception, read_error
+from dsh_core.formats.responses_items import is_for_client
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.discovery import ENTRY_POINT_GROUP
 from dsh_core.runtime.plugins.required import RequiredPluginError
@@ -82,6 +83,7 @@ __all__ = [
     "entry_of",
     "error_from_exception",
     "in_thread",
+    "is_for_client",
     "made_call_fields",
     "message_from_openai",
     "message_to_openai",

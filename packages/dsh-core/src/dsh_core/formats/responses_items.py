@@ -172,7 +172,7 @@ def parts_of(content: Any) -> list[Json]:
 
 
 def is_for_client(item: Json) -> bool:
-    """Whether it is a call that the client must answer, and no plain one."""
+    """Whether an item of the Responses API is a built-in or `async` call, for the client."""
     kind = item.get("type")
     if kind == "shell_call":
         place = item.get("environment")

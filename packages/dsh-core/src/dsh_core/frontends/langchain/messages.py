@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from dsh_core import Block, Json, Message, Opaque, Reasoning, Text, ToolCall, dump_json
 from dsh_core.engine import Entry, canonical, digest, reply_key
-from dsh_core.frontends.langchain import items
+from dsh_core.frontends.langchain import custom_tools, items
 from dsh_core.frontends.langchain.sessions import STAMP
 
 CALL_FIELDS = "dsh_call_fields"
@@ -79,7 +79,7 @@ def blocks_of(message: BaseMessage, written: Json | None = None) -> Iterator[tup
         yield ("reasoning", None), Reasoning(reasoning)
     calls = _calls(message)
     for part in items.marked(_parts(message)):
-        part_id = part.get("call_id") or part.get("id")
+        part_id = items.unwrapped(part).get("call_id") or part.get("id")
         if call := next((call for call in calls if part_id and call["id"] == part_id), None):
             calls.remove(call)
             yield ("tool-call", part_id), _call_block(message, call, written, part)
@@ -102,6 +102,8 @@ def to_langchain(message: Message, original: BaseMessage | None = None) -> BaseM
         original = original or AIMessage("", **own)
     elif message.role == "tool":
         fields["status"] = "error" if message.is_error else "success"
+        if original and any(custom_tools.result_text(p) is not None for p in _parts(original)):
+            fields["content"] = custom_tools.result_content(message.text)
         original = original or ToolMessage("", tool_call_id=message.tool_call_id)
     elif original is None:
         original = HumanMessage("") if message.role == "user" else SystemMessage("")
@@ -131,6 +133,8 @@ def _block(part: Json) -> Block:
     if kind == "text" and isinstance(text, str):
         others = _without(part, "text")
         return Text(text, {"part": others} if len(others) > 1 else None)
+    if (output := custom_tools.result_text(part)) is not None:
+        return Text(output)
     if kind == "thinking" and isinstance(text, list) and all(map(_is_text, text)):  # Mistral's.
         text = "".join(piece["text"] for piece in text)
     if kind not in ("thinking", "reasoning") or not isinstance(text, str | None):
@@ -174,6 +178,10 @@ def _part(block: Block) -> Json | None:
         arguments = block.arguments if field == "arguments" else arguments_of(block) or {}
         identity = {"name": block.name, "call_id" if "call_id" in part else "id": block.id}
         return _without(part, "partial_json") | identity | {field: arguments}
+    if part and isinstance(block, ToolCall) and items.unwrapped(part)["type"] == custom_tools.CALL:
+        written = (arguments_of(block) or {}).get(custom_tools.ARGUMENT, "")
+        call = items.unwrapped(part) | {"name": block.name, "call_id": block.id, "input": written}
+        return part | {"value": call} if "value" in part else call
     return part
 
 

@@ -13,7 +13,7 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, BaseMessage
 
 from dsh_core import Block, Json, Message, ProviderError, Route, Text, TextDelta, engine, replace
-from dsh_core.frontends.langchain import sessions
+from dsh_core.frontends.langchain import custom_tools, sessions
 from dsh_core.frontends.langchain.messages import entry_for, extra_of, known_as, to_langchain
 from dsh_core.frontends.langchain.reasoning import ReasoningKeeper
 from dsh_core.frontends.langchain.reply import HangUpError, ReplyReader
@@ -122,10 +122,7 @@ class Relay:
             bound = model.bind_tools([], **self._settings)
         else:
             bound = model.bind(**{k: v for k, v in self._settings.items() if k != "tool_choice"})
-        messages = []
-        for row in step.outgoing:
-            own = row.entry.source if row.entry else None
-            messages.append(own if own and row.unchanged else to_langchain(row.message, own))
+        messages = _as_langchains(step.outgoing)
         self._keeper = ReasoningKeeper(self._wants_reasoning.get(self._route))
         self._reader = ReplyReader(self._run.session, step, self._tokens)
         return self._keeper.attached_to(bound), messages, self._tokens.config_with(self._reader)
@@ -235,6 +232,19 @@ class Relay:
     def _close(self) -> None:
         if self._run:
             sessions.close_run(self._run)
+
+
+def _as_langchains(rows: Sequence[engine.Outgoing]) -> list[BaseMessage]:
+    messages: list[BaseMessage] = []
+    for row in rows:
+        own = row.entry.source if row.entry else None
+        if own and row.unchanged:
+            messages.append(own)
+            continue
+        if own is None and row.message.role == "tool":
+            own = custom_tools.empty_result(row.message.tool_call_id, messages)
+        messages.append(to_langchain(row.message, own))
+    return messages
 
 
 def _route_of(model: Any) -> Route:

@@ -17,6 +17,7 @@ from dsh_core import (
     Finish,
     Json,
     Message,
+    Opaque,
     Reasoning,
     ReasoningDelta,
     Text,
@@ -26,7 +27,8 @@ from dsh_core import (
     join_text,
     replace,
 )
-from dsh_core.engine import Outcome, Session, Step, TurnStoppedError
+from dsh_core.engine import Outcome, Session, Step, TurnStoppedError, is_for_client
+from dsh_core.frontends.langchain.items import unwrapped
 from dsh_core.frontends.langchain.messages import Place, arguments_of, blocks_of, extra_of
 from dsh_core.frontends.langchain.tokens import TokenStream
 
@@ -169,11 +171,16 @@ class ReplyReader(BaseCallbackHandler):
         are_whole = reason not in (*_AT_THE_LIMIT, *_FILTERED) and None not in map(
             arguments_of, calls
         )
-        return (
-            replace(finish, kind="tool-calls")
-            if calls and (finish.complete or are_whole)
-            else finish
-        )
+        if finish.complete and any(_waits_for_the_program(block) for _, block in self._fed):
+            return Finish("tool-calls", {"finishReason": reason, "opaqueCalls": True})
+        runs = calls and (finish.complete or are_whole)
+        return replace(finish, kind="tool-calls") if runs else finish
+
+
+def _waits_for_the_program(block: Block) -> bool:
+    """Such as a request for approval. No hidden round may go on without its answer."""
+    part = (block.replay or {}).get("part", {})
+    return isinstance(block, Opaque) and is_for_client(unwrapped(part))
 
 
 def _prose(chunks: Iterable[Chunk]) -> list[tuple[str, str]]:
