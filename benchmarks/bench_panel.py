@@ -9,6 +9,9 @@ the session is read from the store anew. Growth is the large store's time over t
 one's: 1.0 is linear. "Next page" asks an `Api` that has answered before, and "counting" is the work
 that is done once for each session. With Playwright and a `chromium` on PATH, the served pages are
 also opened, and the CPU time of the main thread is read once their rows are drawn.
+
+Last, an agent's requests through `dsh-plugins serve` are timed by the clock: alone, and while its
+panel reads the long session again and again.
 """
 
 import gc
@@ -19,15 +22,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
+from urllib.parse import urljoin
+from urllib.request import urlopen
 
-from dsh_core import Json, Message, Route, load_json
+from dsh_core import Json, Message, Route, dump_json, load_json
+from dsh_core.cli.garbage import collect_for_serving
 from dsh_core.engine import Run
 from dsh_core.panel.api import Api, Call
 from dsh_core.panel.catalog import Catalog
 from dsh_core.runtime.host import Host
 from dsh_core.testing import ScriptedSession, call
+from dsh_core.testing.provider import ScriptedProvider
 from dsh_core.testing.streams import reply_chunks
 
 SMALL_STEPS, SMALL_SESSIONS, SCALE = 500, 500, 10
@@ -136,6 +145,39 @@ def seconds_to_draw(url: str, chromium: str) -> dict[str, float]:
     return times
 
 
+def seconds_to_reply(panel: str) -> float:
+    start = time.perf_counter()
+    body = {"model": "m", "stream": True, "messages": [{"role": "user", "content": str(start)}]}
+    with urlopen(urljoin(panel, "/v1/chat/completions"), dump_json(body)) as response:
+        response.read()
+    return time.perf_counter() - start
+
+
+def read_in_turn(panel: str) -> None:
+    """Only the last session is kept, so the long one is read anew each time."""
+    for session in ("test", "other-1") * 4:
+        urlopen(panel.replace("?", f"api/session?session={session}&")).close()
+
+
+def print_agents_times(home: Path) -> None:
+    env = os.environ | {"DSH_PLUGINS_HOME": str(home)}
+    with ScriptedProvider(lambda _: "word " * 100) as model, ThreadPoolExecutor() as pool:
+        command = [sys.executable, "-m", "dsh_core", "serve", "--upstream", model.url, "--port=0"]
+        with subprocess.Popen(
+            command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        ) as server:
+            try:
+                assert server.stdout
+                panel = next(line for line in server.stdout if "token=" in line).split()[-1]
+                alone = median(seconds_to_reply(panel) for _ in range(100))
+                reading = pool.submit(read_in_turn, panel)
+                beside = median(seconds_to_reply(panel) for _ in iter(reading.done, True))
+                reading.result()
+            finally:
+                server.terminate()
+    print(f"panel, an agent's request: {alone * 1000:.0f} ms, and {beside * 1000:.0f} ms beside it")
+
+
 def measure(folder: Path, scale: int) -> dict[str, float]:
     with Host(home=build(folder, SMALL_STEPS * scale, SMALL_SESSIONS * scale)) as host:
         host.session(stored=False).model_info(Route("bench", "model"))  # Loads the prices.
@@ -156,8 +198,10 @@ def measure(folder: Path, scale: int) -> dict[str, float]:
 
 
 def main() -> None:
+    collect_for_serving()  # As `panel` and `serve` do.
     with tempfile.TemporaryDirectory() as folder:
         small, large = (measure(Path(folder, str(scale)), scale) for scale in (1, SCALE))
+        print_agents_times(Path(folder, str(SCALE), "home"))
     for name, seconds in small.items():
         growth = large[name] / (SCALE * max(seconds, 1e-6))
         print(

@@ -5,6 +5,7 @@ A thread would not do: it takes turns with them at the interpreter and at the st
 
 import asyncio
 import gc
+import os
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context
@@ -15,6 +16,8 @@ from dsh_core.model.processes import begin_as_worker
 from dsh_core.panel.api import Answer, Api, Call, failure
 from dsh_core.runtime.host import Host
 
+_NICENESS = 5
+"""Where cores are short, the agent comes first."""
 _ENDED = Words(
     "The process that reads sessions was ended, perhaps for lack of memory.",
     "读取会话的进程被终止了，可能是内存不足。",
@@ -31,9 +34,7 @@ class ReaderProcess:
     async def answer(self, call: Call) -> Answer:
         if self._pool is None:
             # Not forked, since SQLite's connections must not cross into another process.
-            self._pool = ProcessPoolExecutor(
-                1, get_context("spawn"), begin_as_worker, gc.get_threshold()
-            )
+            self._pool = ProcessPoolExecutor(1, get_context("spawn"), _start, gc.get_threshold())
         pool = self._pool
         try:
             return await asyncio.wrap_future(pool.submit(_answer, self._home, call))
@@ -45,6 +46,12 @@ class ReaderProcess:
     async def close(self) -> None:
         if self._pool:
             await asyncio.to_thread(self._pool.shutdown, cancel_futures=True)
+
+
+def _start(*gc_thresholds: int) -> None:
+    begin_as_worker(*gc_thresholds)
+    if hasattr(os, "nice"):  # Windows has none.
+        os.nice(_NICENESS)
 
 
 def _answer(home: Path, call: Call) -> Answer:
