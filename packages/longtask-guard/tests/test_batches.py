@@ -375,3 +375,12 @@ def test_no_stub_ever_changes_or_loses_its_text(task, actions):
             if sent != original or sent.id in first_seen:
                 assert first_seen.setdefault(sent.id, sent) == sent
                 assert t.run.tool("longtask_read", id=sent.text[-9:-1]).endswith(original.text)
+
+
+def test_a_result_stays_while_the_model_is_asked_again_for_an_answer(eager):
+    t = eager()
+    t.read(3)
+    t.run.step(Reasoning("Hm."))
+    t.run.step(Reasoning("Hm, again."))
+    assert t.stubs()
+    assert t.logs[-1] in [message.text for message in t.sent()]

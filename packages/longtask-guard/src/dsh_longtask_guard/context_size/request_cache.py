@@ -40,8 +40,15 @@ class RequestCache:
 
     @property
     def first_unseen(self) -> int:
-        """The position after the newest reply. The model has not seen what follows."""
-        return self.replies[-1] + 1 if self.replies else 0
+        """The position after the newest reply. The model has not seen what follows.
+
+        A reply with neither text nor a call made no use of what it saw, and does not count.
+        """
+        for position in reversed(self.replies):
+            reply = self.messages[position]
+            if reply.tool_calls or reply.text.strip():
+                return position + 1
+        return 0
 
     @property
     def weight(self) -> Weight:
