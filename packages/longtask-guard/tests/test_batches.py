@@ -378,7 +378,7 @@ def test_no_stub_ever_changes_or_loses_its_text(task, actions):
 
 
 def test_a_result_stays_while_the_model_is_asked_again_for_an_answer(eager):
-    t = eager()
+    t = eager(retryEmpty=True)
     t.read(3)
     t.run.step(Reasoning("Hm."))
     t.run.step(Reasoning("Hm, again."))
