@@ -121,3 +121,18 @@ def test_signed_thinking_that_repeated_up_to_the_limit_stays_valid(agent_type, p
     agent.step()
     assert "repeating itself" in agent.text
     assert agent.reasoning == thought
+
+
+@pytest.mark.parametrize("agent_type", [AnthropicAgent])
+def test_cut_thinking_loses_a_signature_that_came_in_the_same_read(agent_type, provider, serve):
+    thought = Reasoning("I must check the file again. " * 700, {"signature": "of all of it"})
+    provider.add(Answer([thought, "Done."], cut=400))
+    body = {"model": "m", "max_tokens": 9, "stream": True}
+    client = anthropic.Anthropic(base_url=provider.url, api_key="k")
+    messages = [{"role": "user", "content": "Go."}]
+    stream = client.messages.with_raw_response.create(**body, messages=messages).read()
+    provider.add(Answer(raw=[stream]))
+    agent = begin(agent_type, serve())
+    agent.step()
+    assert len(agent.reasoning) < len(thought.text)
+    assert "of all of it" not in str(agent.messages[-1])

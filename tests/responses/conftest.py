@@ -23,6 +23,7 @@ class Rig:
         self.provider = provider
         self.stack = ExitStack()
         self.items = []
+        self.options = {}
         self.fields = {"model": "gpt-5.5", "tools": [READ, PATCH], "store": False, "stream": stream}
         self.headers = {"authorization": "Bearer k"}
 
@@ -30,7 +31,7 @@ class Rig:
         self.stack.close()
         host = self.stack.enter_context(Host(plugins, settings=settings))
         self.url = self.stack.enter_context(
-            in_background(Gateway(host, Options(self.provider.url)))
+            in_background(Gateway(host, Options(self.provider.url, **self.options)))
         )
         return self
 

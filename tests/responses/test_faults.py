@@ -220,3 +220,13 @@ def test_usage_of_another_shape_after_a_hidden_round_breaks_nothing(rig, caplog)
     raw = rig.start().raw(SEARCH, Answer(raw=frames(CREATED, ending)), input="Go.")
     assert events_in(raw)[-1]["type"] == "response.completed"
     assert "Traceback" not in caplog.text
+
+
+@streamed
+@pytest.mark.parametrize("is_codex", [True, False])
+def test_codex_alone_gets_events_while_reasoning_is_held(rig, is_codex):
+    rig.options["keep_alive_seconds"] = 0.01
+    rig.headers |= {"x-codex-turn-metadata": "{}"} if is_codex else {}
+    raw = rig.start().raw(Answer([THOUGHT, "Done."], delay=0.03), input="Go.")
+    assert ({"type": "keepalive"} in events_in(raw)) == is_codex
+    assert (b": keep-alive" in raw) != is_codex

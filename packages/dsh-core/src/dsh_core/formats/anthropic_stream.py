@@ -95,6 +95,12 @@ class AnthropicDecoder:
         self.unusual: Json | None = None
         """The latest delta event, if it has fields that we do not know."""
 
+    @property
+    def is_thinking(self) -> bool:
+        """The newest block is thinking that has not ended."""
+        newest = self.blocks.get(len(self.blocks) - 1)
+        return newest is not None and isinstance(newest.block, Reasoning) and not newest.ended
+
     def feed(self, event: Json) -> list[Chunk]:
         """Block starts, deltas and ends. Raises `InputError` for an event of another shape."""
         try:

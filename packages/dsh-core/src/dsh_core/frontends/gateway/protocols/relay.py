@@ -1,7 +1,7 @@
 """The reply's side of one client request: the provider's events in, the client's frames out."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from dsh_core.engine import Step
 from dsh_core.formats.sse import ServerEvent
@@ -15,7 +15,7 @@ from dsh_core.model.messages import Block, Message
 class Relay:
     """One response, over any number of the provider's replies. Each protocol has a subclass."""
 
-    keep_alive: ClassVar[bytes]
+    keep_alive: bytes
     step: Step
 
     def __init__(self, request: ClientRequest) -> None:

@@ -59,6 +59,8 @@ class AnthropicRelay(Relay):
         self._behind = []
 
     def feed(self, event: ServerEvent) -> None:
+        if self.step.stopped and self._decoder.is_thinking:
+            return  # The client's copy is cut here, so a signature that follows would not fit it.
         raw = load_json(event.data) if event.data else None
         kind = raw.get("type") if isinstance(raw, dict) else None
         self.ended = kind in ("message_stop", "error")

@@ -10,7 +10,7 @@ from dsh_core.formats.responses_encoder import ResponsesEncoder
 from dsh_core.formats.responses_events import EventWriter
 from dsh_core.formats.responses_items import COMPACTIONS, is_for_client, parts_of
 from dsh_core.formats.responses_stream import ITEM_ADDED, Event, Incoming, ResponsesDecoder
-from dsh_core.formats.sse import ServerEvent
+from dsh_core.formats.sse import ServerEvent, write_event
 from dsh_core.frontends.gateway.protocols.relay import Relay
 from dsh_core.frontends.gateway.protocols.responses.envelope import Envelope, with_finish
 from dsh_core.frontends.gateway.protocols.responses.replies import (
@@ -38,6 +38,8 @@ class ResponsesRelay(Relay):
 
     def __init__(self, request: ResponsesRequest) -> None:
         super().__init__(request)
+        if request.is_from_codex:  # Its limit on silence counts events, and no comments.
+            self.keep_alive = write_event(b'{"type": "keepalive"}', "keepalive")
         self._writer = EventWriter(self.out)
         # A provider that seals its reasoning refuses any other, so the client must never hold it.
         self._shows_made_reasoning = not request.signs_reasoning

@@ -101,6 +101,10 @@ class ResponsesRequest(ClientRequest):
         return self.body.get("store") is not False
 
     @property
+    def is_from_codex(self) -> bool:
+        return _CODEX_HEADER in self.headers
+
+    @property
     def expects_seals(self) -> bool:
         """By the model's name or the history, reasoning will have `encrypted_content`."""
         return self.signs_reasoning or any(item.get("encrypted_content") for item in self._items)
