@@ -98,6 +98,8 @@ class Database:
         self.query(f"PRAGMA journal_size_limit = {_KEPT_LOG_BYTES}")
         if current:
             return
+        # For a new store. Each table and index takes a page, and most rows are short.
+        self.query("PRAGMA page_size = 2048")
         self._enter_wal_mode()
         with self.transaction() as connection:
             for migration in MIGRATIONS[self._version() :]:
