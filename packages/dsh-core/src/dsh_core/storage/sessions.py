@@ -20,7 +20,7 @@ from dsh_core.storage.packing import packed, unpacked
 
 SESSION_TABLES = ("events", "states", "records", "activities", "bundles", "links", "digests")
 """Those whose rows belong to one session."""
-_SAVES_BETWEEN_BUNDLES = 32
+_SAVES_BETWEEN_BUNDLES = 16
 _T = TypeVar("_T")
 
 
