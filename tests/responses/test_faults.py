@@ -224,9 +224,22 @@ def test_usage_of_another_shape_after_a_hidden_round_breaks_nothing(rig, caplog)
 
 @streamed
 @pytest.mark.parametrize("is_codex", [True, False])
-def test_codex_alone_gets_events_while_reasoning_is_held(rig, is_codex):
+def test_codex_alone_gets_events_while_a_reply_is_held(rig, is_codex):
     rig.options["keep_alive_seconds"] = 0.01
     rig.headers |= {"x-codex-turn-metadata": "{}"} if is_codex else {}
-    raw = rig.start().raw(Answer([THOUGHT, "Done."], delay=0.03), input="Go.")
+    raw = rig.start().raw(Answer([SEARCH], delay=0.03), "Done.", input="Go.")
     assert ({"type": "keepalive"} in events_in(raw)) == is_codex
     assert (b": keep-alive" in raw) != is_codex
+
+
+@streamed
+def test_codex_sees_a_hidden_rounds_summary_and_keeps_none_of_it(rig):
+    rig.headers["x-codex-turn-metadata"] = "{}"
+    events = events_in(rig.start().raw([THOUGHT, SEARCH], [THOUGHT, "Done."], input="Go."))
+    summaries = [e["delta"] for e in events if e["type"].endswith("summary_text.delta")]
+    assert "".join(summaries).count("Read it first.") == 2
+    kept = [e["item"] for e in events if e["type"] == "response.output_item.done"]
+    assert kept == events[-1]["response"]["output"]
+    rig.url = rig.provider.url
+    rig.items = [{"role": "user", "content": "Go."}, *kept]
+    assert rig.say("More.", "Yes.")["status"] == "completed"

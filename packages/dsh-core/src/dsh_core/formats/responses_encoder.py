@@ -24,6 +24,8 @@ class ResponsesEncoder:
     def __init__(self, writer: EventWriter, forms: CallForms, shows_made_reasoning: bool) -> None:
         self.holds_reasoning = False
         """Sealed reasoning is refused without the next item, so it waits until one is shown."""
+        self.streams_summaries = False
+        """The client keeps only items that are done, so only the end of such reasoning waits."""
         self.decoder = ResponsesDecoder()
         self.output: list[Outgoing] = []
         """What the client has got, in order."""
@@ -51,6 +53,8 @@ class ResponsesEncoder:
     def begin_round(self, gap: str | None) -> None:
         """With a `gap`, a plugin has had the model go on from its answer."""
         self._unfollowed = []
+        for outgoing in self._open.values():
+            outgoing.is_abandoned = outgoing.item["type"] == "reasoning"
         self._close_open()
         self._gap = gap if self._answer and is_answer(self._answer.item) else None
         if self._gap is None:
@@ -67,7 +71,7 @@ class ResponsesEncoder:
         for chunk in chunks:
             if self._gap is not None and self._is_undecided(chunk):
                 continue
-            if self._unfollowed or (self.holds_reasoning and _begins_reasoning(chunk)):
+            if self._unfollowed or (self.holds_reasoning and self._begins_a_hold(chunk)):
                 if not _shows_an_item(chunk):
                     self._unfollowed.append(chunk)
                     continue
@@ -113,6 +117,11 @@ class ResponsesEncoder:
             outgoing = known.get(source) or self._new(source)
             if not outgoing.is_edited and (source in known or not source.has_started):
                 outgoing.forward_all()
+
+    def _begins_a_hold(self, chunk: Chunk) -> bool:
+        if self.streams_summaries:
+            return type(chunk) is BlockEnd and isinstance(chunk.block, Reasoning)
+        return type(chunk) is BlockStart and chunk.block_type == "reasoning"
 
     def _release_reasoning(self) -> None:
         chunks = self._unfollowed
@@ -204,10 +213,6 @@ class ResponsesEncoder:
 
     def _new(self, source: Incoming) -> Outgoing:
         return Outgoing(self._writer, self.output, source.item, source)
-
-
-def _begins_reasoning(chunk: Chunk) -> bool:
-    return type(chunk) is BlockStart and chunk.block_type == "reasoning"
 
 
 def _shows_an_item(chunk: Chunk) -> bool:

@@ -24,6 +24,8 @@ class Outgoing:
         self.is_edited = source is None
         self.is_continued = False
         """A later reply goes on with its text."""
+        self.is_abandoned = False
+        """It is never done, and no part of the final response."""
         self.position: int | None = None
         self._writer = writer
         self._output = output

@@ -46,6 +46,7 @@ class ResponsesRelay(Relay):
         forms = request.declared.call_forms
         self._encoder = ResponsesEncoder(self._writer, forms, self._shows_made_reasoning)
         self._encoder.holds_reasoning = bool(request.tools) and request.expects_seals
+        self._encoder.streams_summaries = request.is_from_codex
         self._envelope = Envelope(request)
         self._count = 0
         self._head: Json | None = None
@@ -236,7 +237,7 @@ class ResponsesRelay(Relay):
         final = self._envelope.with_usage(final, self._decoder.usage, is_own=not self._ending)
         if self._continues and self._head:
             final["id"] = self._head.get("id")
-        shown = self._encoder.output
+        shown = [outgoing for outgoing in self._encoder.output if not outgoing.is_abandoned]
         is_whole = [outgoing.source for outgoing in shown] == self._decoder.items
         is_edited = any(outgoing.is_edited for outgoing in shown)
         # The provider's list may differ from its events, and plugins have judged only those.
