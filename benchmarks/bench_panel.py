@@ -32,7 +32,8 @@ from urllib.request import urlopen
 from dsh_core import Json, Message, Route, dump_json, load_json
 from dsh_core.cli.garbage import collect_for_serving
 from dsh_core.engine import Run
-from dsh_core.panel.api import Api, Call
+from dsh_core.panel.api import Api
+from dsh_core.panel.calls import Call
 from dsh_core.panel.catalog import Catalog
 from dsh_core.runtime.host import Host
 from dsh_core.testing import ScriptedSession, call

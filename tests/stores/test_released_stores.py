@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from dsh_core.panel.api import Api, Call
+from dsh_core.panel.api import Api
+from dsh_core.panel.calls import Call
 from dsh_core.testing import ScriptedSession
 
 

@@ -3,7 +3,7 @@
 
 def test_their_long_histories_are_neither_stored_nor_piled_up_in_memory(rig):
     client = rig.start().client()
-    history = [{"role": "user", "content": "x" * 900_000}, {"role": "assistant", "content": "Hm."}]
+    history = [{"role": "user", "content": "x" * 400_000}, {"role": "assistant", "content": "Hm."}]
     sessions = []
     for _ in range(6):
         client.messages = list(history)

@@ -15,7 +15,8 @@ from dsh_core import (
     dump_json,
     load_json,
 )
-from dsh_core.panel.api import Api, Call
+from dsh_core.panel.api import Api
+from dsh_core.panel.calls import Call
 
 
 class ToySettings(Settings):

@@ -6,7 +6,8 @@ from pydantic import SecretStr
 from dsh_core import Finding, PluginSpec, Settings, ToolCall, load_json, replace
 from dsh_core.model.events import ClientCopy
 from dsh_core.model.provider_error import ProviderError
-from dsh_core.panel.api import Api, Call
+from dsh_core.panel.api import Api
+from dsh_core.panel.calls import Call
 from dsh_core.runtime.steps.sent_texts import SentText
 from dsh_core.testing import call
 

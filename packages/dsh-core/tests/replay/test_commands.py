@@ -212,8 +212,9 @@ def test_scan_sums_by_route_and_its_commands_work(run, recorded, write, dsh_home
     assert "Skipped" in done.err
     assert [path.name for path in dsh_home.iterdir()] == ["scan-cache.json"]
     routes = json.loads(done.out)["routes"]
+    # Of each log's five steps, one broke off before any reply.
     assert [(r["route"], r["sessions"], r["steps"], r["effects"]) for r in routes] == [
-        (f"deepseek-official/{model}", n, 5 * n, [{"plugin": "toy", "kind": "repair", "count": n}])
+        (f"deepseek-official/{model}", n, 4 * n, [{"plugin": "toy", "kind": "repair", "count": n}])
         for model, n in [("deepseek-v4-flash", 2), ("other", 1)]
     ]
     lines = [line.strip() for line in run("scan").out.splitlines() if "config set" in line]

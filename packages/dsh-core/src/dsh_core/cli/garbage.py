@@ -17,7 +17,7 @@ def collect_for_serving() -> None:
     # Finished sessions and connections do have cycles. The old generation is scanned only when
     # it has grown by a quarter of its last count, which must leave out what is frozen.
     gc.collect()
-    gc.set_threshold(20_000, 1, 1)
+    gc.set_threshold(5_000, 1, 1)
     _share_one_heap()
 
 

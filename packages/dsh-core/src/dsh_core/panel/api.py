@@ -1,13 +1,12 @@
 """The panel's routes as plain functions. Whoever serves them checks the sign-in first."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from dsh_core.model.errors import InputError
-from dsh_core.model.jsonio import Json, dump_json, load_json
-from dsh_core.model.requests import Route
+from dsh_core.model.jsonio import Json, dump_json
+from dsh_core.panel.calls import Answer, Call, failure, rule_paths
 from dsh_core.panel.digest import pricing_stamp
 from dsh_core.panel.pages import NotFoundError, Pages
 from dsh_core.panel.query import Query
@@ -24,55 +23,6 @@ from dsh_core.panel.turn_lines import turn_lines
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.discovery import CORE
 from dsh_core.storage.database import StoreError
-
-MAX_BODY_BYTES = 1 << 20
-HEADERS = {
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-    "X-Frame-Options": "DENY",
-}
-
-
-@dataclass(frozen=True)
-class Call:
-    method: str
-    path: str
-    """`/api/<name>`, or one of `rule_paths`."""
-    query: Mapping[str, str] = field(default_factory=dict)
-    body: bytes | str = b""
-    live_routes: Sequence[Route] | None = None
-    next_route: Route | None = None
-    """What DSH's composer has chosen for the session that is asked about."""
-
-    @property
-    def language(self) -> str:
-        return self.query.get("language", "en")
-
-    def json(self) -> Json:
-        if not isinstance(value := load_json(self.body), dict):
-            raise InputError("the body must be a JSON object")
-        return value
-
-
-class Answer(NamedTuple):
-    status: int
-    body: bytes
-    type: str = "application/json"
-
-    @property
-    def headers(self) -> dict[str, str]:
-        # A browser that shows a refusal would ask for an icon, which the gateway passes upstream.
-        policy = {"Content-Security-Policy": "default-src 'none'"} if self.status >= 400 else {}
-        return HEADERS | policy | {"Content-Type": f"{self.type}; charset=utf-8"}
-
-
-def failure(status: int, message: str) -> Answer:
-    return Answer(status, dump_json({"error": message}))
-
-
-def rule_paths(host: Host) -> list[str]:
-    return [f"/dsh-{plugin.name}/{leaf}" for plugin in host.plugins for leaf in ("state", "rules")]
 
 
 def _need(values: Mapping[str, Any], key: str, kind: type = str) -> Any:

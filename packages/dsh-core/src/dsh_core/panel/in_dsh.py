@@ -9,8 +9,9 @@ from dsh_core.api.words import Language
 from dsh_core.model.errors import InputError
 from dsh_core.model.jsonio import Json
 from dsh_core.model.requests import Route
-from dsh_core.panel.api import Answer, Api, Call, rule_paths
+from dsh_core.panel.api import Api
 from dsh_core.panel.assets import script
+from dsh_core.panel.calls import Answer, Call, rule_paths
 from dsh_core.panel.command import refusal, run_command
 from dsh_core.panel.settings import Scope
 from dsh_core.runtime.host import Host

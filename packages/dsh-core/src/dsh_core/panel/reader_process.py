@@ -13,7 +13,8 @@ from pathlib import Path
 
 from dsh_core.api.words import Words
 from dsh_core.model.processes import begin_as_worker
-from dsh_core.panel.api import Answer, Api, Call, failure
+from dsh_core.panel.api import Api
+from dsh_core.panel.calls import Answer, Call, failure
 from dsh_core.runtime.host import Host
 
 _NICENESS = 5

@@ -1,17 +1,21 @@
 """Serves the panel with aiohttp, behind a token."""
 
 import asyncio
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 
 from dsh_core.api.words import Words
 from dsh_core.panel.access import Tokens, is_own_connection
-from dsh_core.panel.api import MAX_BODY_BYTES, Answer, Api, Call, failure, rule_paths
 from dsh_core.panel.assets import page, refusal_page
+from dsh_core.panel.calls import MAX_BODY_BYTES, Answer, Call, failure, rule_paths
 from dsh_core.panel.origin import refusal
-from dsh_core.panel.reader_process import ReaderProcess
 from dsh_core.runtime.host import Host
 from dsh_core.runtime.plugins.discovery import CORE
+
+if TYPE_CHECKING:
+    from dsh_core.panel.api import Api
+    from dsh_core.panel.reader_process import ReaderProcess
 
 _SIGN_IN = Words(
     "This address has no valid token. Open the one that dsh-plugins printed when it started.",
@@ -19,14 +23,37 @@ _SIGN_IN = Words(
 )
 
 
+class _Routes:
+    """Loaded on first use, since most gateways never show their panel."""
+
+    def __init__(self, host: Host, apart: bool) -> None:
+        self._host = host
+        self._apart = apart
+        self._loaded: tuple[Api, ReaderProcess] | None = None
+
+    async def answer(self, call: Call) -> Answer:
+        if self._loaded is None:
+            from dsh_core.panel.api import Api
+            from dsh_core.panel.reader_process import ReaderProcess
+
+            self._loaded = Api(self._host), ReaderProcess(self._host.home)
+        api, reader = self._loaded
+        if self._apart and call.path in api.slow_paths:
+            return await reader.answer(call)
+        return await asyncio.to_thread(api.answer, call)
+
+    async def close(self) -> None:
+        if self._loaded:
+            await self._loaded[1].close()
+
+
 def add_panel(app: web.Application, host: Host, prefix: str = "", *, apart: bool = False) -> str:
     """Add the routes, each with its own checks. Returns the page's path, with the token.
 
     With `apart`, a `ReaderProcess` reads the sessions, so `host` must be a plain `Host()`.
     """
-    api = Api(host)
-    reader = ReaderProcess(host.home)
-    app.on_cleanup.append(lambda _: reader.close())
+    routes = _Routes(host, apart)
+    app.on_cleanup.append(lambda _: routes.close())
     tokens = Tokens(host.home)
     prefix = prefix.rstrip("/")
 
@@ -50,9 +77,7 @@ def add_panel(app: web.Application, host: Host, prefix: str = "", *, apart: bool
                 return failure(413, f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB")
         path = f"/{request.match_info['rest']}" if request.match_info else request.path
         call = Call(request.method, path, dict(request.query), bytes(body))
-        if apart and path in api.slow_paths:
-            return await reader.answer(call)
-        return await asyncio.to_thread(api.answer, call)
+        return await routes.answer(call)
 
     async def handle(request: web.Request) -> web.Response:
         result = await answer(request)

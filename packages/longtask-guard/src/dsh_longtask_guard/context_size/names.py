@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from string import ascii_letters, digits
 
 from dsh_core import mask_secrets
@@ -56,7 +57,8 @@ def share_out(texts: Sequence[str], rooms: Sequence[int], shown: Iterable[str]) 
 
     A name that several texts hold is the likeliest to be needed again, so it goes first.
     """
-    taken = {name for token in set(_tokens("\n".join(shown))) for name in _names_in(token)}
+    shown_tokens = set(chain.from_iterable(map(_tokens, shown)))
+    taken = {name for token in shown_tokens for name in _names_in(token)}
     seen: set[bytes] = set()  # The texts of a batch share most of their tokens.
     new_in: dict[bytes, list[str]] = {}
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dsh_core.engine import Host, Session
 
 _REMEMBERED_INPUTS = 2048
-_KEPT_CHARS = 2_000_000
+_KEPT_CHARS = 1_000_000
 """Of all such sessions together. The newest is kept whatever its size."""
 _KEPT_SESSIONS = 32
 _WORTH_COLLECTING_CHARS = 500_000
