@@ -1,6 +1,7 @@
 """A stage that cuts a reply which repeats itself without end."""
 
 from itertools import islice
+from typing import Any
 
 from dsh_core import (
     BlockEnd,
@@ -72,12 +73,13 @@ class RepetitionStage:
             output = self._feed_in_run(chunk, self._run)
             self.held = self._hold.size
             return output
-        if type(chunk) is not TextDelta and type(chunk) is not ReasoningDelta:
-            return None
         if type(chunk) is not self._channel:
+            if not isinstance(chunk, (TextDelta, ReasoningDelta)):
+                return None
             self._change_channel(type(chunk))
-        self._unread += chunk.text
-        if len(self._unread) < _LOOK_EVERY_CHARS:
+        delta: Any = chunk
+        unread = self._unread = self._unread + delta.text
+        if len(unread) < _LOOK_EVERY_CHARS:
             return None
         self._run = self._look()
         if self._run is None:
