@@ -2,7 +2,7 @@
 
 A session has 200 steps, each with a thought, a call and a file read that Claude Code logs twice.
 It is compacted halfway. Time is the CPU of the command and its workers, start-up included, and
-memory the peak of its largest process. Growth compares the cost per session at 80 sessions with
+memory the peak of its largest process. Growth compares the cost per session at 400 sessions with
 that at 20, each less a scan of one.
 """
 
@@ -94,7 +94,7 @@ def main() -> None:
         write_sessions(scratch / "logs", 1)
         measure(scratch, 1)  # Compiles the bytecode, as pip does when it installs.
         base = measure(scratch, 1, "--fresh")
-        for count in (20, 80):
+        for count in (20, 400):
             write_sessions(scratch / "logs", count)
             size = sum(log.stat().st_size for log in (scratch / "logs").iterdir()) / 1e6
             cold = first[count] = measure(scratch, count, "--fresh")
@@ -106,9 +106,9 @@ def main() -> None:
                 f"{warm.wall / cold.wall:.1%} of the time (target: 10% or less)"
             )
     small, large = ((first[count].cpu - base.cpu) / (count - 1) for count in first)
-    memory = first[80].megabytes / first[20].megabytes
-    print(f"scan, time per session, 80 over 20 sessions: {large / small:.2f}x (target: 1)")
-    print(f"scan, peak memory, 80 over 20 sessions: {memory:.2f}x (target: 1)")
+    memory = first[400].megabytes / first[20].megabytes
+    print(f"scan, time per session, 400 over 20 sessions: {large / small:.2f}x (target: 1)")
+    print(f"scan, peak memory, 400 over 20 sessions: {memory:.2f}x (target: 1)")
 
 
 if __name__ == "__main__":

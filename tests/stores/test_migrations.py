@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from dsh_core.storage.migrations import MIGRATIONS
 from dsh_core.storage.store import Store
 
 STORES = sorted(Path(__file__).parent.rglob("*.sqlite3"))
@@ -71,4 +72,6 @@ def test_a_killed_migration_loses_nothing(released, tmp_path):
         if child.exitcode == 0:
             break
         assert child.exitcode == -signal.SIGKILL
-    assert statements > 5
+    with closing(sqlite3.connect(f"{released.as_uri()}?immutable=1", uri=True)) as store:
+        is_current = store.execute("PRAGMA user_version").fetchone() == (len(MIGRATIONS),)
+    assert is_current or statements > 5

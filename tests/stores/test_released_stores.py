@@ -79,8 +79,8 @@ def test_the_panel_counts_and_shows_it(run):
     figures = get("overview")["figures"]
     assert figures["steps"] == sum(bill.steps for bill in run.session.bills().values()) > 0
     assert figures["compactions"] == 1
-    lines = [entry["text"] for entry in get("timeline")["entries"]]
-    assert lines == [[a.text] for a in run.host.activities("test") if not a.is_request]
+    lines = [entry["text"][0] for entry in get("timeline")["entries"]]
+    assert lines == [a.text for a in run.host.activities("test") if not a.is_request]
     assert get("kept")["messages"]
     assert get("kept")["files"] == []  # Its archives are not here, and the store has their texts.
     run.host.settings.save("session:test", "longtask-guard", {"enabled": False})
