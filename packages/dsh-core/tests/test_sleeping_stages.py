@@ -69,6 +69,15 @@ def test_stages_around_one_that_edits_read_all_the_text_in_order(seed):
     assert len(before.texts) < 20
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_stage_misses_no_more_than_its_wakes_after(seed):
+    reader = Reader()
+    reader.wakes_after = 30
+    step = session_with(Reader(), reader).step(TEXT, cut=random.Random(seed))
+    assert "".join(reader.texts) == step.shown == TEXT.replace("#", "hash")
+    assert 20 < max(map(len, reader.texts)) <= 30
+
+
 def test_a_required_plugin_is_fed_every_delta():
     reader = Reader()
     session_with(reader, required=True).step(TEXT, cut=1)

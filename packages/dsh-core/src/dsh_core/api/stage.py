@@ -22,6 +22,7 @@ class Stage(Protocol):
     For speed it may have `wakes_on`: the characters that matter to it in the rest of the text or
     reasoning block that it is passing on, as a frozenset, or None for all. The host may send on
     deltas that have none of them, and feed those later, joined. The stage must return None then.
+    With `wakes_after` too, it misses at most that many characters.
     """
 
     @property

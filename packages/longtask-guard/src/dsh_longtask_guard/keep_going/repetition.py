@@ -54,6 +54,7 @@ class RepetitionStage:
 
     # After text calls have been restored, and before stages that hold a whole answer.
     order = 150
+    wakes_on: frozenset[str] = frozenset()
 
     def __init__(self, ctx: GuardContext, request: Request) -> None:
         self.held = 0
@@ -67,6 +68,11 @@ class RepetitionStage:
         self._run: Run | None = None
         self._allowed = ""
         """Twice the piece that was last found to be wanted, to know it wherever it begins."""
+
+    @property
+    def wakes_after(self) -> int:
+        """The delta that calls for a look may have to be held."""
+        return _LOOK_EVERY_CHARS - len(self._unread) - 1
 
     def feed(self, chunk: Chunk) -> Output:
         if self._run:

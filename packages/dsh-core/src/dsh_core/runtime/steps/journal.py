@@ -44,6 +44,7 @@ class JournaledStage:
         self.finish: Finish | None = None
         """The finish that the stage gave in place of the one that it was fed."""
         self.may_sleep = hasattr(stage, "wakes_on")
+        self.limits_sleep = hasattr(stage, "wakes_after")
         self.stage = stage
         self._journal_weight = 0
         self._bypassed = False

@@ -90,7 +90,9 @@ class Pipeline:
         # The next delta of a block that is flowing through: most of any stream.
         sleepers = self._sleepers
         is_plain = sleepers.is_plain
-        if is_missed := is_plain is not None and is_plain(delta.text):
+        text = delta.text
+        sleepers.room = room = sleepers.room - len(text)
+        if is_missed := is_plain is not None and room >= 0 and is_plain(text):
             stages = sleepers.awake
         else:
             self._catch_up()
@@ -111,8 +113,8 @@ class Pipeline:
             self._note(chunk)
             return self._frame(self._chain.run(chunks, position + 1))
         if is_missed:
-            sleepers.missed.append(delta.text)
-        elif delta.text:
+            sleepers.missed.append(text)
+        elif text:
             self._note_passed(delta)
             sleepers.fall_asleep(delta)
         return (chunk,)

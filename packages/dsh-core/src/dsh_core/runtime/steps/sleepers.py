@@ -7,6 +7,8 @@ from dsh_core.model.chunks import Chunk, ReasoningDelta, TextDelta
 from dsh_core.runtime.plugins.discovery import PLUGIN_ERRORS
 from dsh_core.runtime.steps.stage_chain import StageChain
 
+_MOST_MISSED_CHARS = 1_000_000
+
 
 class Sleepers:
     """The stages whose `wakes_on` lets them miss plain deltas of one block, and catch up later."""
@@ -14,6 +16,8 @@ class Sleepers:
     def __init__(self, chain: StageChain) -> None:
         self.is_plain: Callable[[str], bool] | None = None
         """While they sleep: whether a delta with this text lets them sleep on."""
+        self.room = 0
+        """And how many more characters they may miss."""
         self.awake = [stage for stage in chain.stages if not stage.may_sleep]
         """The other stages, which are fed every delta."""
         self.missed: list[str] = []
@@ -25,17 +29,22 @@ class Sleepers:
     def fall_asleep(self, delta: TextDelta | ReasoningDelta) -> None:
         """After every stage has passed `delta` on. One that must see more keeps the others up."""
         characters: frozenset[str] = frozenset()
+        room = _MOST_MISSED_CHARS
         for journaled in self._stages:
             stage: Any = journaled.stage
             try:
                 if (wakes_on := stage.wakes_on) is None:
                     return
-                characters = characters.union(wakes_on) if wakes_on else characters
+                if not characters.issuperset(wakes_on):
+                    characters = characters.union(wakes_on) if characters else frozenset(wakes_on)
+                if journaled.limits_sleep:
+                    room = min(room, stage.wakes_after)
             except PLUGIN_ERRORS as error:
                 self._stages.remove(journaled)
                 self._chain.recover(journaled, delta, error)
                 return
         self._last = delta
+        self.room = room
         self.is_plain = characters.isdisjoint
 
     def wake(self) -> TextDelta | ReasoningDelta | None:
