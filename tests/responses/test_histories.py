@@ -153,8 +153,9 @@ def test_what_the_provider_holds_is_left_alone(rig, fields, caplog):
         [[THOUGHT, as_text("read", path="a")]],
         [[THOUGHT, SEARCH], [THOUGHT, call("read", path="a")]],
         [[THOUGHT, SEARCH, call("read", path="a")]],
+        [[THOUGHT, as_text("read", path="a"), call("read", path="b")]],
     ],
-    ids=["restored", "hidden round", "beside a hidden call"],
+    ids=["restored", "hidden round", "beside a hidden call", "beside a restored call"],
 )
 @pytest.mark.parametrize("by", ["response", "items"])
 def test_a_client_can_go_on_by_id_from_a_reply_that_plugins_changed(rig, replies, by):

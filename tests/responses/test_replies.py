@@ -77,10 +77,9 @@ def test_a_request_that_nothing_changed_goes_as_it_came(rig):
 
 def test_a_call_written_as_text_runs_and_its_reasoning_goes_back_untouched(rig):
     rig.start().say("Go.", [THOUGHT, as_text("read", path="a")])
-    assert rig.kinds == ["reasoning", "function_call"]
-    reasoning = rig.output[0]
+    assert rig.kinds == ["function_call"]
     rig.answer("text", "Done.")
-    assert reasoning in rig.sent
+    assert rig.sent[1]["summary"][0]["text"] in THOUGHT.text and rig.sent[1]["encrypted_content"]
     assert "<tool_call>" not in json.dumps(rig.sent) and "dshplugins" not in json.dumps(rig.sent)
     assert refusals(rig) == []
 
@@ -145,6 +144,38 @@ def test_what_the_client_keeps_of_a_hidden_round_is_valid_without_the_gateway(ri
     rig.start().say("Go.", [THOUGHT, "Searching.", SEARCH], [THOUGHT, SEARCH], last)
     rig.url = rig.provider.url
     rig.say("More.", "Fine.")
+    assert refusals(rig) == []
+
+
+READ_A, READ_B = call("read", path="a"), call("read", path="b")
+
+
+@pytest.mark.parametrize("is_direct", [True, False])
+@pytest.mark.parametrize(
+    ("reply", "thoughts"),
+    [
+        ([THOUGHT, as_text("read", path="a")], 0),
+        ([THOUGHT, as_text("read", path="a"), READ_B], 0),
+        ([THOUGHT, "Reading.\n" + as_text("read", path="a")], 1),
+        ([THOUGHT, SEARCH, READ_A], 0),
+        ([THOUGHT, SEARCH, READ_A, call("apply_patch", input="x")], 0),
+        ([THOUGHT, THOUGHT, SEARCH, READ_A], 0),
+        ([THOUGHT, SEARCH, THOUGHT, READ_A], 0),
+        ([THOUGHT, SEARCH, READ_A, THOUGHT, READ_B], 0),
+        ([THOUGHT, READ_A, SEARCH, READ_B], 1),
+        ([THOUGHT, READ_A, THOUGHT, SEARCH, READ_B], 1),
+        ([THOUGHT, THOUGHT, READ_A, SEARCH], 2),
+    ],
+)
+def test_a_changed_tool_step_goes_on_with_or_without_the_gateway(rig, reply, thoughts, is_direct):
+    rig.start().say("Go.", reply)
+    assert rig.kinds.count("reasoning") == thoughts
+    if is_direct:
+        rig.url = rig.provider.url
+    rig.answer("The text.", "Done.")
+    sent = [item.get("type") for item in rig.sent]
+    assert sent.count("reasoning") == (thoughts if is_direct else reply.count(THOUGHT))
+    assert "The text." in json.dumps(rig.sent)
     assert refusals(rig) == []
 
 

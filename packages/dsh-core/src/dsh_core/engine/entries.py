@@ -37,6 +37,8 @@ class Entry(Struct, frozen=True, gc=False):
     """Of a reply, from a client that keeps everything."""
     edited: Message | None = None
     """What must be stored and sent in its place. See `Run.redacted`."""
+    thinking_withheld: bool = False
+    """If a reply lacks its signed thinking, the client never got that, and has not dropped it."""
 
     @property
     def message(self) -> Message:

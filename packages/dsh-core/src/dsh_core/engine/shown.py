@@ -26,8 +26,10 @@ class Shown:
         """The blocks of each round that has ended, for a client that does not stream."""
         self.hid_calls = False
         self.reasoning: list[str] = []
+        self._round = 0
         self._text: list[str] = []
-        self._calls: list[ToolCall] = []
+        self._calls: dict[tuple[int, int], ToolCall] = {}
+        """By round and index. Clients list calls as they began, and they may end in any order."""
 
     def begin_round(
         self, own_tools: Set[str], denied: Set[str], one_text: bool, call_fields: Json | None
@@ -37,6 +39,7 @@ class Shown:
         Gemini signs a reply's first call only, and that may be a hidden one. The calls beside it
         get `call_fields`, so that the client's own history stays valid.
         """
+        self._round += 1
         self._call_fields = call_fields
         self._own_tools = own_tools
         self._denied = denied
@@ -75,7 +78,7 @@ class Shown:
     def key(self, streamed: bool) -> str:
         """Of the reply as the client will send it back."""
         whole = [b.text for blocks in self.rounds for b in blocks if isinstance(b, Text)]
-        calls = [(call.id, call.name, call.arguments) for call in self._calls]
+        calls = [(call.id, call.name, call.arguments) for _, call in sorted(self._calls.items())]
         return reply_key(join_text(self._text if streamed else whole), calls)
 
     def _filter(self, chunk: Chunk) -> Sequence[Chunk]:
@@ -112,7 +115,7 @@ class Shown:
         if index in self._hidden:
             return ()
         if isinstance(chunk, BlockEnd) and isinstance(chunk.block, ToolCall):
-            self._calls.append(chunk.block)
+            self._calls[self._round, index] = chunk.block
         elif isinstance(chunk, BlockEnd) and isinstance(chunk.block, Opaque):
             # If it began as text, the provider has taken it back, and the client forgets it.
             del self._text[self._text_starts.get(index, len(self._text)) :]

@@ -112,14 +112,16 @@ class View:
         differs = (copy and copy.kind == "reply") or (has_notice and not self._terms.left_alone)
         if not differs and not self._reasoning_back:
             return _CLIENTS
-        theirs = self._entries[position].message
+        entry = self._entries[position]
+        theirs = entry.message
         # Keys ignore white space, and an edit may have changed nothing else.
         texts = (block.text.strip() for block in stored.content if isinstance(block, Text))
         if not all(text in theirs.text for text in texts):
             return _CLIENTS
         if self._reasoning_back and not _has_reasoning(theirs) and _has_reasoning(stored):
             return _OURS
-        return _Choice(True, thinking=bool(signatures_in(theirs))) if differs else _CLIENTS
+        thinking = entry.thinking_withheld or bool(signatures_in(theirs))
+        return _Choice(True, thinking) if differs else _CLIENTS
 
     def _reply(self, position: int, choice: _Choice) -> Outgoing:
         layout = self._layout

@@ -3,9 +3,17 @@
 from collections.abc import Sequence
 
 from dsh_core.formats.responses_events import EventWriter
+from dsh_core.formats.responses_holds import UnwrittenCalls, shows_an_item, stranded_reasoning
 from dsh_core.formats.responses_items import PART_SEPARATORS, call_of
 from dsh_core.formats.responses_outgoing import Outgoing
-from dsh_core.formats.responses_output import CallForms, call_item, is_answer, new_item
+from dsh_core.formats.responses_output import (
+    CallForms,
+    call_item,
+    is_answer,
+    item_from_block,
+    new_item,
+    untied,
+)
 from dsh_core.formats.responses_stream import Incoming, ResponsesDecoder
 from dsh_core.model.chunks import (
     BlockEnd,
@@ -16,8 +24,6 @@ from dsh_core.model.chunks import (
     ToolCallDelta,
 )
 from dsh_core.model.messages import Reasoning, Text, ToolCall
-
-_MODELS_OWN_BLOCKS = ("text", "reasoning", "tool-call")
 
 
 class ResponsesEncoder:
@@ -41,6 +47,9 @@ class ResponsesEncoder:
         self._undecided: list[Chunk] = []
         """The reasoning until then. It cannot stand within a message, so a join leaves it out."""
         self._unfollowed: list[Chunk] = []
+        self._unties_calls = False
+        """The client did not get the reasoning that this round's calls are tied to."""
+        self._unwritten = UnwrittenCalls()
 
     @property
     def is_holding(self) -> bool:
@@ -60,6 +69,7 @@ class ResponsesEncoder:
         if self._gap is None:
             self.close_answer()
         self._sources = {}
+        self._unties_calls = False
         self.decoder = ResponsesDecoder()
 
     def expect_item(self) -> None:
@@ -72,9 +82,11 @@ class ResponsesEncoder:
             if self._gap is not None and self._is_undecided(chunk):
                 continue
             if self._unfollowed or (self.holds_reasoning and self._begins_a_hold(chunk)):
-                if not _shows_an_item(chunk):
+                if not shows_an_item(chunk):
                     self._unfollowed.append(chunk)
                     continue
+                if type(chunk) is ToolCallDelta:
+                    self._drop_stranded_reasoning(chunk)
                 self._release_reasoning()
             if type(chunk) is TextDelta or type(chunk) is ReasoningDelta:
                 if outgoing := self._open.get(chunk.index) or self._begin_prose(chunk):
@@ -84,7 +96,8 @@ class ResponsesEncoder:
             elif type(chunk) is BlockStart and chunk.extra:
                 self._start(chunk, self.decoder.items[chunk.extra["upstream"]])
             elif type(chunk) is BlockEnd:
-                self._end(chunk)
+                for end in self._unwritten.due_with(chunk):
+                    self._end(end)
 
     def forward_unread(self) -> None:
         """Send the events of hosted tools and other items that no stage reads."""
@@ -123,6 +136,16 @@ class ResponsesEncoder:
             return type(chunk) is BlockEnd and isinstance(chunk.block, Reasoning)
         return type(chunk) is BlockStart and chunk.block_type == "reasoning"
 
+    def _drop_stranded_reasoning(self, call: ToolCallDelta) -> None:
+        """The session keeps it. In the client's own history the provider would refuse it."""
+        held = self._unfollowed
+        follower = None if self._unties_calls else call.index
+        if stranded := stranded_reasoning(held, follower, self._sources):
+            self._unfollowed = [c for c in held if getattr(c, "index", None) not in stranded]
+            self._unties_calls = True
+        for index in stranded & self._open.keys():
+            self._open.pop(index).is_abandoned = True
+
     def _release_reasoning(self) -> None:
         chunks = self._unfollowed
         self._unfollowed = []
@@ -140,7 +163,7 @@ class ResponsesEncoder:
             self._answer = self._gap = None
             self._undecided = []
             return False
-        if isinstance(chunk, BlockEnd) or not _shows_an_item(chunk):
+        if isinstance(chunk, BlockEnd) or not shows_an_item(chunk):
             self._undecided.append(chunk)
             return True
         undecided = self._undecided
@@ -181,9 +204,12 @@ class ResponsesEncoder:
             call = ToolCall(delta.id, delta.name or "", "")
             item = call_item(call, source.item if source else None, self._forms)
             outgoing = self._open[delta.index] = Outgoing(self._writer, self.output, item, source)
-            if source and call_of(source.item)[:2] != (call.id, call.name):
+            is_renamed = source and call_of(source.item)[:2] != (call.id, call.name)
+            if is_renamed or self._unties_calls or self._unwritten.ends:
                 outgoing.is_edited = True
         outgoing.add(delta.arguments_delta)
+        if outgoing.is_edited and outgoing.position is None:
+            self._unwritten.ends.setdefault(delta.index)
 
     def _end(self, end: BlockEnd) -> None:
         source = self._sources.pop(end.index, None)
@@ -195,6 +221,8 @@ class ResponsesEncoder:
             return
         if isinstance(end.block, ToolCall):
             item = call_item(end.block, source.item if source else None, self._forms)
+            if self._unties_calls:
+                item = item_from_block(untied(end.block), self._forms)
             # Only a block whose own end got through the stages has a `replay`.
             outgoing.close_call(item, is_whole=not source or end.block.replay is not None)
         elif outgoing.item["type"] == "message" and end.block.type != "message":
@@ -206,6 +234,8 @@ class ResponsesEncoder:
     def _close_open(self) -> None:
         """Text that the gateway adds has no end of its own."""
         self._undecided = []
+        for end in self._unwritten.rest():
+            self._end(end)
         for index, outgoing in list(self._open.items()):
             if outgoing.item["type"] == "message":
                 self._end(BlockEnd(index, Text("")))
@@ -213,12 +243,3 @@ class ResponsesEncoder:
 
     def _new(self, source: Incoming) -> Outgoing:
         return Outgoing(self._writer, self.output, source.item, source)
-
-
-def _shows_an_item(chunk: Chunk) -> bool:
-    """Other than reasoning."""
-    if isinstance(chunk, BlockStart):
-        return chunk.block_type not in _MODELS_OWN_BLOCKS
-    if isinstance(chunk, BlockEnd):
-        return isinstance(chunk.block, Text)
-    return isinstance(chunk, TextDelta | ToolCallDelta)

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+from msgspec.structs import replace
+
 from dsh_core.formats.dsh_messages import other_fields
 from dsh_core.formats.responses_items import (
     CALL_FIELDS,
@@ -72,6 +74,14 @@ def call_item(call: ToolCall, original: Json | None, forms: CallForms) -> Json:
     return item | {"call_id": call.id, CALL_FIELDS[item["type"]]: text}
 
 
+def untied(call: ToolCall) -> ToolCall:
+    """With another item id, since the provider refuses its own without the reasoning before it."""
+    outline = (call.replay or {}).get("item")
+    if outline is None:
+        return call
+    return replace(call, replay={"item": outline | {"id": _made_id(outline["type"], call)}})
+
+
 def with_text(item: Json, text: str) -> Json:
     """A message or reasoning item, with `text` as its only text."""
     field, part = first_text_part(item)
@@ -109,6 +119,10 @@ def part_with_text(part: Json, text: str) -> Json:
 
 def is_answer(item: Json) -> bool:
     return item.get("type") == "message" and item.get("phase") != "commentary"
+
+
+def is_sealed(block: Block) -> bool:
+    return isinstance(block, Reasoning) and bool(block.signature)
 
 
 def is_made(item: Json) -> bool:

@@ -6,7 +6,14 @@ from itertools import dropwhile, pairwise
 from msgspec.structs import replace
 
 from dsh_core.formats.responses_items import text_of
-from dsh_core.formats.responses_output import CallForms, is_answer, item_from_block, with_text
+from dsh_core.formats.responses_output import (
+    CallForms,
+    is_answer,
+    is_sealed,
+    item_from_block,
+    untied,
+    with_text,
+)
 from dsh_core.formats.responses_stream import Incoming
 from dsh_core.model.jsonio import Json
 from dsh_core.model.messages import Block, Opaque, Reasoning, Text, ToolCall
@@ -35,7 +42,7 @@ def whole_output(
             blocks = said[1:]
         while _ends_in_reasoning(output):
             output.pop()  # What followed it is hidden, and the provider refuses it alone.
-        for block in blocks:
+        for block in _valid_alone(blocks, sources):
             source = sources.get(id(block.replay))
             if (
                 isinstance(block, Text)
@@ -79,7 +86,31 @@ def stale_item_ids(
         is_gone = second.index == 0 or not second.block or id(second.block.replay) not in kept
         if first.type == "reasoning" and is_gone and not isinstance(second.block, Opaque):
             items.append(first.item)
+            items += [item_from_block(untied(b), forms) for b in shown if isinstance(b, ToolCall)]
     return [item["id"] for item in items if item.get("id")]
+
+
+def _valid_alone(blocks: Sequence[Block], sources: Mapping[int, Incoming]) -> list[Block]:
+    """Without sealed reasoning whose next item is hidden or became a call, as a stream has it."""
+    shown = {source.index for block in blocks if (source := sources.get(id(block.replay)))}
+    kept: list[Block] = []
+    thoughts: list[Block] = []
+    unties_calls = False
+    for block in blocks:
+        if isinstance(block, Reasoning):
+            thoughts.append(block)
+            continue
+        if isinstance(block, ToolCall):
+            sealed = filter(None, (sources.get(id(b.replay)) for b in thoughts if is_sealed(b)))
+            if unties_calls or any(source.index + 1 not in shown for source in sealed):
+                thoughts = [thought for thought in thoughts if not is_sealed(thought)]
+                unties_calls = True
+        kept += [
+            *thoughts,
+            untied(block) if unties_calls and isinstance(block, ToolCall) else block,
+        ]
+        thoughts = []
+    return [*kept, *thoughts]
 
 
 def _joined(message: Json, text: str) -> Json:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dsh_core.formats.dsh_messages import other_fields
 from dsh_core.formats.responses_input import InputWriter, without_made_items
 from dsh_core.formats.responses_items import type_of
-from dsh_core.formats.responses_output import CallForms, item_from_block
+from dsh_core.formats.responses_output import CallForms, item_from_block, untied
 from dsh_core.frontends.gateway.protocols.request import Recall
 from dsh_core.frontends.gateway.protocols.responses.request import (
     INSTRUCTIONS,
@@ -48,5 +48,6 @@ def _written_out(history: Sequence[Message], forms: CallForms) -> list[Json]:
 def _calls_named(item_id: str, history: Sequence[Message], forms: CallForms) -> Iterator[Json]:
     """Nothing for reasoning: it was filed because the item that followed it is hidden."""
     reply = next(m for m in reversed(history) if m.role == "assistant" and not m.plugin)
-    items = (item_from_block(call, forms) for call in reply.tool_calls)
+    calls = [*reply.tool_calls, *(untied(call) for call in reply.tool_calls if call.replay)]
+    items = (item_from_block(call, forms) for call in calls)
     return (item for item in items if item.get("id") == item_id)
