@@ -23,15 +23,18 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it uses signals
 RUN = [sys.executable, "-m", "dsh_core", "run"]
 NOWHERE = "http://127.0.0.1:1"
 ASKS = """
-import json, pathlib, time, openai
+import json, os, pathlib, time, urllib.request
 file = pathlib.Path("history.json")
 messages = json.loads(file.read_text()) if file.exists() else []
 messages.append({"role": "user", "content": "Say something."})
-reply = openai.OpenAI(api_key="key").chat.completions.with_raw_response.create(
-    model="m", messages=messages
-)
-said = {"role": "assistant", "content": reply.parse().choices[0].message.content}
-messages.append(said | {"time": time.time(), "usage": {"miss": reply.parse().usage.prompt_tokens}})
+reply = urllib.request.urlopen(urllib.request.Request(
+    os.environ["OPENAI_BASE_URL"] + "/chat/completions",
+    json.dumps({"model": "m", "messages": messages}).encode(),
+    {"authorization": "Bearer key", "content-type": "application/json"},
+))
+body = json.load(reply)
+said = {"role": "assistant", "content": body["choices"][0]["message"]["content"]}
+messages.append(said | {"time": time.time(), "usage": {"miss": body["usage"]["prompt_tokens"]}})
 file.write_text(json.dumps(messages))
 print(messages[-1]["content"], reply.headers.get("x-dsh-plugins-session"))
 """

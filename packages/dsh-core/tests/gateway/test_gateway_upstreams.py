@@ -1,11 +1,13 @@
 """Several providers behind one `serve`."""
 
+import json
 import re
 import subprocess
 import sys
 from contextlib import contextmanager
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
-import openai
 import pytest
 
 from dsh_core import Host, PluginSpec
@@ -14,13 +16,21 @@ from dsh_core.frontends.gateway.server import in_background
 from dsh_core.testing.provider import ScriptedProvider
 
 
+def post(url, **body):
+    """The status and the text of the response."""
+    headers = {"authorization": "Bearer key", "content-type": "application/json"}
+    try:
+        response = urlopen(Request(url, json.dumps(body).encode(), headers))
+    except HTTPError as error:
+        response = error
+    with response:
+        return response.status, response.read().decode()
+
+
 def ask(base_url):
-    with openai.OpenAI(base_url=base_url, api_key="key", max_retries=0) as client:
-        messages = [{"role": "user", "content": "Who are you?"}]
-        reply = client.chat.completions.create(
-            model="m", messages=messages, extra_query={"api-version": "a b"}
-        )
-    return reply.choices[0].message.content
+    messages = [{"role": "user", "content": "Who are you?"}]
+    _, text = post(f"{base_url}/chat/completions?api-version=a+b", model="m", messages=messages)
+    return json.loads(text)["choices"][0]["message"]["content"]
 
 
 @contextmanager
@@ -46,8 +56,8 @@ def test_each_name_leads_to_its_own_provider(providers, plugin):
     options = Options(named_upstreams={"one": first.url, "Two": f"{second.url}/v1"})
     with Host({"spy": spy}) as host, in_background(Gateway(host, options)) as url:
         assert [ask(f"{url}/one/v1"), ask(f"{url}/two/v1")] == ["A.", "B."]
-        with pytest.raises(openai.NotFoundError, match="/one, /two"):
-            ask(f"{url}/v1")
+        status, text = post(f"{url}/v1/chat/completions")
+    assert status == 404 and "/one, /two" in text
     assert routes == ["one", "Two"]
     assert first.requests[0].path == second.requests[0].path
     assert first.requests[0].path.startswith("/v1/chat/completions")
@@ -58,10 +68,9 @@ def test_a_name_does_not_let_a_request_past_a_required_plugin(providers, plugin)
     with (
         Host({"policy": plugin(PluginSpec(required=True))}) as host,
         in_background(Gateway(host, options)) as url,
-        openai.OpenAI(base_url=f"{url}/files/v1", api_key="key", max_retries=0) as client,
-        pytest.raises(openai.BadRequestError, match="required plugin"),
     ):
-        client.post("/completions", body={"prompt": "Hello"}, cast_to=object)
+        status, text = post(f"{url}/files/v1/completions", prompt="Hello")
+    assert status == 400 and "required plugin" in text
 
 
 def test_the_command_takes_names_beside_one_upstream_without(providers):
