@@ -11,7 +11,7 @@ from dsh_core.testing import call
 from dsh_core.testing.provider import Answer
 
 from .reading import checked_response, events_in, frames
-from .scripts import SEARCH, THOUGHT, as_text, plugin, streamed
+from .scripts import SEARCH, THOUGHT, as_text, plugin, refusals, streamed
 
 CREATED = {"type": "response.created", "response": {"id": "r", "output": []}}
 MESSAGE = {"type": "message", "id": "m", "role": "assistant", "content": []}
@@ -230,6 +230,20 @@ def test_codex_alone_gets_events_while_a_reply_is_held(rig, is_codex):
     raw = rig.start().raw(Answer([SEARCH], delay=0.03), "Done.", input="Go.")
     assert ({"type": "keepalive"} in events_in(raw)) == is_codex
     assert (b": keep-alive" in raw) != is_codex
+
+
+@streamed
+@pytest.mark.parametrize("is_direct", [True, False])
+def test_codex_keeps_no_reasoning_whose_call_is_hidden(rig, is_direct):
+    rig.headers["x-codex-turn-metadata"] = "{}"
+    events = events_in(rig.start().raw([THOUGHT, SEARCH, call("read", path="a")], input="Go."))
+    rig.output = [e["item"] for e in events if e["type"] == "response.output_item.done"]
+    assert rig.output == events[-1]["response"]["output"]
+    rig.url = rig.provider.url if is_direct else rig.url
+    rig.items = [{"role": "user", "content": "Go."}, *rig.output]
+    rig.answer("The text.", "Done.")
+    assert any(item.get("encrypted_content") for item in rig.sent) != is_direct
+    assert refusals(rig) == []
 
 
 @streamed
