@@ -52,7 +52,9 @@ def test_a_model_that_keeps_to_a_broken_call_is_asked_twice_in_each_turn(rig):
 
 
 def test_on_pi_ais_adapter(tmp_path, dsh_home):
-    pytest.importorskip("deepseek_harness")
+    is_new = hasattr(pytest.importorskip("deepseek_harness").DeepSeekHarness, "resume_session")
+    # The adapter of older releases garbles the second of two calls with one id.
+    lost = set() if is_new else {"2.txt"}
     script = [write("case.txt", "Write"), write("lost.txt", ""), write("found.txt"), twins(), SLIP]
     with ScriptedProvider([*script, CUT, "Saved."]) as model:
         route = {
@@ -65,6 +67,6 @@ def test_on_pi_ais_adapter(tmp_path, dsh_home):
         options = {"patches": patches, "provider": "acme", "only": ["thinking-guard"]}
         with StockDsh(tmp_path, model, **options) as dsh:
             assert dsh.run("Save them.").text == "Saved."
-            assert files(dsh) == {"case.txt", "found.txt", "1.txt", "2.txt", "slip.txt"}
+            assert files(dsh) | lost == {"case.txt", "found.txt", "1.txt", "2.txt", "slip.txt"}
             assert "had no tool name" in json.dumps(model.steps[2].body["messages"])
             dsh.assert_loadable()

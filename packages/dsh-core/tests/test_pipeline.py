@@ -13,11 +13,14 @@ from dsh_core import (
     EditLines,
     Finish,
     Hold,
+    Host,
     Opaque,
     Reasoning,
     ReasoningDelta,
     Reclassify,
     ReplaceText,
+    Request,
+    Route,
     Show,
     Text,
     TextDelta,
@@ -28,6 +31,8 @@ from dsh_core import (
     new_call,
     replace,
 )
+from dsh_core.engine import Frontend
+from dsh_core.frontends.bridge.opening import FRONTEND as DSH
 from dsh_core.runtime.steps import journal
 from dsh_core.testing import (
     ScriptedSession,
@@ -319,3 +324,23 @@ def test_a_call_whose_deltas_come_after_its_end_runs_once(staged):
     pipe = pipeline(staged(lambda: Lagging(0)))
     list(pipe.stream([BlockEnd(0, whole), ToolCallDelta(0, "c", "{}", "bash"), Finish()]))
     assert pipe.reply.content == (whole,)
+
+
+@pytest.mark.parametrize(
+    ("frontend", "streamed", "seen"),
+    [
+        (Frontend(), '{"a":"x', '{"a":"x"}'),
+        (DSH, '{"a":"x', '{"a":"x'),
+        (DSH, "", '{"a":"x"}'),
+    ],
+)
+def test_stages_can_tell_that_dshs_adapter_has_closed_a_cut_call(staged, frontend, streamed, seen):
+    fed = []
+    end = BlockEnd(0, ToolCall("c", "sh", '{"a":"x"}'))
+    with Host(staged(lambda: Mapped(fed.append))) as host:
+        session = host.session("s", frontend=frontend, stored=False)
+        pipe = session.pipeline(Request(Route("p", "m"), ()))
+        for chunk in (ToolCallDelta(0, "c", streamed, "sh"), end, Finish("tool-calls")):
+            pipe.feed(chunk)
+    assert "".join(getattr(chunk, "arguments_delta", "") for chunk in fed) == seen
+    assert pipe.reply.tool_calls == [end.block]

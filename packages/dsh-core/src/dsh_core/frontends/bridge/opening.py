@@ -6,7 +6,7 @@ from dsh_core.api.words import Words
 from dsh_core.engine import Frontend, Host, Session, StoreError
 from dsh_core.model.jsonio import Json
 
-FRONTEND = Frontend("dsh")
+FRONTEND = Frontend("dsh", closes_cut_calls=True)
 _IN_MEMORY = Words("{error}; this session is kept in memory only", "{error}；本会话只保存在内存中")
 
 

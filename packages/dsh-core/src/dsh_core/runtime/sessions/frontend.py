@@ -26,6 +26,8 @@ class Frontend:
     Nothing is then hidden from it. It answers those calls through `Run.call_tool`, and each reply
     reaches the session with the next `add` or `sync`.
     """
+    closes_cut_calls: bool = False
+    """A call's `BlockEnd` may close JSON that was cut, so what it adds is not the model's."""
     autosave: bool = True
     """Save at every boundary. Without it the frontend calls `Session.save` itself."""
     live_settings: bool = True

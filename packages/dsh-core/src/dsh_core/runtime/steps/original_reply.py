@@ -59,7 +59,8 @@ class Source:
 
 
 class OriginalReply:
-    def __init__(self) -> None:
+    def __init__(self, closes_cut_calls: bool = False) -> None:
+        self._closes_cut_calls = closes_cut_calls
         self.unread: list[Chunk] = []
         """The pipeline appends here, and the chunks are sorted into blocks only when needed."""
         self.ended: set[int] = set()
@@ -94,6 +95,8 @@ class OriginalReply:
             draft.text(),
         )
         rest = whole[len(streamed) :] if whole.startswith(streamed) else ""
+        if isinstance(block, ToolCall) and streamed and self._closes_cut_calls:
+            rest = ""
         delta: Chunk
         if isinstance(block, ToolCall) and (rest or not draft.name):
             delta = ToolCallDelta(end.index, block.id, rest, None if draft.name else block.name)

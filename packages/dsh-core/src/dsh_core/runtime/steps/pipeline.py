@@ -55,7 +55,7 @@ class Pipeline:
         self._chain = StageChain(dispatcher, request)
         self._stages = self._chain.stages
         self._sleepers = Sleepers(self._chain)
-        self._original = OriginalReply()
+        self._original = OriginalReply(dispatcher.data.frontend.closes_cut_calls)
         self._note = self._original.unread.append
         self._made_calls = MadeCalls(request, self._original, made_call_fields)
         self._gate = CallGate(dispatcher, self._original, removed_tools, hold_calls)
