@@ -47,6 +47,8 @@ except OSError as error:
 """
 SHOWS_ITS_START = """
 import json, os, sys
+if sys.argv[1:] == ["--version"]:
+    sys.exit(os.environ.get("RELEASE", ""))
 if sys.argv[1:] == ["login", "status"]:
     sys.exit(os.environ["SIGN_IN"])
 if sys.argv[1:] == ["app-server"]:
@@ -327,6 +329,31 @@ def test_codex_goes_where_its_sign_in_does(start, monkeypatch, sign_in, address)
     assert start("codex")["argv"] == ["-c", f'openai_base_url="GATEWAY/{address}"']
 
 
+@pytest.mark.parametrize(
+    ("release", "is_old"), [("0.92.0", True), ("0.177.4", False), ("0.0.0", False)]
+)
+def test_only_an_old_codex_takes_its_address_from_the_variable(start, monkeypatch, release, is_old):
+    monkeypatch.setenv("RELEASE", f"codex-cli {release}")
+    monkeypatch.setenv("SIGN_IN", "Logged in using an API key")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{NOWHERE}/v1")
+    started = start("codex")
+    address = "GATEWAY/127.0.0.1:1/v1" if is_old else "GATEWAY/api.openai.com/v1"
+    assert started["argv"] == ["-c", f'openai_base_url="{address}"']
+    assert (started["env"]["OPENAI_BASE_URL"] == address) == is_old
+
+
+def test_a_codex_provider_with_a_dot_in_its_name_is_moved_by_a_table(start, tmp_path):
+    config = f'model_provider = "a.b"\nmodel_providers."a.b".base_url = "{NOWHERE}/v1"'
+    write(tmp_path / "user/.codex/config.toml", config)
+    table = 'model_providers={"a.b"={base_url="GATEWAY/127.0.0.1:1/v1"}}'
+    assert start("codex")["argv"] == ["-c", table]
+
+
+def test_a_pi_that_would_take_our_extension_for_a_prompt_is_refused(start, monkeypatch):
+    monkeypatch.setenv("RELEASE", "0.30.2")
+    assert start("pi", refused="before 0.50") is None
+
+
 def test_claude_codes_files_in_odd_shapes_give_no_traceback(start, tmp_path):
     write(tmp_path / "user/.claude.json", {"projects": [1]})
     start("claude")
@@ -350,7 +377,7 @@ def test_codexs_profile_and_overrides_count_and_ours_comes_last(start, tmp_path)
     write(home / "config.toml", '[model_providers.own]\nbase_url = "http://localhost:1/v1"\n')
     write(home / "work.config.toml", 'model_provider = "own"\n')
     theirs = ["-p", "work", "exec", "-c", "model_providers.own.base_url=http://localhost:2/x"]
-    ours = ["-c", 'model_providers={"own"={base_url="GATEWAY/localhost:2/x"}}']
+    ours = ["-c", 'model_providers.own.base_url="GATEWAY/localhost:2/x"']
     assert start("codex", *theirs, "Hi")["argv"] == [*theirs, *ours, "Hi"]
     start("codex", "-c", "model_provider=amazon-bedrock", refused="amazon-bedrock")
 

@@ -1,5 +1,6 @@
 """What each client's module is given, and what it answers."""
 
+import re
 import shutil
 import ssl
 import subprocess
@@ -72,6 +73,12 @@ class Command:
                 raise self.cannot(f"`{' '.join(arguments)}` gave no answer") from None
             output.seek(0)
             return Answer(output.read(), done.stderr.decode(errors="replace"))
+
+    def is_older_than(self, *version: int) -> bool:
+        """A client that names no release, or 0.0 as one built from source does, counts as new."""
+        answer = self.ask("--version")
+        found = re.search(r"(?m)^(?:\S+ )?(\d+)\.(\d+)\.\d", f"{answer.output}\n{answer.errors}")
+        return bool(found and (0, 0) < tuple(map(int, found.groups())) < version)
 
     def cannot(self, reason: str) -> InputError:
         return InputError(f"{Path(self.program).stem} cannot run behind the gateway: {reason}")

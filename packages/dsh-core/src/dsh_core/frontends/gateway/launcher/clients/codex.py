@@ -20,6 +20,9 @@ _CLOUD_SIGN_INS = ("aws", "credential_file")
 _LOCAL_PORTS = {"ollama": 11434, "lmstudio": 1234}
 _LOCAL_URL = "CODEX_OSS_BASE_URL"
 """Only this variable moves those two built-in providers."""
+_OLD_URL = "OPENAI_BASE_URL"
+_OLD_URL_GONE = (0, 119)
+"""Earlier releases read that variable, and most of them know no `openai_base_url`."""
 
 
 def prepare(command: Command) -> Launch:
@@ -31,17 +34,22 @@ def prepare(command: Command) -> Launch:
         port = os.environ.get("CODEX_OSS_PORT", "").strip() or _LOCAL_PORTS[name]
         local = os.environ.get(_LOCAL_URL, "").strip() or f"http://localhost:{port}/v1"
         return Launch(command.arguments, {_LOCAL_URL: command.addresses.of(local, name)})
+    variables = {}
     if name == "openai":
-        url = _setting(layers, "openai_base_url") or _signed_in_url(command)
-        override = f"openai_base_url={_quoted(command.addresses.of(str(url), name))}"
+        is_old = command.is_older_than(*_OLD_URL_GONE)
+        given = _setting(layers, "openai_base_url") or (is_old and os.environ.get(_OLD_URL))
+        address = command.addresses.of(str(given or _signed_in_url(command)), name)
+        override = f"openai_base_url={_quoted(address)}"
+        variables = {_OLD_URL: address} if is_old else {}
     else:
-        address = _quoted(command.addresses.of(_own_providers_url(command, layers, name), name))
-        # A table, since a dotted key cannot name a provider with a dot in it.
-        override = f"model_providers={{{_quoted(name)}={{base_url={address}}}}}"
+        address = command.addresses.of(_own_providers_url(command, layers, name), name)
+        override = f"model_providers.{name}.base_url={_quoted(address)}"
+        if "." in name:  # Only a table can name it, which old releases do not merge.
+            override = f"model_providers={{{_quoted(name)}={{base_url={_quoted(address)}}}}}"
     # The last of two overrides wins.
     after = max((end for end, _ in command.find(*_OVERRIDE)), default=0)
     arguments = command.arguments
-    return Launch([*arguments[:after], "-c", override, *arguments[after:]])
+    return Launch([*arguments[:after], "-c", override, *arguments[after:]], variables)
 
 
 def _provider(command: Command, layers: list[Json]) -> str:

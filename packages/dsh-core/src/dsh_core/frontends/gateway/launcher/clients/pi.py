@@ -9,6 +9,7 @@ from dsh_core.model.jsonio import Json, dump_json, is_json, load_json
 _SUBCOMMANDS = ("install", "remove", "uninstall", "update", "list", "config")
 _APIS = ("openai-completions", "openai-responses", "openai-codex-responses", "anthropic-messages")
 _CHOOSE_THE_MODEL = ("--provider", "--model", "--models", "-e", "--extension")
+_FIRST_RELEASE = (0, 50)
 _EXTENSION = """\
 export default (pi) => {
   for (const [name, baseUrl] of Object.entries(%s)) pi.registerProvider(name, { baseUrl })
@@ -19,6 +20,8 @@ export default (pi) => {
 def prepare(command: Command) -> Launch:
     if command.arguments and command.arguments[0] in _SUBCOMMANDS:
         return Launch(command.arguments)
+    if command.is_older_than(*_FIRST_RELEASE):
+        raise command.cannot("before 0.50 no extension can move its providers. Update it.")
     current, models = _setup(command)
     by_provider = defaultdict(list)
     # The person may pick another provider's model at any time, and so may a resumed session.
