@@ -14,6 +14,7 @@ from dsh_core.frontends.replay.finding import chosen_log, logs_in
 from dsh_core.frontends.replay.playback import Counts
 from dsh_core.frontends.replay.report import notes_on
 from dsh_core.model.zstd import zstd
+from dsh_core.panel.digest import session_figures
 
 LOGS = Path(__file__).with_name("logs")
 ANSWERED = json.loads((LOGS / "answered.json").read_bytes())
@@ -186,3 +187,16 @@ def test_a_database_that_is_being_written_is_neither_changed_nor_held_up(
 def test_numbers_that_a_converter_has_respelled(agent, spelled, write, play):
     data = re.sub(rb'("ordinal":|_tokens":)(\d+)', spelled, main_log(agent).read_bytes())
     assert play(write(data))[0].bill == play(main_log(agent))[0].bill
+
+
+@pytest.mark.parametrize("order", [("session", "fork"), ("fork", "session")], ids="-".join)
+@pytest.mark.parametrize("agent", IN_LINES)
+def test_a_log_and_its_fork_that_are_saved_one_by_one_count_each_reply_once(
+    agent, order, command, dsh_home
+):
+    for name in (*order, order[0]):
+        assert command("replay", LOGS / agent / f"{name}.jsonl", "--save").code == 0
+    with Host() as host:
+        ids = [info.header.id for info, _ in host.store.sessions.recent()]
+        steps = sum(session_figures(host, id_).steps for id_ in ids)
+    assert (len(ids), steps) == (2, sum(ANSWERED[agent][name]["steps"] for name in order))

@@ -17,6 +17,7 @@ from dsh_core.frontends.replay.report import notes_on, report_lines
 from dsh_core.frontends.replay.report_json import json_report
 from dsh_core.frontends.replay.request_log import RequestLog
 from dsh_core.frontends.replay.run import replay
+from dsh_core.frontends.replay.saved_replies import COUNTED_ELSEWHERE, SavedReplies
 from dsh_core.frontends.replay.terminal import Progress
 from dsh_core.model.jsonio import dump_json
 from dsh_core.runtime.host import Host
@@ -75,6 +76,7 @@ def replay_command(
             settings = {name: own.get(name, {}) | settings.get(name, {}) for name in own | settings}
         log = RequestLog(stack.enter_context(create_private(requests))) if requests else None
         page = stack.enter_context(create_private(html)) if html else None
+        saved = SavedReplies(host, recording, settings) if save else None
         collect_rarely()
         outcome = replay(
             host,
@@ -83,15 +85,20 @@ def replay_command(
             save=save,
             name="" if file else "example",
             source=str(file.path.absolute()) if file else "",
+            copied=saved.copied if saved else 0,
             on_request=log.write if log else None,
             on_progress=stack.enter_context(closing(Progress("Replaying"))),
         )
+        language = outcome.session.settings.language
+        if saved:
+            saved.claim_the_rest(outcome.session.id)
+            if saved.copied:
+                outcome.notes.append(COUNTED_ELSEWHERE.say(language, count=saved.copied))
         if page:
             from dsh_core.panel.export import session_html  # Only this option needs the panel.
 
             text = session_html(host, outcome.session, outcome.activities)
             page.write(text.encode("utf-8", "backslashreplace"))
-        language = outcome.session.settings.language
         report: bytes | str
         if as_json:
             report = dump_json(json_report(outcome))
