@@ -6,6 +6,7 @@ import pytest
 
 from dsh_core import TokenUsage
 from dsh_core.frontends.replay.playback import Counts
+from dsh_core.frontends.replay.recordings import open_recording
 
 
 def texts(request):
@@ -171,6 +172,22 @@ def test_a_thought_that_the_person_cut_off_is_no_empty_reply(write, finishes):
     assert finishes(write(rows)) == ["stop", "aborted", "aborted"]
 
 
+def test_a_thought_with_no_stop_reason_was_cut_if_other_replies_have_one(write, finishes):
+    rows = [user("u1", None), reply("a1", "u1", {"type": "thinking", "thinking": "Hm."})]
+    rows += [user("u2", "a1"), reply("a2", "u2")]
+    rows[-1]["message"]["stop_reason"] = "end_turn"
+    assert finishes(write(rows)) == ["aborted", "stop"]
+
+
+@pytest.mark.parametrize(("id_", "is_copy"), [("msg_" + "A" * 24, True), ("msg_1", False)])
+def test_a_reply_that_a_resume_dated_anew_is_known_by_a_unique_id(id_, is_copy, write):
+    def identities(day):
+        rows = [user("u", None), reply("a", "u", id=id_, timestamp=f"2025-08-0{day}T00:00:00Z")]
+        return open_recording(write(rows)).identities
+
+    assert (identities(1) == identities(2)) == is_copy
+
+
 # Codex
 
 
@@ -180,6 +197,10 @@ def line(kind, **payload):
 
 def item(kind, **payload):
     return line("response_item", type=kind, **payload)
+
+
+def event(kind, **payload):
+    return line("event_msg", type=kind, **payload)
 
 
 def said(role, text):
@@ -195,6 +216,11 @@ def count(tokens, total):
 META = line("session_meta", id="t", base_instructions={"text": "system"})
 PATCH = item("custom_tool_call", call_id="c", name="apply_patch", input="*** Begin")
 PATCHED = item("custom_tool_call_output", call_id="c", output="ok")
+TWO_PATCHES = [
+    *(PATCH, PATCHED),
+    item("custom_tool_call", call_id="d", name="apply_patch", input="*** Begin"),
+    item("custom_tool_call_output", call_id="d", output="ok"),
+]
 CONTEXT = line("turn_context", model="gpt")
 DONE = said("assistant", "done")
 
@@ -251,9 +277,59 @@ def test_a_codex_subagent_does_not_replay_what_it_copied(write, play):
 
 def test_the_first_codex_logs_have_bare_items(write, play):
     header = {"id": "t", "timestamp": "2025-08-01T00:00:00Z", "instructions": None}
-    items = [row["payload"] for row in (said("user", "go"), PATCH, PATCHED, DONE)]
-    outcome, _ = play(write([header, {"record_type": "state"}, *items]))
-    assert (outcome.counts, outcome.unknown_rows) == (Counts(1, 2, 1, 0), {})
+    state = {"record_type": "state"}
+    rows = (header, state, said("user", "go"), state, *TWO_PATCHES, state, DONE)
+    outcome, _ = play(write([row.get("payload", row) for row in rows]))
+    assert (outcome.counts, outcome.unknown_rows) == (Counts(1, 2, 2, 0), {})
+
+
+def test_results_amid_the_calls_of_one_codex_reply(write, play):
+    rows = [META, said("user", "go"), CONTEXT, count(1, 1), *TWO_PATCHES]
+    outcome, _ = play(write([*rows, CONTEXT, count(2, 2), PATCH, PATCHED, count(3, 3), DONE]))
+    assert (outcome.counts, usages(outcome)) == (Counts(1, 3, 3, 0), [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        [said("user", "<turn_aborted>"), event("turn_aborted")],
+        [said("user", "<turn_aborted>")],
+        [event("task_complete")],
+        [],
+    ],
+    ids=["by the person", "in a version without events", "by an error", "by a kill"],
+)
+def test_a_codex_thought_that_was_cut_off_is_no_empty_reply(ending, write, finishes):
+    turn = [event("task_started"), said("user", "go")]
+    rows = [META, *turn, item("reasoning", summary=[]), *ending, *turn, DONE, count(1, 1)]
+    assert finishes(write(rows)) == ["aborted", "stop"]
+
+
+def test_codexs_turns_end_without_a_reply_or_before_new_instructions(write, play):
+    failed = [event("task_started"), said("user", "one"), event("task_complete")]
+    resumed = [said("developer", "rules"), said("user", "three"), DONE]
+    rows = [META, *failed, said("user", "two"), DONE, *resumed]
+    assert play(write(rows))[0].counts == Counts(3, 2, 0, 0)
+
+
+def test_an_old_codex_compaction_keeps_the_newest_prompts(write, play):
+    turns = [row for text in ("x" * 80_000, "two", "three") for row in (said("user", text), DONE)]
+    _, requests = play(write([META, *turns, line("compacted", message="summary"), DONE]))
+    assert texts(requests[-1]) == ["system", "summary", "two", "three"]
+
+
+@pytest.mark.parametrize("copied", [[], [DONE]], ids=["counts alone", "with an answer"])
+def test_a_codex_subagent_without_ordinals_leaves_its_parents_usage(copied, write, play):
+    older, own, newer = (f"0000000{n}-0000-7000-8000-000000000000" for n in (1, 2, 3))
+    rows = [
+        line("session_meta", id=own, parent_thread_id="t"),
+        *(event("task_started", turn_id=older), said("user", "old"), count(7, 7), *copied),
+        *(event("task_started", turn_id=newer), line("inter_agent_communication", content="go")),
+        *(PATCH, count(1, 8), PATCHED, DONE, count(2, 9)),
+    ]
+    outcome, requests = play(write(rows))
+    assert (outcome.counts.steps, usages(outcome)[-2:]) == (2, [1, 2])
+    assert texts(requests[0])[-1] == "go"
 
 
 # pi
@@ -310,6 +386,46 @@ def test_a_kept_result_keeps_its_call(write, play):
         entry("assistant", "a"),
     ]
     assert texts(play(write(rows))[1][-1]) == ["s", "{}", "r"]
+
+
+def chain(*rows):
+    """A log of version 3, whose rows are named by their number."""
+    linked = (row | {"id": str(n), "parentId": n and str(n - 1)} for n, row in enumerate(rows))
+    return [PI_HEADER | {"version": 3}, *linked]
+
+
+def edit(target):
+    return {"type": "context_edit", "targetId": target, "replacement": None}
+
+
+PI_CALL = [{"type": "toolCall", "id": "c", "name": "read"}]
+
+
+def test_pi_pays_for_a_failed_reply_forgets_it_and_goes_on_in_the_same_turn(write, play):
+    failed = entry("assistant", "", content=PI_CALL, stopReason="error", usage={"input": 7})
+    rows = chain(
+        *(entry("user", "one"), entry("assistant", "a"), entry("user", "two"), failed, edit("3")),
+        *(entry("assistant", "", stopReason="error"), entry("assistant", "b")),
+        {"type": "compaction", "summary": "s", "firstKeptEntryId": "2"},
+        *(entry("user", "three"), entry("assistant", "c")),
+    )
+    outcome, requests = play(write(rows))
+    assert list(map(texts, requests[2:])) == [["one", "a", "two"], ["s", "two", "b", "three"]]
+    assert (outcome.counts, usages(outcome)[1]) == (Counts(3, 4, 1, 1), 7)
+    assert not outcome.unknown_rows
+
+
+def test_a_new_pi_logs_its_system_prompt_and_edits_of_its_history(write, play):
+    rows = chain(
+        entry("system", "", sections={"preamble": "Be brief.", "gone": None, "cwd": "/work"}),
+        *(entry("user", "one"), entry("assistant", "", content=PI_CALL)),
+        *(entry("toolResult", "r", toolCallId="c"), entry("system", "", toolsRemoved=[])),
+        *(edit("3"), edit("1"), {"type": "usage"}, entry("assistant", "a")),
+    )
+    outcome, requests = play(write(rows))
+    cleared = "[Old tool result content cleared]"
+    assert texts(requests[-1]) == ["Be brief.\n\n/work", "one", "{}", cleared]
+    assert outcome.unknown_rows == {"context_edit": 1}
 
 
 # opencode

@@ -10,6 +10,7 @@ from dsh_core.frontends.replay.gateway_replies import through_gateway
 from dsh_core.frontends.replay.playback import Playback, whole_reply
 from dsh_core.frontends.replay.readers.entries import is_reply
 from dsh_core.frontends.replay.readers.rows import Skipped
+from dsh_core.model.chunks import FinishKind
 from dsh_core.model.errors import InputError
 from dsh_core.model.events import ClientCopy, Header, TurnEndReason
 from dsh_core.model.messages import PROMPT_ROLES, Message
@@ -17,6 +18,7 @@ from dsh_core.model.requests import ToolSchema
 
 _HOUR = 3600.0
 _CLEARED = "[Old tool result content cleared]"
+_BROKEN_ENDINGS: dict[FinishKind | None, TurnEndReason] = {"aborted": "aborted", "error": "error"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Origin:
     needs_gateway: bool = True
     drops_refused_thinking: bool = False
     """So the gateway may change its requests even where signatures bind."""
+    drops_broken_replies: bool = False
+    """It logs a reply that failed or was cut off, and never sends it back."""
 
 
 class TranscriptRecording:
@@ -74,7 +78,10 @@ class _Player:
         self._cache_seconds = _HOUR if transcript.long_cache else None
         self._copies_left = max(playback.copied, transcript.inherited)
         self._positions: dict[Said, int] = {}
-        self._has_stopped = False
+        """How many messages had joined the history before each."""
+        self._message_count = 0
+        self._ending: TurnEndReason | None = None
+        """How the turn ends, unless another reply shows that the agent went on."""
         replies = [e for e in transcript.entries if isinstance(e, Said) and is_reply(e)]
         self._had_plugins = through_gateway(self._run.host, replies)
 
@@ -82,10 +89,10 @@ class _Player:
         is_prompt = isinstance(entry, Said) and entry.message.role == "user"
         # A reply straight after a compaction shows that the turn went on.
         is_between_turns = isinstance(entry, Compacted) and not (following and is_reply(following))
-        if self._has_stopped and (is_prompt or is_between_turns):
+        if self._ending and (is_prompt or is_between_turns):
             self.end_turn()
         if isinstance(entry, Said):
-            self._positions[entry] = len(self._positions)
+            self._positions[entry] = self._message_count
             self._say(entry, time)
             return
         self._playback.clock.now = time
@@ -94,13 +101,13 @@ class _Player:
         elif isinstance(entry, Cleared):
             self._clear(entry.call_ids)
         else:
-            self.end_turn("completed" if self._has_stopped else "aborted")
+            self._ending = self._ending or "aborted"
 
-    def end_turn(self, reason: TurnEndReason = "completed") -> None:
+    def end_turn(self) -> None:
         self._run.conversation.end_step()
         self._playback.model_stopped()
-        self._run.conversation.end_turn(reason)
-        self._has_stopped = False
+        self._run.conversation.end_turn(self._ending or "completed")
+        self._ending = None
 
     def _say(self, said: Said, time: float) -> None:
         message = said.message
@@ -116,9 +123,15 @@ class _Player:
             self._step(said, time)
         self._playback.clock.now = time
         self._run.add(message, past=is_copy, usage=None if is_copy else said.usage)
-        self._has_stopped = is_models and not message.tool_calls
-        if said.finish in ("aborted", "error") and self._has_stopped:
-            self.end_turn("error" if said.finish == "error" else "aborted")
+        self._message_count += 1
+        if not is_models:
+            return
+        broken = _BROKEN_ENDINGS.get(said.finish)
+        self._ending = None if message.tool_calls else broken or "completed"
+        if broken and self._origin.drops_broken_replies:
+            self._run.conversation.drop(self._run.history.surface[-1:])
+            self._message_count -= 1
+            self._ending = broken
 
     def _step(self, reply: Said, time: float) -> None:
         """The request goes out at the time of the message before the reply."""
@@ -142,7 +155,7 @@ class _Player:
 
     def _compact(self, compacted: Compacted) -> None:
         live = self._run.history.messages
-        here = len(self._positions)
+        here = self._message_count
         first_kept = self._positions.get(compacted.kept_from, here) if compacted.kept_from else here
         stop = len(live) - (here - first_kept)
         if not compacted.keeps_task:  # No agent keeps a result without its call.

@@ -33,11 +33,13 @@ from dsh_core.model.requests import Route, ToolSchema
 _AGENT = "Claude Code"
 _TOOLS = tuple(map(ToolSchema, ("Bash", "Read", "Edit", "Write", "Glob", "Grep")))
 _BOOKKEEPING = re.compile(
-    r"""progress | summary | queue-operation | file-history-\w+ | last-prompt | tag | pr-link
-    | (?:custom|ai)-title | agent-(?:name|color|setting) | (?:permission-)?mode | tools-used
-    | api-request[\w-]* | (?:cost|worktree)-state | attribution-snapshot | atis-latch""",
+    r"""progress | summary | queue-operation | file-history-\w+ | last-prompt | tag | tools-used
+    | (?:custom|ai)-title | agent-(?:name|color|setting) | (?:permission-|memory-)?mode
+    | api-request[\w-]* | (?:cost|worktree)-state | attribution-snapshot | (?:pr|frame)-link
+    | (?:atis|isolation)-latch | bridge-session | speculation-accept | history-suppression""",
     re.VERBOSE,
 )
+_UNIQUE_ID_CHARS = 20
 _INTERRUPTION = "[Request interrupted by user"
 _LOCAL_OUTPUT = ("<local-command-", "<bash-input>", "<bash-stdout>", "<command-name>/compact")
 _FINISHES: dict[str, FinishKind] = {
@@ -54,8 +56,8 @@ class _Row:
     is_progress: bool
     entries: list[Entry] = field(default_factory=list)
     reply_id: str = ""
-    has_ended: bool = False
-    """The row says why its reply stopped. Many versions leave that out."""
+    stop_reason: str = ""
+    """Many versions leave it out."""
     is_summary: bool = False
     first_kept: int | None = None
     """Of a compaction: the number of the first row that stayed."""
@@ -132,9 +134,12 @@ class _Rows:
         reason = text_of(message.get("stop_reason"))
         reply = Message(_blocks(message["content"]), role="assistant")
         row.reply_id = f"{message.get('id') or raw['uuid']} {raw.get('requestId')}"
-        row.has_ended = bool(reason)
+        row.stop_reason = reason
         route = Route("anthropic", model)
-        identity = f"{row.reply_id} {time}"
+        # Early versions date a resumed session's rows anew, and some proxies only number replies.
+        id_ = text_of(message.get("id"))
+        mark = usage.total_input if usage and len(id_) >= _UNIQUE_ID_CHARS else time
+        identity = f"{id_} {mark}"
         row.entries = [Said(reply, time, route, usage, _FINISHES.get(reason), identity)]
 
     def _add_system(self, row: _Row, raw: Json, time: float | None) -> None:
@@ -214,6 +219,7 @@ def _entries(rows: list[_Row]) -> list[Entry]:
     reply: Said | None = None
     last = _Row(None, False)
     awaits_summary: Compacted | None = None
+    logs_endings = any(row.stop_reason == "end_turn" for row in rows)
     for number, row in _live_branch(rows):
         for entry in row.entries:
             if isinstance(entry, Said) and row.is_summary:
@@ -230,6 +236,8 @@ def _entries(rows: list[_Row]) -> list[Entry]:
                     continue
                 reply = entry
             elif _is_prompt(entry) and reply and not reply.message.tool_calls:
+                if logs_endings and not (last.stop_reason or reply.message.text):
+                    reply.finish = "aborted"  # Claude Code was killed during a thought.
                 reply = None  # Some proxies give every reply the same id.
             if isinstance(entry, Said):
                 said.append((number, entry))
@@ -238,7 +246,7 @@ def _entries(rows: list[_Row]) -> list[Entry]:
                 if (first := row.first_kept) is not None:
                     entry.kept_from = next((kept for at, kept in said if at >= first), None)
             elif isinstance(entry, Interrupted) and reply and entries[-1] is reply:
-                reply.finish = reply.finish or (None if last.has_ended else "aborted")
+                reply.finish = reply.finish or (None if last.stop_reason else "aborted")
             entries.append(entry)
     # Rows are written block by block, so the answer may be yet to come.
     if reply and is_reply(entries[-1]) and not (reply.message.text or reply.message.tool_calls):

@@ -1,6 +1,7 @@
 """Codex: JSON Lines of Responses items, among events for its interface."""
 
 import hashlib
+import re
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -28,6 +29,8 @@ from dsh_core.model.requests import Route, ToolSchema
 _AGENT = "Codex"
 _TOOLS = tuple(map(ToolSchema, ("exec_command", "apply_patch")))
 _ROWS_NOT_SENT = ("world_state", "inter_agent_communication_metadata")
+_DATED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+"""A UUID of version 7. Such ids sort by when they were made."""
 _ITEMS_NOT_SENT = ("ghost_snapshot", *responses_items.COMPACTIONS)
 _MODEL_ITEMS = (
     *("reasoning", "web_search_call", "image_generation_call"),
@@ -35,11 +38,13 @@ _MODEL_ITEMS = (
 )
 _BUILT_IN_CALLS = {"tool_search_call": "arguments", "local_shell_call": "action"}
 """Calls without a name that the client answers, and the field that holds their arguments."""
+_INTERRUPTION = "<turn_aborted>"
 _CONTEXT_OPENINGS = (
     *("<environment_context>", "<user_instructions>", "# AGENTS.md instructions"),
-    *("<turn_aborted>", "<user_shell_command>", "<subagent_notification>", "<skill>"),
+    *(_INTERRUPTION, "<user_shell_command>", "<subagent_notification>", "<skill>"),
 )
 _NO_SUMMARY = "[The summary is encrypted.]"
+_KEPT_PROMPT_CHARS = 80_000
 
 
 class _Rollout:
@@ -51,12 +56,16 @@ class _Rollout:
         self._time: float | None = None
         self._own_from = 0
         """The ordinal of the first row that a subagent did not copy from its parent."""
+        self._is_parents_turn = False
+        """Where there are no ordinals: the turn is older than the subagent that logs it."""
         self._reply: Said | None = None
         """While more items may join it."""
         self._thread = ""
         """An id that a fork repeats: of the newest prompt, or else of the session."""
         self._is_working = False
         """The log shows that a turn is under way."""
+        self._marks_requests = False
+        """A row stands between any two requests, and a result may stand amid one reply's calls."""
         self._usage = UsageMatcher()
 
     def take(self, row: Json) -> None:
@@ -67,7 +76,11 @@ class _Rollout:
         kind = row["type"]
         payload = row["payload"]
         if kind == "response_item":
-            self._add_item(payload, is_copy=0 < count_of(row.get("ordinal")) < self._own_from)
+            is_marked = 0 < count_of(row.get("ordinal")) < self._own_from
+            self._add_item(payload, is_copy=is_marked or self._is_parents_turn)
+        elif kind == "inter_agent_communication":
+            message = {"type": "agent_message", "content": text_of(payload.get("content"))}
+            self._add_item(message, is_copy=False)
         elif kind == "event_msg":
             self._add_event(payload)
         elif kind == "token_usage_record":
@@ -75,6 +88,7 @@ class _Rollout:
         elif kind == "turn_context":
             self._route = replace(self._route, model=text_of(payload.get("model")) or "unknown")
             self._usage.begin_request()
+            self._end_reply()
         elif kind == "compacted":
             self._compact(payload)
         elif kind == "session_meta":
@@ -82,23 +96,28 @@ class _Rollout:
         elif kind not in _ROWS_NOT_SENT:
             raise UnknownRowError(kind)
 
-    def cut_off(self) -> None:
+    def finish(self) -> None:
+        self._end_reply(is_cut=self._is_working)
+
+    def _end_reply(self, *, is_cut: bool = False) -> None:
         """A reply with no usage and no call yet was still being written.
 
-        Old versions do not log a turn's end, so there a text is taken as the answer.
+        Not every provider gives usage, so a text is taken as the answer unless the turn `is_cut`.
         """
         reply = self._reply
         has_ended = reply and (reply.usage or reply.message.tool_calls)
-        if reply and not has_ended and (self._is_working or not reply.message.text):
+        if reply and not has_ended and (is_cut or not reply.message.text):
             reply.finish = "aborted"
-        self._is_working = False
         self._reply = None
 
     def _take_early_row(self, row: Json) -> None:
         """The first versions wrote a header and then bare items."""
         if "type" in row:
             self._add_item(row, is_copy=False)
-        elif "record_type" not in row:
+        elif "record_type" in row:
+            self._marks_requests = True
+            self._end_reply()
+        else:
             self._begin(row)
 
     def _begin(self, meta: Json) -> None:
@@ -122,7 +141,10 @@ class _Rollout:
         elif kind not in _ITEMS_NOT_SENT:
             said = _input(item, self._time)
             self.entries.append(said)
-            self._reply = None
+            if said.message.role != "tool":
+                self._end_reply(is_cut=said.message.text.startswith(_INTERRUPTION))
+            elif not (self._marks_requests or self._usage.was_counted_first):
+                self._end_reply()
             if _is_prompt(said):
                 self._thread = text_of(item.get("id")) or self._thread
                 self._usage.begin_turn()
@@ -144,18 +166,32 @@ class _Rollout:
         kind = event["type"]
         if kind == "token_count":
             self._usage.add_count(object_of(event.get("info")))
-        elif kind == "turn_aborted":
+            if self._usage.was_counted_first:
+                self._end_reply()
+        elif kind == "task_started":
+            if self._is_working:  # Codex was killed in the turn before.
+                self._end_turn(is_cut=True)
             self._is_working = True
-            self.cut_off()
-            self.entries.append(Interrupted(self._time))
-        elif kind in ("task_started", "task_complete"):
-            self._is_working = kind == "task_started"
-            self._reply = None
+            self._is_parents_turn = self._predates_subagent(text_of(event.get("turn_id")))
+        elif kind in ("task_complete", "turn_aborted"):
+            self._end_turn(is_cut=kind == "turn_aborted" or bool(event.get("error")))
         elif kind == "thread_rolled_back":
             prompts = [at for at, entry in enumerate(self.entries) if _is_prompt(entry)]
             if prompts and (turns := count_of(event["num_turns"])):
                 del self.entries[prompts[-turns:][0] :]
                 self._reply = None
+
+    def _predates_subagent(self, turn: str) -> bool:
+        own = self.header.id
+        is_dated = _DATED_ID.match(turn) and _DATED_ID.match(own)
+        return bool(self.header.parent and is_dated) and turn < own
+
+    def _end_turn(self, *, is_cut: bool) -> None:
+        self._end_reply(is_cut=is_cut)
+        self._is_working = False
+        last = self.entries[-1] if self.entries else None
+        if isinstance(last, Said) and (last.message.tool_calls or not is_reply(last)):
+            self.entries.append(Interrupted(self._time))
 
     def _compact(self, payload: Json) -> None:
         summary = text_of(payload.get("message"))
@@ -169,11 +205,25 @@ class _Rollout:
                 self.entries.pop()
         self._reply = None
         self.entries.append(Compacted(summary or _NO_SUMMARY, self._time, usage))
-        for item in payload.get("replacement_history") or ():
-            if item.get("role") == "user":
-                message = _input(item, self._time).message
-                if not (summary and summary in message.text):
-                    self.entries.append(user_said(message.content, self._time, typed=False))
+        if (items := payload.get("replacement_history")) is None:
+            kept = _newest_prompts(self.entries)
+        else:
+            messages = (_input(item, None).message for item in items if item.get("role") == "user")
+            kept = [message for message in messages if not (summary and summary in message.text)]
+        self.entries += [user_said(message.content, self._time, typed=False) for message in kept]
+
+
+def _newest_prompts(entries: list[Entry]) -> list[Message]:
+    """What a compaction keeps, in the versions that do not log it."""
+    kept = []
+    room = _KEPT_PROMPT_CHARS
+    for entry in reversed(entries):
+        if isinstance(entry, Said) and _is_prompt(entry):
+            room -= len(entry.message.text)
+            if room < 0:
+                break
+            kept.append(entry.message)
+    return kept[::-1]
 
 
 def _model_block(item: Json) -> Block:
@@ -220,7 +270,7 @@ def _read(log: Log) -> TranscriptRecording:
     file = LogFile(log.path)
     rollout = _Rollout()
     skipped = read_rows(file, rollout.take)
-    rollout.cut_off()
+    rollout.finish()
     transcript = Transcript(paired(rollout.entries), _TOOLS, inherited=rollout.inherited)
     origin = Origin(_AGENT, rollout.header, skipped)
     return TranscriptRecording(transcript, file.digest, log.changed, origin)

@@ -12,7 +12,8 @@ class UsageMatcher:
     def __init__(self) -> None:
         self._newest: Said | None = None
         self._is_awaited = False
-        self._was_counted_first = False
+        self.was_counted_first = False
+        """Of the newest reply. Those versions count each request before they log its items."""
         self._unmatched: TokenUsage | None = None
         self._last_total: object = None
         self._has_records = False
@@ -21,8 +22,8 @@ class UsageMatcher:
         if reply is not self._newest:
             self._newest = reply
             reply.usage = self.take_unmatched()
-            self._was_counted_first = reply.usage is not None
-        self._is_awaited = not self._was_counted_first
+            self.was_counted_first = reply.usage is not None
+        self._is_awaited = not self.was_counted_first
 
     def add_count(self, info: Json) -> None:
         total = info.get("total_token_usage")
@@ -39,7 +40,8 @@ class UsageMatcher:
         self._is_awaited = False
 
     def begin_turn(self) -> None:
-        if self._newest and (usage := self.take_unmatched()):
+        """A subagent may copy its parent's counts without the replies, and those are dropped."""
+        if (usage := self.take_unmatched()) and self._newest:
             self._newest.usage = usage + (self._newest.usage or TokenUsage())
         self._is_awaited = False
 

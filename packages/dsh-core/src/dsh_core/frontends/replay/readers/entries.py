@@ -27,7 +27,7 @@ def is_blank(content: Sequence[Block]) -> bool:
     return all(isinstance(block, Text | Reasoning) and not block.text.strip() for block in content)
 
 
-def paired(entries: Sequence[Entry]) -> list[Entry]:
+def paired(entries: Sequence[Entry], drops_broken_replies: bool = False) -> list[Entry]:
     """With one result straight after each call, as every agent mends its history to send it.
 
     Calls at the very end may still be running, and get none.
@@ -38,6 +38,8 @@ def paired(entries: Sequence[Entry]) -> list[Entry]:
     for entry in rest:
         ordered.append(entry)
         if isinstance(entry, Said) and entry.message.tool_calls:
+            if drops_broken_replies and entry.finish in ("aborted", "error"):
+                continue
             ordered += results.get(entry, ())
             if entry is not rest[-1]:
                 ordered += _missing_results(entry, results.get(entry, ()))

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dsh_core.formats.log_file import LogFile
-from dsh_core.formats.recorded import Compacted, Entry, Interrupted, Said, Transcript
+from dsh_core.formats.recorded import Cleared, Compacted, Entry, Interrupted, Said, Transcript
 from dsh_core.frontends.replay.from_transcript import Origin, TranscriptRecording
 from dsh_core.frontends.replay.readers.entries import is_blank, paired, result_said, user_said
 from dsh_core.frontends.replay.readers.reader import Log, Reader, folder_from
 from dsh_core.frontends.replay.readers.rows import (
     UnknownRowError,
+    count_of,
     object_of,
     read_rows,
     seconds_of,
@@ -26,7 +27,9 @@ from dsh_core.model.requests import Route, ToolSchema
 
 _AGENT = "pi"
 _TOOLS = tuple(map(ToolSchema, ("read", "bash", "edit", "write")))
-_NOT_SENT = ("model_change", "thinking_level_change", "custom", "label", "session_info")
+_NOT_SENT = ("model_change", "thinking_level_change", "custom", "label", "session_info", "usage")
+_DROPS_BROKEN_SINCE = 3
+"""The version of the format."""
 _FINISHES: dict[str, FinishKind] = {"length": "max-tokens", "error": "error", "aborted": "aborted"}
 
 
@@ -41,6 +44,8 @@ class _Tree:
 
     def __init__(self) -> None:
         self.header = Header("")
+        self.drops_broken_replies = False
+        self.long_cache = False
         self._nodes: list[_Node] = []
         self._numbers: dict[str, int] = {}
 
@@ -52,10 +57,23 @@ class _Tree:
         self._nodes.append(_Node(parent))  # An unknown row still links its neighbours.
         if row["type"] == "session":
             self.header = Header(text_of(row.get("id")), text_of(row.get("cwd")) or None)
+            self.drops_broken_replies = count_of(row.get("version")) >= _DROPS_BROKEN_SINCE
             return
         self._numbers[text_of(row.get("id"))] = number
         kept = self._numbers.get(row.get("firstKeptEntryId", 0), row.get("firstKeptEntryIndex"))
-        self._nodes[number] = _Node(parent, _entry(row), kept if type(kept) is int else None)
+        entry = self._edit(row) if row["type"] == "context_edit" else _entry(row)
+        self._nodes[number] = _Node(parent, entry, kept if type(kept) is int else None)
+        usage = object_of(object_of(row.get("message")).get("usage"))
+        self.long_cache |= count_of(usage.get("cacheWrite1h")) > 0
+
+    def _edit(self, row: Json) -> Cleared | None:
+        """pi takes a failed reply out before it tries again, and extensions shorten results."""
+        target = self._nodes[self._numbers[row["targetId"]]].entry
+        if isinstance(target, Said) and (call_id := target.message.tool_call_id):
+            return Cleared(frozenset([call_id]), seconds_of(row.get("timestamp")))
+        if isinstance(target, Said) and not target.finish:
+            raise UnknownRowError(row["type"])
+        return None
 
     def live_branch(self) -> list[Entry]:
         numbers = []
@@ -102,7 +120,10 @@ def _message(raw: Json, time: float | None) -> Entry | None:
     if role in ("user", "custom", "hookMessage"):
         return user_said(_blocks(raw["content"]), time, typed=role == "user")
     if role == "system":
-        return Said(Message(_blocks(raw["content"]), role="system"), time)
+        sections = map(text_of, object_of(raw.get("sections")).values())
+        texts = (Message(_blocks(raw["content"]), role="system").text, *sections)
+        prompt = "\n\n".join(filter(None, texts))
+        return Said(Message.of("system", prompt), time) if prompt else None
     if role != "bashExecution":
         raise UnknownRowError(f"message/{role}")
     if raw.get("excludeFromContext"):
@@ -153,8 +174,9 @@ def _read(log: Log) -> TranscriptRecording:
     file = LogFile(log.path)
     tree = _Tree()
     skipped = read_rows(file, tree.take)
-    transcript = Transcript(paired(tree.live_branch()), _TOOLS)
-    origin = Origin(_AGENT, tree.header, skipped)
+    drops = tree.drops_broken_replies
+    transcript = Transcript(paired(tree.live_branch(), drops), _TOOLS, tree.long_cache)
+    origin = Origin(_AGENT, tree.header, skipped, drops_broken_replies=drops)
     return TranscriptRecording(transcript, file.digest, log.changed, origin)
 
 
