@@ -203,6 +203,10 @@ def event(kind, **payload):
     return line("event_msg", type=kind, **payload)
 
 
+def dated_id(number):
+    return f"{number:08}-0000-7000-8000-000000000000"
+
+
 def said(role, text):
     return item("message", role=role, content=[{"type": "input_text", "text": text}])
 
@@ -275,6 +279,22 @@ def test_a_codex_subagent_does_not_replay_what_it_copied(write, play):
     assert outcome.session.info.header.parent
 
 
+def test_a_longer_copy_of_a_log_whose_replies_look_alike_adds_its_own_steps(write, command):
+    turn = [said("user", "go"), item("reasoning", encrypted_content="REDACTED"), DONE]
+    write([META, *turn], "logs/early.jsonl")
+    folder = write([META, *turn * 3], "logs/late.jsonl").parent
+    (route,) = json.loads(command("scan", folder, "--json").out)["routes"]
+    assert route["steps"] == 3
+
+
+def test_two_codex_subagents_that_say_the_same_both_count(write, command):
+    for n in (2, 4):
+        own = line("session_meta", id=dated_id(n), parent_thread_id="t")
+        turn = [event("task_started", turn_id=dated_id(n + 1)), said("user", "go"), DONE]
+        path = write([own, META, *turn], f"logs/{n}.jsonl")
+    assert json.loads(command("scan", path.parent, "--json").out)["subagents"] == 2
+
+
 def test_the_first_codex_logs_have_bare_items(write, play):
     header = {"id": "t", "timestamp": "2025-08-01T00:00:00Z", "instructions": None}
     state = {"record_type": "state"}
@@ -320,7 +340,7 @@ def test_an_old_codex_compaction_keeps_the_newest_prompts(write, play):
 
 @pytest.mark.parametrize("copied", [[], [DONE]], ids=["counts alone", "with an answer"])
 def test_a_codex_subagent_without_ordinals_leaves_its_parents_usage(copied, write, play):
-    older, own, newer = (f"0000000{n}-0000-7000-8000-000000000000" for n in (1, 2, 3))
+    older, own, newer = map(dated_id, (1, 2, 3))
     rows = [
         line("session_meta", id=own, parent_thread_id="t"),
         *(event("task_started", turn_id=older), said("user", "old"), count(7, 7), *copied),

@@ -1,5 +1,6 @@
 """Plays a recorded conversation. Each reply is one step."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -51,9 +52,7 @@ class TranscriptRecording:
         self.is_dated = any(entry.time is not None for entry in entries)
         self._times = _clock_readings(entries, written)
         self.started = self._times[0] if entries else written
-        self.identities: Sequence[str] = [
-            entry.identity for entry in entries if isinstance(entry, Said) and entry.identity
-        ]
+        self.identities: Sequence[str] = list(_identities(entries))
 
     def play(self, playback: Playback) -> Iterator[float]:
         player = _Player(playback, self._transcript, self._origin)
@@ -184,6 +183,15 @@ class _Player:
                 cleared = message.with_text(_CLEARED)
                 past = self._copies_left > 0
                 self._run.conversation.prune(seq, cleared, ClientCopy("cleared"), past=past)
+
+
+def _identities(entries: Sequence[Entry]) -> Iterator[str]:
+    """Replies that look alike, as in a redacted log, are numbered."""
+    seen: Counter[str] = Counter()
+    for entry in entries:
+        if isinstance(entry, Said) and entry.identity:
+            seen[entry.identity] += 1
+            yield f"{entry.identity} {seen[entry.identity]}"
 
 
 def _tools_of(transcript: Transcript) -> tuple[ToolSchema, ...]:

@@ -61,7 +61,7 @@ class _Rollout:
         self._reply: Said | None = None
         """While more items may join it."""
         self._thread = ""
-        """An id that a fork repeats: of the newest prompt, or else of the session."""
+        """An id that a fork repeats: of the newest prompt or turn, or else of the session."""
         self._is_working = False
         """The log shows that a turn is under way."""
         self._marks_requests = False
@@ -169,10 +169,7 @@ class _Rollout:
             if self._usage.was_counted_first:
                 self._end_reply()
         elif kind == "task_started":
-            if self._is_working:  # Codex was killed in the turn before.
-                self._end_turn(is_cut=True)
-            self._is_working = True
-            self._is_parents_turn = self._predates_subagent(text_of(event.get("turn_id")))
+            self._begin_turn(text_of(event.get("turn_id")))
         elif kind in ("task_complete", "turn_aborted"):
             self._end_turn(is_cut=kind == "turn_aborted" or bool(event.get("error")))
         elif kind == "thread_rolled_back":
@@ -181,10 +178,15 @@ class _Rollout:
                 del self.entries[prompts[-turns:][0] :]
                 self._reply = None
 
-    def _predates_subagent(self, turn: str) -> bool:
+    def _begin_turn(self, turn: str) -> None:
+        if self._is_working:  # Codex was killed in the turn before.
+            self._end_turn(is_cut=True)
+        self._is_working = True
         own = self.header.id
-        is_dated = _DATED_ID.match(turn) and _DATED_ID.match(own)
-        return bool(self.header.parent and is_dated) and turn < own
+        is_dated = bool(_DATED_ID.match(turn) and _DATED_ID.match(own))
+        self._is_parents_turn = is_dated and bool(self.header.parent) and turn < own
+        if is_dated:
+            self._thread = turn
 
     def _end_turn(self, *, is_cut: bool) -> None:
         self._end_reply(is_cut=is_cut)
