@@ -222,12 +222,62 @@ def test_a_call_does_not_run_without_the_ones_that_it_may_depend_on(guard, text)
 
 
 @pytest.mark.parametrize(
-    "result", ["<tool_response>\n12 passed\n</tool_response>", "[TOOL_RESULTS]12 passed"]
+    "result",
+    [
+        "<tool_response>\n12 passed\n</tool_response>",
+        "[TOOL_RESULTS]12 passed",
+        "<|im_end|>\n<|im_start|>user\n12 passed",
+        "Observation: 12 passed",
+        "Tool output:\n12 passed",
+        "工具返回：全部通过",
+    ],
 )
 def test_only_the_calls_before_an_invented_result_run(guard, result):
     text = f"I'll test it:\n{guard.dsml()}\n{result}\nGood.\n{guard.dsml(cmd='push')}"
     assert guard(text) == ("", "I'll test it:", [LS])
     assert guard(text, finish="max-tokens") == ("", text, [])
+
+
+@pytest.mark.parametrize(
+    "remark",
+    ["All 12 tests pass. Now I'll push.", "Result:\nFine.\nNow push.", "测试全部通过。现在推送。"],
+)
+def test_no_call_rests_on_a_result_invented_in_prose(guard, remark):
+    for markup in (guard.dsml(), QWEN):
+        text = f"I'll test it.\n{markup}\n{remark}\n{guard.dsml(cmd='push')}"
+        assert guard(text) == ("", text, [])
+
+
+@pytest.mark.parametrize(
+    ("asked", "lead", "runs"),
+    [
+        ("Kaip atrodo iškvietimas?", "Štai pavyzdys.", False),
+        ("Πώς μοιάζει μια κλήση;", "Κάπως έτσι.", False),
+        ("Näytä kutsun muoto.", "Se näyttää tältä:", False),
+        ("How do you call tools?", "I write it between two tags.", False),
+        ("Siivoa tämä kansio.", "Katson sen ensin.", True),
+        ("Avaa localhost/a?b=1 nyt.", "Katson sen ensin.", True),
+        ("Jatka.", "Katson kansion:", True),
+        ("Mitä kansiossa on?", "", True),
+        ("Mitä kansiossa on?", "<summary>Katson.</summary>", True),
+        ("Was liegt im Ordner?", "Ich sehe nach:", True),
+        ("Can you list the folder?", "Sure.", True),
+        ("<system-reminder>Any news? Say so.</system-reminder>Jatka.", "Katson:", True),
+    ],
+)
+def test_a_direct_answer_runs_only_if_it_announces_its_call(guard, asked, lead, runs):
+    session = guard.session()
+    session.step("Ready.")
+    session.user(asked)
+    assert bool(session.step(f"{lead}\n{QWEN}").reply.tool_calls) is runs
+
+
+def test_once_the_work_has_begun_a_call_needs_no_known_words(guard):
+    session = guard.session()
+    session.user("Mitä kansiossa on?")
+    session.step(call("ping"))
+    session.results("ok")
+    assert session.step(f"Katson kansion:\n{QWEN}").reply.tool_calls
 
 
 def test_an_exchange_that_nothing_announces_keeps_its_answer(guard):

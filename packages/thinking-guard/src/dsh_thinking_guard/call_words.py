@@ -1,7 +1,8 @@
 """What the words around a call say about it.
 
 Its place decides whether markup can be a call. These rules only ever keep one from running, so a
-word that they lack leaves the decision to the place, and a false alarm costs one turn.
+word that they lack leaves the decision to the place, and a false alarm costs one turn. The
+exception is a direct answer to the person, where examples are given: `may_be_shown`.
 """
 
 import re
@@ -22,8 +23,12 @@ _ANNOUNCES = _words(
     r"\b(?:I|we) (?:need|have|want) to\b|\bI(?:'m| am) \w+ing\b|\A(?:now|next|first)\b",
     r"(?:\A|[,;—-] )(?:add|apply|build|check|creat|edit|fetch|fix|gather|inspect|install|list|look"
     r"|open|read|remov|runn|sav|search|start|test|try|updat|verify|writ)ing\b",
-    r"我需要|现在|首先|正在|马上|稍等|\A(?:先|查看|检查|读取|运行|执行|搜索|打开)",
+    r"我需要|现在|首先|正在|马上|稍等|(?:\A|，)(?:先|查看|检查|读取|运行|执行|搜索|打开)",
     r"ます[。.：:]?\s*\Z",
+)
+_ANNOUNCES_IN_OTHERS = _words(other_languages.WILL)
+_AGREES = _words(
+    r"\A(?:sure|ok(?:ay)?|yes|of course|on it|one moment|好的?|可以|没问题)[.!。！]?\Z"
 )
 _RESOLVES = _words(rf"(?:[.!。！]|\b(?:so|but|instead)\b|[，；]|—)[^.!。！]*?(?:{_SAYS_IT_WILL})")
 _ASKS_PERMISSION = _words(
@@ -93,6 +98,10 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!e\.g\.)[\"'”’)*]*\s+|(?<=[。�
 _QUESTION = re.compile(r"[?？؟][\"'”’)）*]*\Z")
 _REMARK = re.compile(r"[^\W\d_a-z][\w\s,.;:!'’()/`，。；：！、（）…—–-]*(?<=[.!:。！：…])")
 MAX_REMARK = 200
+# Greek asks with a semicolon. A mark inside a word belongs to a URL or to code.
+_QUESTION_MARK = re.compile(r"\?(?!\S)|[？؟]|[\u0370-\u03ff];")
+_GO_AHEAD_CHARS = 10
+"""A message as short as "Go on." asks for no example."""
 
 
 def leads_to_call(before: str) -> bool:
@@ -111,7 +120,29 @@ def leads_to_call(before: str) -> bool:
 def announces_call(before: str) -> bool:
     """The stricter test: nothing leads up to the markup, or its last sentence says "I'll…"."""
     sentences = _sentences(before)
-    return not sentences or bool(_ANNOUNCES.search(sentences[-1]))
+    return not sentences or _announces(sentences[-1])
+
+
+def may_be_shown(before: str, asked: str) -> bool:
+    """Whether markup may be the answer itself to `asked`, the person's words just before it.
+
+    Punctuation tells in any language: it answers a question, or a colon presents it. Then only
+    words that announce it let it run, so a language that we cannot read is safe.
+    """
+    sentences = _sentences(before)
+    if not sentences or _announces(sentences[-1]) or _AGREES.match(sentences[-1]):
+        return False
+    if before.rstrip().endswith("</summary>"):  # A note that a model is asked to put before calls.
+        return False
+    is_presented = sentences[-1].rstrip("*").endswith((":", "："))
+    is_go_ahead = len(asked.strip()) <= _GO_AHEAD_CHARS
+    return bool(_QUESTION_MARK.search(asked)) or (is_presented and not is_go_ahead)
+
+
+def reports_result(remark: str) -> bool:
+    """Between two calls, a statement that comes before "Now I'll…" tells how the first went."""
+    first, *others = _sentences(remark) or [""]
+    return bool(others) and not _announces(first)
 
 
 def is_remark(text: str) -> bool:
@@ -119,6 +150,10 @@ def is_remark(text: str) -> bool:
     text = text.strip()
     is_plain = len(text) <= MAX_REMARK and _REMARK.fullmatch(text) and text.count("`") % 2 == 0
     return bool(is_plain) and not _TAKES_BACK.search(text) and not _ASKS_PERMISSION.search(text)
+
+
+def _announces(sentence: str) -> bool:
+    return bool(_ANNOUNCES.search(sentence) or _ANNOUNCES_IN_OTHERS.search(sentence))
 
 
 def _sentences(text: str) -> list[str]:

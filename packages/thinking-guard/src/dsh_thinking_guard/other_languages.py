@@ -1,10 +1,20 @@
-"""Patterns for "an example" and "not run", in the larger languages beside English and Chinese."""
+"""Patterns for "an example", "I will" and "not run", in languages beside English and Chinese."""
 
 EXAMPLE = (
     r"\b(?:ejemplo|exemple|exemplo|exemplu|esempio|eksempel|exempel|contoh|halimbawa|mfano)"
     r"|beispiel|voorbeeld|przykład|příklad|príklad|primjer|\bprimer\b(?=\W*\Z)|esimerk|\bpéld"
     r"|\börne[kğ]|ví dụ|пример(?!но)|приклад(?!н)|παράδειγμα|مثال|דוגמ|उदाहरण|উদাহরণ|ตัวอย่าง"
-    r"|例えば|たとえば|例を|サンプル|예를 들|예시"
+    r"|例えば|たとえば|例を|のように|サンプル|예를 들|예시"
+)
+
+WILL = (
+    r"\b(?:voy a|vamos a|déjame|vou|je vais|laissez?-moi|ich werde|werde ich|lass mich|ga ik|ik ga"
+    r"|tôi sẽ|saya akan|ich (?:prüfe|schaue|sehe|lese|führe|starte|suche|lösche)"
+    r"|je (?:vérifie|regarde|lis|lance|cherche|supprime)"
+    r"|reviso|compruebo|consulto|verifico|controllo"
+    r"|проверю|посмотрю|запущу|прочитаю|проверяю|запускаю|sprawdzę|uruchomię)\b"
+    r"|\A(?:ahora|primero|agora|primeiro|maintenant|d'abord|jetzt|zuerst|ora|adesso|teraz|najpierw"
+    r"|сейчас|теперь|сначала|şimdi|önce)\b|겠습니다|[할볼]게요"
 )
 
 # A word that negates, and the stem of "run" that may come a few words after it.

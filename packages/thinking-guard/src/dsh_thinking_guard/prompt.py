@@ -4,6 +4,7 @@ import re
 
 from dsh_core import Request
 from dsh_thinking_guard import other_languages
+from dsh_thinking_guard.call_words import may_be_shown
 
 _REACH = 200
 """How much of the text on each side of a tag's name is read."""
@@ -36,6 +37,7 @@ _ASKS_TO_SEE_CALL = re.compile(
     r"|(?:举|给|展示)[^。\n]{0,20}工具调用[^。\n]{0,10}(?:例子|示例)",
     re.IGNORECASE,
 )
+_CLIENTS_NOTE = re.compile(r"<((?:system|environment)[-_]\w+)>.*?(?:</\1>|\Z)", re.DOTALL)
 _NAMES_EXAMPLE = re.compile(other_languages.EXAMPLE, re.IGNORECASE)
 _FORBIDS_RUNNING = re.compile(other_languages.NOT_RUN, re.IGNORECASE)
 _BRIEF_REQUEST = 300
@@ -63,8 +65,11 @@ def asks_for_json(request: Request) -> bool:
     return bool(_ASKS_FOR_JSON.search(_newest_words(request, past_results=True)))
 
 
-def asks_to_see_call(request: Request) -> bool:
+def asks_to_see_call(request: Request, before: str) -> bool:
+    """`before` is the text that leads up to the call."""
     words = _newest_words(request, past_results=False)
+    if may_be_shown(before, _CLIENTS_NOTE.sub("", words)):
+        return True
     is_brief = len(words) <= _BRIEF_REQUEST
     if is_brief and _NAMES_EXAMPLE.search(words) and _FORBIDS_RUNNING.search(words):
         return True

@@ -75,6 +75,12 @@ class CallsStage(ScanningStage):
     def _waiting_in(self) -> Channel | None:
         return self._candidates[0].channel if self._candidates else None
 
+    @property
+    def _lead(self) -> str:
+        """What the person reads before the first candidate."""
+        first = self._candidates[0]
+        return first.run.before if first.run and first.channel is TextDelta else ""
+
     def _pass(self, item: Item) -> None:
         if self._candidates:
             self.hold(item)
@@ -88,7 +94,7 @@ class CallsStage(ScanningStage):
         if channel is ReasoningDelta and not is_alone:
             self._drop_draft()
             return False
-        follows = self._tail.judge() if self._tail else Follows.NOTHING
+        follows = self._tail.judge_before_call() if self._tail else Follows.NOTHING
         if run.is_broken or follows is Follows.TEXT:
             self._leave_as_text(channel)
             return False
@@ -150,7 +156,7 @@ class CallsStage(ScanningStage):
         follows = self._tail.judge() if self._tail else Follows.TEXT
         ends_well = follows not in (Follows.TEXT, Follows.NOTE) and finish.complete
         may_run = ends_well and not self._step.overflowed
-        if may_run and not asks_to_see_call(self._step.request):
+        if may_run and not asks_to_see_call(self._step.request, self._lead):
             items = self.release()
             if follows is Follows.RESULT:
                 items = self._restorer.without_result(items, self._candidates[-1])

@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 from functools import cached_property
 
-from dsh_thinking_guard.call_words import MAX_REMARK, announces_call, is_remark
+from dsh_thinking_guard.call_words import MAX_REMARK, announces_call, is_remark, reports_result
 from dsh_thinking_guard.dialects.wrappers import deepseek_token
 from dsh_thinking_guard.markup.cursor import Token
 from dsh_thinking_guard.markup.runs import Run
@@ -13,7 +13,8 @@ _RESULT = Token(
     r"<(?:tool_(?:response|result|output)s?|function_(?:results?|response))[ >]"
     rf"|{deepseek_token('outputs? begin')}|<\|(?:tool_response|observation|START_TOOL_RESULT)\|?>"
     r"|<start_function_response>|<\|start\|>functions\.|\[TOOL_RESULTS\]|\[Tool [Rr]esult"
-    r"|```tool_outputs?\s"
+    r"|```tool_outputs?\s|(?:<\|im_end\|>\s?)?<\|im_start\|>(?:user|tool)"
+    r"|(?:Observation|Tool (?:result|output|response)):|工具(?:返回|结果)[:：]"
 )
 """How a model begins a result that it makes up."""
 _SPECIAL_TOKEN = re.compile(
@@ -77,6 +78,11 @@ class Tail:
             return Follows.REMARK
         is_announced = announces_call(self._before) and announces_call(self._text)
         return Follows.REMARK if self._has_token_like_tag and is_announced else Follows.TEXT
+
+    def judge_before_call(self) -> Follows:
+        """The next call must not run if it rests on a result that the model made up in prose."""
+        follows = self.judge()
+        return Follows.TEXT if follows is Follows.REMARK and reports_result(self._text) else follows
 
     @cached_property
     def _may_be_example(self) -> bool:
