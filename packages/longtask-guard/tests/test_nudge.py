@@ -54,6 +54,18 @@ def after_a_result(run, text, result="retries = 0", **options):
         "A continuación, ejecutaré las pruebas.",
         "Als Nächstes passe ich die Datei an.",
         "我马上修改配置文件。",
+        "让我检查一下测试是否通过。",
+        "讓我檢查一下設定檔。",
+        "现在开始更新依赖。",
+        "테스트를 실행해 볼게요.",
+        "One moment while I update the file.",
+        "Now let me fix the wait logic:",
+        "To be sure, I'll run the tests.",
+        "The import is missing, I'll add it.",
+        "问题找到了，我马上修复。",
+        "好，我来看下报错。",
+        "로그를 살펴보겠습니다.",
+        "Ich schaue mir jetzt die Logs an.",
     ],
 )
 def test_an_announcement_is_nudged(agent, text):
@@ -126,10 +138,40 @@ def test_an_announcement_is_nudged(agent, text):
         "等确认无误，我再执行删除。",
         "問題なければ、次に削除を実行します。",
         "필요하면 테스트를 추가하겠습니다.",
+        "I started the build. I'll check on it in ten minutes.",
+        "The jobs are still running. I'll merge their results afterwards.",
+        "把日志发给我，我来分析。",
+        "我先运行测试，全部通过。",
+        "现在检查结果一致。",
+        "このスクリプトでは設定を更新します。",
+        "I'll make no further edits.",
+        "I'll run it on your signal.",
+        "Vou executar a migração assim que confirmar.",
+        "Merci de coller le message ici :",
     ],
 )
 def test_answers_questions_and_offers_are_left_alone(agent, text):
     assert not after_a_result(agent(), text)
+
+
+@pytest.mark.parametrize(
+    ("condition", "promise"),
+    [
+        ("Given the nod, ", "I'll run the clean-up."),
+        ("没问题的话", "我现在就修改。"),
+        ("等构建结束，", "我再检查日志。"),
+        ("準備ができたら、", "次に実行します。"),
+        ("확인되면 ", "실행하겠습니다."),
+        ("Assim que confirmar, ", "vou executar a migração."),
+        ("Appena confermi, ", "eseguirò la migrazione."),
+        ("Une fois validé, ", "je vais lancer la migration."),
+        ("Ein Wort genügt, und ", "ich werde den Build starten."),
+        ("Дайте знать, и ", "я сейчас обновлю файл."),
+    ],
+)
+def test_an_unknown_clause_before_a_promise_makes_it_an_offer(agent, condition, promise):
+    assert after_a_result(agent(), promise)
+    assert not after_a_result(agent(), condition + promise)
 
 
 def test_the_nudge_comes_once_and_gives_no_consent(agent):
@@ -158,6 +200,18 @@ def test_it_is_not_for_a_first_reply_a_cut_one_or_one_after_a_refusal(agent):
     assert not after_a_result(run, PROMISE, "The user doesn't want to proceed with this tool use.")
     run.user("Look, and ask me before you change it.")
     assert not after_a_result(run, PROMISE)
+
+
+@pytest.mark.parametrize(
+    "request_",
+    ["What is your plan?", "Read it and then stop.", "One step at a time.", "你打算怎么做"],
+)
+def test_a_plan_that_was_asked_for_is_an_answer(agent, request_):
+    assert not after_a_result(agent(request_), "First I'll update the config.")
+
+
+def test_a_line_of_the_result_is_no_announcement(agent):
+    assert not after_a_result(agent(), "It ends in this line.\nUsage:", "Version 2\nUsage:")
 
 
 def test_a_reply_that_ends_in_an_image_is_whole(agent):

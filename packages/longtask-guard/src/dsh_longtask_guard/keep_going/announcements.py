@@ -1,6 +1,7 @@
 """Recognises a reply that says what the model does next, and leaves nothing to the person."""
 
 import re
+from collections.abc import Iterable
 
 from dsh_core import Markdown
 from dsh_longtask_guard.keep_going.promises import is_promise
@@ -12,6 +13,8 @@ _ENDING_CHARS = 700
 
 _SENTENCE_END = re.compile(r"\n|(?<=[.!…:])\s+|(?<=[。！])")
 _CODE_SPAN = re.compile(r"`[^`\n]*`")
+# In "the wait logic", the word names what is worked on, and says nothing of when.
+_TOPIC = re.compile(r"(?i)(?<!\bin )\bthe (?:wait|background|monitor|reply|case when)\b")
 _LIST_ITEM = re.compile(r"\s*(?:[-*•>|]|\d+[.)、])\s")
 
 # Anywhere near the end: the next move is the person's.
@@ -22,7 +25,8 @@ _ASKS = re.compile(
       (?: confirm | send | give | type | reply | say | paste | provide | share | select ) [ ]
     | \b (?: let [ ] me [ ] know | tell [ ] me | say [ ] (?:the [ ] word|so|yes|go) | please
         | (?:if|once|when|unless|after|until|should|before|whether|do|would|can|could) [ ] you
-        | (?:from|need|up [ ] to) [ ] you | need [ ] your | (?:shall|should) [ ] (?:i|we)
+        | (?:from|need|up [ ] to) [ ] you | need [ ] (?:your|a [ ] decision)
+        | (?:suggestion|recommendation|proposal)s? (?=:) | (?:shall|should) [ ] (?:i|we)
         | may [ ] i | want [ ] me | happy [ ] to | feel [ ] free | waiting [ ] for | awaiting
         | if [ ] (?:needed|wanted|desired|that|so|ok|okay) | irreversible | destructive
         | your [ ] (?:call|choice|decision|ok|okay|go|input|answer|reply|review|turn)
@@ -31,6 +35,7 @@ _ASKS = re.compile(
         | (?:need|needs|require|requires|with|for) [ ] (?:your [ ])? permission
         # French, Spanish, Portuguese and Italian
         | si [ ] (?:vous|tu|quieres?|lo|le|te|prefieres?|deseas?) | veuillez | dites-moi | dis-moi
+        | merci [ ] de | collez | (?:envoie|envoyez|donne|donnez)-moi | envíame | pásame | incolla
         | (?:votre|ton|ta) [ ] (?:accord|aval|permission|autorisation) | feu [ ] vert
         | por [ ] favor | avísa\w+ | dime | visto [ ] bueno | aprobación | aprovação
         | (?:tu|su) [ ] (?:permiso|confirmación) | sua [ ] permissão | caso [ ] queira
@@ -38,12 +43,13 @@ _ASKS = re.compile(
         # German, Dutch, Polish, Russian and Turkish
         | (?:wenn|falls|sobald) [ ] (?:sie|du) | bitte | bescheid | freigabe | zustimmung
         | (?:dein|ihr)e?[mr]? [ ] (?:ok|erlaubnis|bestätigung) | bei [ ] bedarf
+        | wklej | вставьте | пришли(?:те)? [ ] (?:мне|лог|файл)
         | voer [ ] (?:je|uw) | podaj | введите | укажите | пожалуйста | подтверд\w+
         | если [ ] (?:вы|хотите|хочешь|нужно) | при [ ] необходимости | ваш\w+ [ ] разрешен\w+
         | \w+(?:rsan|rsen)[ıi]z ) \b
     | [请請](?!求) | 如果[你您需] | 如[需有] | 是否(?:要|需要|继续|可以) | 要不要 | 需要的话
     | [你您]确认 | 确认(?:无误|[之以]?后) | (?:许可|授权)后 | 经.{0,2}(?:允许|许可|授权)
-    | 同意 | 批准 | 指示 | 告诉我 | [吗嗎呢]
+    | 同意 | 批准 | 指示 | 告诉我 | 发给?我 | [吗嗎呢]
     | ください | でしょうか | ますか | ですか | よろしけれ | 必要であれば | なければ | いただけ
     | 承認 | 許可 | 세요 | 까요 | 시면 | 필요하면 | 승인 | 허락
     """,
@@ -60,7 +66,13 @@ _NOT_NOW = re.compile(
         | from [ ] now | future | going [ ] forward | follow-up | background | once | until
         | (?<!check[ ]) (?<!see[ ]) when
         | unless | as [ ] soon | again [ ] in | check [ ] back | choose | pick | reply | enter
-        | next [ ] (?:session|week|turn|pr) | (?<!check[ ]) (?<!see[ ]) if | in [ ] \d+ [ ] \w+s
+        | next [ ] (?:session|week|turn|pr|sprint|release)
+        | (?<!check[ ]) (?<!see[ ]) if | in [ ] \d+ [ ] \w+s
+        | après | después | tras | depois | dopo | после | wunsch | une [ ] fois | en [ ] cuanto
+        | nach [ ] (?: dein\w+ | ihr\w+ | \w+ung | \w+sprache ) | assim [ ] que | appena
+        | как [ ] только
+        | after(?:wards?)? | upon | (?:on|at) [ ] your [ ] (?:signal|word|command|mark)
+        | in [ ] (?:\w+[ ]){1,2} (?:minutes?|hours?)
         | vous | tu | peux | pourrais | demain | plus [ ] tard | attend\w* | dès [ ] que | quand
         | usted | puedo | puedes? | podría | mañana | cuando | esper\w+ | elige | confirm[ae]r?[sz]
         | \w+st [ ] du | du [ ] \w+st | (?:ich|von|bei) [ ] dir
@@ -84,8 +96,11 @@ _WANTS_WORDS = re.compile(
       | (?:would|will) [ ] you [ ] do
         | what [ ] you (?:'d|'ll|[ ]would|[ ]will|[ ]plan|[ ]intend)
         | (?:just|only) [ ] (?:tell|plan)
-        | (?:ask|tell|check [ ] with) [ ] me [ ] (?:first|before) | wait [ ] for [ ] my )
-    | 先不要 | 先别 | 先问我
+        | (?:ask|tell|check [ ] with) [ ] me [ ] (?:first|before) | wait [ ] for [ ] (?:my|me)
+        | (?:do [ ] not|don't) [ ] (?:start|begin|implement) (?: [.!] | [ ] it | $ )
+        | what (?:'s|[ ]is) [ ] (?:your|the) [ ] (?:plan|next [ ] step)
+        | one [ ] step [ ] at [ ] a [ ] time | (?:then|and) [ ] stop (?: [.!,] | $ ) )
+    | 先不要 | 先别 | 先问我 | 只告诉我 | 等我确认 | 你打算
     """,
     _FLAGS,
 )
@@ -95,7 +110,7 @@ def announces_step(text: str) -> bool:
     """In any language by its final colon, and in the larger ones by its words."""
     ending = _CODE_SPAN.sub("`code`", text[-_ENDING_CHARS:]).replace("’", "'").rstrip("*_ \t\r\n")
     sentence = _SENTENCE_END.split(ending.rstrip("。！"))[-1].lstrip("*_# ")
-    if not sentence or _ASKS.search(ending) or _NOT_NOW.search(sentence):
+    if not sentence or _ASKS.search(ending) or _NOT_NOW.search(_TOPIC.sub("the", sentence)):
         return False
     if not ending.endswith((":", "：")):
         is_plan = _LIST_ITEM.match(ending.rpartition("\n")[2])
@@ -104,6 +119,12 @@ def announces_step(text: str) -> bool:
     markdown = Markdown()
     markdown.add(text.rstrip())
     return not markdown.place().quoted
+
+
+def ends_in_copy(text: str, sources: Iterable[str]) -> bool:
+    """Whether the last line is one that the model has read, and so none of its own words."""
+    line = text.strip().rpartition("\n")[2]
+    return any(line in source for source in sources)
 
 
 def wants_words_first(request: str) -> bool:

@@ -2,7 +2,11 @@
 
 from dsh_core import Continue, Reply, Words, clip
 from dsh_longtask_guard.keep_going import notices
-from dsh_longtask_guard.keep_going.announcements import announces_step, wants_words_first
+from dsh_longtask_guard.keep_going.announcements import (
+    announces_step,
+    ends_in_copy,
+    wants_words_first,
+)
 from dsh_longtask_guard.keep_going.inputs import (
     calls_just_answered,
     can_call,
@@ -32,7 +36,8 @@ def nudge(ctx: GuardContext, reply: Reply) -> Continue | None:
     messages = request.messages
     if not calls_just_answered(messages) or not announces_step(reply.text):
         return None
-    if any(map(is_refusal, since_last_action(messages))):
+    results = [message for message in since_last_action(messages) if message.role == "tool"]
+    if any(map(is_refusal, results)) or ends_in_copy(reply.text, (m.text for m in results)):
         return None
     if any(map(wants_words_first, latest_requests(messages)[:1])):
         return None
