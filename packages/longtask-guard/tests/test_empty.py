@@ -55,6 +55,9 @@ def test_a_call_renews_the_tries_until_the_turn_may_not_be_continued(agent):
         "You don't have to reply to every message.",
         "无需回复与你无关的消息。",
         "Si no hay nada que añadir, no respondas.",
+        "Communicate only through tools.",
+        "只有被@时才发言。",
+        "呼ばれていないときは何も返さないでください。",
     ],
 )
 def test_silence_that_the_prompt_allows_is_kept(agent, system):
@@ -86,6 +89,45 @@ def test_the_person_may_have_had_the_answer_already(agent, blocks):
     run.results("ok")
     assert run.step().shown == ""
     assert not run.run.needs_step
+
+
+@pytest.mark.parametrize(
+    ("thought", "is_silent"),
+    [
+        ("Nobody named me, so I should stay silent.", True),
+        ("It is for someone else. I shouldn’t respond.", True),
+        ("没有人叫我，不需要回复。", True),
+        ("I should not stay silent.", False),
+        ("I should not respond with a guess.", False),
+        ("The function should return nothing.", False),
+    ],
+)
+def test_the_reasoning_shows_a_rule_of_silence_in_any_language(agent, thought, is_silent):
+    run = agent(system="Vastaa vain, kun sinua puhutellaan.")
+    assert run.step(Reasoning(thought)).shown == ""
+    assert run.run.needs_step is not is_silent
+
+
+@pytest.mark.parametrize(
+    ("request_", "thought", "is_shown"),
+    [
+        ("Nimeä tämä keskustelu.", "A good name would be", False),
+        ("Give this chat a title.", THOUGHT, False),
+        ("为这段对话起一个标题", THOUGHT, False),
+        ("Check the build, and answer in JSON.", THOUGHT, False),
+        ("Make the server respond with JSON.", THOUGHT, True),
+    ],
+)
+def test_a_title_or_json_gets_no_rescue_though_it_has_tools(agent, request_, thought, is_shown):
+    shown = agent(request_).step(Reasoning(thought), finish="max-tokens").shown
+    assert bool(shown) is is_shown
+
+
+def test_work_on_a_title_is_rescued(agent):
+    run = agent("Fix the title of the page.")
+    run.step(call("read"))
+    run.results("<h1>")
+    assert run.step(Reasoning("It lacks"), finish="max-tokens").shown.endswith("It lacks")
 
 
 def test_silence_after_a_refused_call_is_kept(agent):

@@ -9,6 +9,7 @@ from dsh_longtask_guard.keep_going.inputs import (
     has_stopped_itself,
     is_blank,
 )
+from dsh_longtask_guard.keep_going.readers import is_for_program
 from dsh_longtask_guard.keep_going.rescue import rescue
 from dsh_longtask_guard.keep_going.silence import allows_silence
 from dsh_longtask_guard.state import GuardContext
@@ -31,7 +32,7 @@ def mind_empty_reply(ctx: GuardContext, reply: Reply) -> Continue | Show | None:
     is_too_short = len(reply.text.strip()) < ctx.settings.min_text_chars and not _acts(reply)
     if not is_empty:
         ctx.state.asked_again = 0
-    if reply.continuing or not (is_empty or is_too_short) or allows_silence(request):
+    if reply.continuing or not (is_empty or is_too_short) or allows_silence(reply):
         return None
     has_stalled = is_empty and has_stopped_itself(reply) and ctx.settings.retry_empty
     if has_stalled and _may_ask_again(ctx, reply):
@@ -49,9 +50,7 @@ def mind_empty_reply(ctx: GuardContext, reply: Reply) -> Continue | Show | None:
 
 
 def _may_add_text(reply: Reply) -> bool:
-    """A request that allows no call may be for a title, and any text would become the title."""
-    is_for_person = can_call(reply.request) and not reply.request.wants_json
-    return is_for_person and finish_reason(reply) not in _WANTS_NO_TEXT
+    return not is_for_program(reply) and finish_reason(reply) not in _WANTS_NO_TEXT
 
 
 def _may_ask_again(ctx: GuardContext, reply: Reply) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from dsh_core import Request
+from dsh_core import Reply
 from dsh_longtask_guard.keep_going import notices
 from dsh_longtask_guard.keep_going.inputs import (
     calls_just_answered,
@@ -30,7 +30,9 @@ _ALLOWS_SILENCE = re.compile(
         | (?:reply|respond|answer|speak) [ ] only [ ] (?:when|if)
         | no [ ] (?:reply|response|answer) [ ] (?:is[ ])? (?:needed|required|necessary|expected)
         | (?:need [ ] not|no [ ] need [ ] to|(?:not|don't) [ ] (?:need|have) [ ] to) [ ]
-          (?:reply|respond)
+          (?: reply | respond | answer (?=[.!]|$) )
+        | (?:communicate|speak|talk) [ ] (?:\w+[ ]){0,3}? only [ ] (?:through|via|with|by) [ ]
+          (?:\w+[ ]){0,2} tool
         | (?:needs?|requires?) [ ] no [ ] (?:reply|response|answer)
         | empty [ ] (?:reply|response|message) [ ] is [ ] (?:fine|ok|allowed|acceptable|valid)
         | leave [ ] (?:your|the) [ ] (?:reply|response) [ ] (?:empty|blank)
@@ -44,12 +46,25 @@ _ALLOWS_SILENCE = re.compile(
         | (?:fique|permaneça) [ ] em [ ] silêncio
         | não [ ] (?:responda|diga) [ ] (?:nada|a [ ] menos) | (?:resta|rimani) [ ] in [ ] silenzio
         | schweige? \b | bleibe? [ ] (?:still|stumm) | antworte [ ] (?:nicht[.,]|nur,? [ ] wenn)
-        | молчи | (?:ничего [ ])? не [ ] отвечай(?:те)? [.,] )
+        | (?:про)?молчи | (?:ничего [ ])? не [ ] отвечай(?:те)? (?: [.,] | [ ] на ) )
     | 保持(?:沉默|安静|静默) | (?:不要|无需|不用|不必|请勿)(?:回复|回答|回应)(?:任何|[。，；\n]|$)
-    | 才回[复答] | (?:无需|不用|不必)回[复答应] | 什么[都也](?:不要|别)说 | 不要?输出任何
-    | (?:返信|応答|返答|発言)(?:しないで|は?不要) | 何も(?:出力|返答|返信)しない
+    | 才(?:回[复答应]|发言|说话)
+    | (?:无需|不用|不必)回[复答应] | 什么[都也](?:不要|别)说 | 不要?输出任何
+    | (?:返信|応答|返答|発言)(?:しないで|は?不要) | 何も(?:出力し|返答し|返信し|返さ|言わ)ない
     | 黙って | 沈黙 | 침묵
     | (?:응답|답변|대답)하지[ ]?마
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_CHOOSES_SILENCE = re.compile(
+    r"""
+    \b (?: i | i'll | we | so | better [ ] to | best [ ] to ) [ ]
+        (?: (?:should|will|must|to|just|need) [ ] )*
+        (?: (?:stay|remain|keep) [ ] (?:silent|quiet) | (?:say|output) [ ] nothing [.,] )
+    | \b (?:i|we) [ ] (?: (?:should|will|must) [ ] not | shouldn't | won't ) [ ] (?:reply|respond)
+        (?: [.,] | [ ] (?:here|at [ ] all) | \s*$ )
+    | \b no [ ] (?:reply|response) [ ] (?:is[ ])? (?:needed|required|necessary)
+    | (?<!不[能该应要]) 保持沉默 | (?:无需|不用|不需要|不应该?)回[复应] (?:[。，]|\s*$)
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -65,10 +80,16 @@ _DELIVERS = re.compile(
 _KEEPS_BOOKS = re.compile(r"(?i)todo|task_?update|update_plan|memory")
 _ANSWER_CHARS = 200
 _RESULT_CHARS = 500
+_CONCLUSION_CHARS = 300
 
 
-def allows_silence(request: Request) -> bool:
+def allows_silence(reply: Reply) -> bool:
     """The prompt says so, or the person has had the answer already or has refused a call."""
+    # Models mostly reason in English or Chinese, whatever the language of the rule that they obey.
+    conclusion = reply.reasoning[-_CONCLUSION_CHARS:].replace("’", "'")
+    if reply.finish.complete and _CHOOSES_SILENCE.search(conclusion):
+        return True
+    request = reply.request
     messages = request.messages
     recent = list(since_last_action(messages))
     if any(message.text == notices.NUDGE for message in recent if message.plugin):
