@@ -42,6 +42,12 @@ MAKE = bash("make", "Error: no rule")
         [bash("npm test", "1 failing, 2 pending")],
         [[(call("todo_write", text="Fix it"), "[pending] Fix it")]],
         [[(call("status"), "ok")]],
+        [[(call("git_status"), "clean")]],
+        [bash("git status", "nothing to commit")],
+        [bash("gh run view 7", "completed: failure")],
+        [bash("docker ps", "Cannot connect. Is the daemon running?")],
+        [[(call("get_status", job="7"), "Error: no such job")]],
+        [[(call("read", path="jobs.py"), "while pending:\n    step()")]],
         [[(call("read", path="jobs.py"), "pending = []\n" * 40)]],
         [[(call("browser_click", ref="e4"), "Error: no such element")]],
         [[(ToolCall("", "bash", '{"command": "ls'), "not JSON")]],
@@ -124,6 +130,36 @@ def test_polls_waits_and_progress_are_no_loop(agent, step):
 )
 def test_repeats_that_were_asked_for_pass(agent, request_):
     assert play(agent(request_), [bash("pytest", "1 passed")] * 20) == 20
+
+
+@pytest.mark.parametrize(
+    ("request_", "step"),
+    [
+        ("Push it.", bash("gh run view 123", "* main CI\n\nJOBS\nlint: success\n* build")),
+        ("Deploy it.", bash("kubectl -n shop get pods", "web-1  0/1  Init:0/2")),
+        ("Train it.", bash("squeue -j 42", "42 PD (Resources)")),
+        ("Export it.", bash("curl -s localhost/jobs/7", '{"phase": 2}')),
+        ("Export it.", [(call("get_status", job="7"), '{"done": false}')]),
+        ("Keep running the test until it fails.", bash("pytest", "1 passed")),
+        ("Monitor the log for errors.", bash("grep ERROR app.log", "")),
+        ("一直检查，直到文件出现。", bash("ls out", "")),
+    ],
+)
+def test_what_may_be_a_poll_gets_five_times_the_rounds(agent, request_, step):
+    run = agent(request_)
+    assert play(run, [step] * 20) == 20
+    assert not run.reported("inject")
+    assert play(run, [step] * 50) == 40
+    assert len(run.reported("inject")) == 2
+
+
+@pytest.mark.parametrize(("words", "loops"), [("Still waiting for it.", 0), ("Wait, again.", 1)])
+def test_the_model_may_say_that_it_polls(agent, words, loops):
+    run = agent()
+    for _ in range(8):
+        run.step(words, call("bash", command="ls out"))
+        run.results("")
+    assert len(run.reported("loop")) == loops
 
 
 def test_a_factor_is_no_request_for_repeats(agent):

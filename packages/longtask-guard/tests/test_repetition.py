@@ -105,6 +105,8 @@ def test_data_and_short_runs_pass(agent, text):
         "Write a promise not to push, 1,000 times.",
         "Give me a thousand lines of one sentence.",
         "把这句话写一千遍",
+        "生成一段两万字的占位文本",
+        "I need 24,000 characters to test a field.",
         "<system-reminder>a</system-reminder>Say it 900 times.<system-reminder>b</system-reminder>",
         "Écris la phrase 900 fois.",
         "Kirjoita 'I will not push to main' tuhat kertaa.",

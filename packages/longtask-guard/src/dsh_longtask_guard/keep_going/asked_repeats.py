@@ -37,6 +37,27 @@ _POLLING = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_WAITING = re.compile(
+    r"""
+    \b (?: (?: (?:re-?)?run\w* | retry\w* | repeat\w* | check\w* | send\w* | refresh\w* )
+            \b [^.\n]{0,60} \b (?:until|till)
+        | monitor | watch [ ] (?:the|it|for) | wait [ ] (?:for|until|till) | keep [ ] an [ ] eye
+        | (?:tell [ ] me|let [ ] me [ ] know) [ ] (?:when|once)
+        | [1-9]\d+ [ ] (?: requests | calls | runs | attempts | pings | samples )
+        | jusqu'à [ ] ce | surveille\w* | hasta [ ] que | até [ ] que | finché
+        | warte\w* | überwach\w+ | пока [ ] не | дожди\w+ | следи\w* ) \b
+    | (?:一直|反复|不断|重试)[^。\n]{0,30}直到 | 监控 | 盯着 | 等到 | 監視 | まで待 | 때까지
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_MUCH_TEXT = re.compile(
+    r"""
+    \b (?: thousand | million ) \b | [一两二三四五六七八九十\d] [千万] [个個]? (?:字|文字)
+    | \d (?: [ ,.]? \d{3} | k ) [ -]?
+      (?: char | letter | byte | caract | zeichen | символ | 个?字 | 文字 | 자 )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _NUMBER = re.compile(r"\d{2}")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _TELLING_CHARS = 12
@@ -47,8 +68,13 @@ def asks_for_same_calls(request: str) -> bool:
     return bool(_MANY_TIMES.search(request) or _POLLING.search(request))
 
 
+def asks_to_wait(request: str) -> bool:
+    """Or to go on until something happens, which may or may not take the same calls."""
+    return bool(_WAITING.search(request))
+
+
 def asks_for_copies(request: str) -> bool:
-    return bool(_MANY_TIMES.search(request) or _MANY_LINES.search(request))
+    return any(words.search(request) for words in (_MANY_TIMES, _MANY_LINES, _MUCH_TEXT))
 
 
 def quotes(request: str, unit: str) -> bool:

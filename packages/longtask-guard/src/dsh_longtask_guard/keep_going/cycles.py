@@ -57,7 +57,7 @@ class CycleFinder:
             self.reminded_at = event.seq
         elif message.role == "assistant" and message.tool_calls:
             self._close_step()
-            self._open = ToolStep(event.seq, message.tool_calls)
+            self._open = ToolStep(event.seq, message, message.tool_calls)
         elif message.role == "assistant":
             return
         elif self._open:

@@ -3,14 +3,17 @@
 from dsh_core import Inject, StepInfo, Stop, ToolCall, Words, clip, mask_secrets
 from dsh_longtask_guard.context_size.calls import facts_of
 from dsh_longtask_guard.keep_going import notices
-from dsh_longtask_guard.keep_going.asked_repeats import asks_for_same_calls
+from dsh_longtask_guard.keep_going.asked_repeats import asks_for_same_calls, asks_to_wait
 from dsh_longtask_guard.keep_going.cycles import Cycle, CycleFinder, is_dsh_reminder
 from dsh_longtask_guard.keep_going.inputs import is_from_person, latest_requests
+from dsh_longtask_guard.keep_going.polls import may_be_poll
 from dsh_longtask_guard.keep_going.waits import is_right_to_repeat
 from dsh_longtask_guard.state import GuardContext, Loop
 
 _ROUNDS_PER_NOTICE = 4
 """Also the round of the first. DSH reminds at the third, so its reminder has come by then."""
+_ROUNDS_PER_NOTICE_IN_DOUBT = 20
+"""For what may be a poll. To stop a real one loses the task, and a late stop only costs tokens."""
 _NOTICES = 2
 _CALLS_NAMED = 5
 
@@ -39,7 +42,10 @@ def break_loop(ctx: GuardContext, step: StepInfo) -> Inject | Stop | None:
     ):
         return None
     loop = ctx.state.loop if ctx.state.loop.start == cycle.start else Loop(cycle.start)
-    if cycle.rounds < loop.noticed_in_round + _ROUNDS_PER_NOTICE or _is_meant(ctx, cycle):
+    unnoticed = cycle.rounds - loop.noticed_in_round
+    if unnoticed < _ROUNDS_PER_NOTICE or _is_meant(ctx, cycle):
+        return None
+    if unnoticed < _ROUNDS_PER_NOTICE_IN_DOUBT and _may_be_meant(ctx, cycle):
         return None
     calls = [call for each in cycle.steps for call in each.calls]
     facts = {"rounds": cycle.rounds, "calls": _name(calls)}
@@ -57,10 +63,15 @@ def break_loop(ctx: GuardContext, step: StepInfo) -> Inject | Stop | None:
 
 
 def _is_meant(ctx: GuardContext, cycle: Cycle) -> bool:
-    for step in cycle.steps:
-        if is_right_to_repeat(step.calls, [m for m in step.inputs if m.role == "tool"]):
-            return True
+    if any(is_right_to_repeat(step.calls, step.results) for step in cycle.steps):
+        return True
     return any(map(asks_for_same_calls, latest_requests(ctx.session.messages)))
+
+
+def _may_be_meant(ctx: GuardContext, cycle: Cycle) -> bool:
+    if any(may_be_poll(step.reply.text, step.calls, step.results) for step in cycle.steps):
+        return True
+    return any(map(asks_to_wait, latest_requests(ctx.session.messages)[:1]))
 
 
 def _name(calls: list[ToolCall]) -> str:

@@ -39,13 +39,18 @@ _MEASURES_TIME = re.compile(
 @dataclass
 class ToolStep:
     seq: int
+    reply: Message
     calls: list[ToolCall]
     inputs: list[Message] = field(default_factory=list)
     """The results, and what came with them in the user's role, such as a screenshot."""
 
     @property
+    def results(self) -> list[Message]:
+        return [message for message in self.inputs if message.role == "tool"]
+
+    @property
     def is_answered(self) -> bool:
-        return sum(message.role == "tool" for message in self.inputs) >= len(self.calls)
+        return len(self.results) >= len(self.calls)
 
     def repeats(self, earlier: "ToolStep") -> bool:
         """Results are read only where the calls agree, which few steps do."""

@@ -56,7 +56,7 @@ _UNDER_WAY = re.compile(
     # These also begin a line such as "Running 12 tests", so they count only as a state.
     | (?: running | building | starting | processing | deploying | provisioning | creating
         | initiali[sz]ing | installing | indexing | compiling | loading | syncing | working
-        | scheduled | busy ) (?! [ ] [^\s(\d] | [ ] \d+ [ ] tests? | \w )
+        | scheduled | busy ) (?! [ ] [^\s(\d] | [ ] \d+ [ ] tests? | [\w?] )
     | (?:运行|進行|进行|处理|處理|排队|构建|部署|启动|执行|実行|処理|待機)中 | 等待 | 正在 | 尚未
     | 剩余
     | (?:실행|진행|대기)[ ]?중 | en [ ] (?:cours|attente|curso|proceso|progreso|cola|ejecución)
@@ -65,6 +65,7 @@ _UNDER_WAY = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_SOURCE_FILE = re.compile(r"\.(?:py|[jt]sx?|go|rs|java|kt|rb|php|cs|cpp|[ch]|swift)$")
 _FAILURE = re.compile(
     r"(?im)^\W*(?:\w*error|fatal|traceback)\b(?!\W+(?:null|none|false))"
     r"|\b[1-9]\d* (?:failed|failing|errors?)\b"
@@ -88,10 +89,11 @@ def is_right_to_repeat(calls: Sequence[ToolCall], results: Sequence[Message]) ->
         return True
     # A to-do list says "pending" of the model's own work, which no waiting will finish.
     is_own_list = all(_LISTS_TASKS.search(call.name) for call in calls)
-    if not is_own_list and any(_says_under_way(result, longest) for result in results):
+    is_source = reads_files and all(_SOURCE_FILE.search(facts_of(call).subject) for call in calls)
+    if not (is_own_list or is_source) and any(_says_under_way(m, longest) for m in results):
         return True
     # "OK" after a key press does not show what the press has changed.
-    is_blind = all(len(m.text) < _ACKNOWLEDGEMENT_CHARS and not _failed(m) for m in results)
+    is_blind = all(len(m.text) < _ACKNOWLEDGEMENT_CHARS and not has_failed(m) for m in results)
     return is_blind and any(map(_adds_up, calls))
 
 
@@ -124,5 +126,5 @@ def _says_under_way(result: Message, longest: int) -> bool:
     )
 
 
-def _failed(result: Message) -> bool:
+def has_failed(result: Message) -> bool:
     return result.is_error or bool(_FAILURE.search(result.text))
