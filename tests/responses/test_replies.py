@@ -157,6 +157,7 @@ READ_A, READ_B = call("read", path="a"), call("read", path="b")
         ([THOUGHT, as_text("read", path="a")], 0),
         ([THOUGHT, as_text("read", path="a"), READ_B], 0),
         ([THOUGHT, "Reading.\n" + as_text("read", path="a")], 1),
+        (Answer([THOUGHT, "Reading.\n" + as_text("read", path="a")], cut=1000), 1),
         ([THOUGHT, SEARCH, READ_A], 0),
         ([THOUGHT, SEARCH, READ_A, call("apply_patch", input="x")], 0),
         ([THOUGHT, THOUGHT, SEARCH, READ_A], 0),
@@ -174,7 +175,8 @@ def test_a_changed_tool_step_goes_on_with_or_without_the_gateway(rig, reply, tho
         rig.url = rig.provider.url
     rig.answer("The text.", "Done.")
     sent = [item.get("type") for item in rig.sent]
-    assert sent.count("reasoning") == (thoughts if is_direct else reply.count(THOUGHT))
+    written = getattr(reply, "blocks", reply).count(THOUGHT)
+    assert sent.count("reasoning") == (thoughts if is_direct else written)
     assert "The text." in json.dumps(rig.sent)
     assert refusals(rig) == []
 

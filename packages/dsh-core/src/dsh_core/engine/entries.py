@@ -38,7 +38,7 @@ class Entry(Struct, frozen=True, gc=False):
     edited: Message | None = None
     """What must be stored and sent in its place. See `Run.redacted`."""
     thinking_withheld: bool = False
-    """If a reply lacks its signed thinking, the client never got that, and has not dropped it."""
+    """The frontend may have kept signed thinking from the client, so its lack means nothing."""
 
     @property
     def message(self) -> Message:

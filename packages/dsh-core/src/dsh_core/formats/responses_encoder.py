@@ -220,6 +220,7 @@ class ResponsesEncoder:
         if outgoing is None:
             return
         if isinstance(end.block, ToolCall):
+            self.close_answer()  # The message that it was written in comes first.
             item = call_item(end.block, source.item if source else None, self._forms)
             if self._unties_calls:
                 item = item_from_block(untied(end.block), self._forms)

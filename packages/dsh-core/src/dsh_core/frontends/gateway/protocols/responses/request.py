@@ -22,7 +22,6 @@ from dsh_core.formats.responses_items import (
     text_of,
     type_of,
 )
-from dsh_core.formats.responses_output import is_made
 from dsh_core.formats.responses_tools import (
     ADDITIONAL_TOOLS,
     TOOL_HOLDERS,
@@ -235,9 +234,7 @@ def _entry(group: Group) -> Entry:
     role, items = group
     last = items[-1]
     call_id = None
-    has_made_call = False
     if role == "assistant":
-        has_made_call = any(is_made(item) for item in items if is_plain_call(item))
         text = "".join([text_of(item) for item in items if type_of(item) == "message"])
         key = reply_key(text, [call_of(item) for item in items if is_plain_call(item)])
     elif role == "tool":
@@ -247,7 +244,8 @@ def _entry(group: Group) -> Entry:
         key = content_key(role, None, _for_key(last.get("content")))
     else:
         key = content_key(role, None, _for_key([last]))
-    return Entry(role, key, call_id, group, message_from_group, thinking_withheld=has_made_call)
+    # A client gets no sealed reasoning without the item that followed it.
+    return Entry(role, key, call_id, group, message_from_group, thinking_withheld=True)
 
 
 def _for_key(content: Any) -> Any:
