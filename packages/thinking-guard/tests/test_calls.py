@@ -244,8 +244,9 @@ def test_only_the_calls_before_an_invented_result_run(guard, result):
 )
 def test_no_call_rests_on_a_result_invented_in_prose(guard, remark):
     for markup in (guard.dsml(), QWEN):
-        text = f"I'll test it.\n{markup}\n{remark}\n{guard.dsml(cmd='push')}"
-        assert guard(text) == ("", text, [])
+        first = f"I'll test it.\n{markup}"
+        got = guard(f"{first}\n{remark}\n{guard.dsml(cmd='push')}")
+        assert got == guard(first) and len(got.calls) == 1
 
 
 @pytest.mark.parametrize(

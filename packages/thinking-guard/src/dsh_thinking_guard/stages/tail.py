@@ -48,6 +48,7 @@ class Tail:
         self._has_special_tokens = allows_remark and bool(_SPECIAL_TOKEN.match(start))
         self._has_token_like_tag = allows_remark and bool(_TOKEN_LIKE_TAG.match(start))
         self._text = ""
+        self._has_result_in_prose = False
 
     def add(self, text: str) -> None:
         if len(self._text) <= _MAX_TAIL:
@@ -68,7 +69,7 @@ class Tail:
     def judge(self) -> Follows:
         if not self._text:
             return Follows.NOTHING
-        if _RESULT.whole.match(self._text):
+        if self._has_result_in_prose or _RESULT.whole.match(self._text):
             return Follows.TEXT if self._may_be_example else Follows.RESULT
         if _NOTE.whole.fullmatch(self._text.rstrip()):
             return Follows.NOTE
@@ -81,8 +82,9 @@ class Tail:
 
     def judge_before_call(self) -> Follows:
         """The next call must not run if it rests on a result that the model made up in prose."""
-        follows = self.judge()
-        return Follows.TEXT if follows is Follows.REMARK and reports_result(self._text) else follows
+        if self.judge() is Follows.REMARK and reports_result(self._text):
+            self._has_result_in_prose = True
+        return self.judge()
 
     @cached_property
     def _may_be_example(self) -> bool:
