@@ -220,6 +220,11 @@ def test_a_size_error_gives_its_token_counts(message, limit, requested):
         assert (error.kind, error.limit, error.requested) == ("size", limit, requested), body
 
 
+def test_an_input_over_the_limit_of_text_generation_inference():
+    message = "Input validation error: `inputs` must have less than 4096 tokens. Given: 5000"
+    assert read_error(422, {"error": message}) == ProviderError("size", message, 422, 4096, 5000)
+
+
 def test_llama_cpp_gives_its_counts_as_fields():
     message = "the request exceeds the available context size, try increasing it"
     error = {"code": 400, "message": message, "n_prompt_tokens": 9000, "n_ctx": 8192}

@@ -11,7 +11,7 @@ _LIMIT = (
     r"(?:context|prompt|input|model) (?:length|size|window|limit)(?: is| of|:)?(?: only)? \(?#",
     r"(?:token limit:|tokens allowed|the limit of|configured limit of|max input tokens=) ?\(?#",
     r"should be \[1, #\]",
-    r"must be <= #",
+    r"must (?:be <=|have less than) #",
     r"\blimit #, requested",
 )
 _TOTAL = (
@@ -22,6 +22,7 @@ _INPUT = (
     r"# (?:input|inputs) tokens",
     r"(?:too long:|contains|has|context limit:|got=) ?(?:at least )?#(?! characters)",
     r"(?:token count|input length|input|request|prompt)(?: of| \(length)? \(?#",
+    r"tokens\. given: #",
 )
 _OUTPUT = (
     r"# (?:output tokens|in the completion|in the output|max_new_tokens)",

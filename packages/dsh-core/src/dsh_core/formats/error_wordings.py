@@ -66,7 +66,7 @@ _SIZE = (
     r"\b(prompt|input|request|payload|body|entity|conversation)( is)?[ _]too[ _](long|large|big)",
     r"\b(prompt|input|request|payload|body)( \w+){0,2}( \(?[\d,]+( tokens)?\)?)? exceed(s|ed)?\b",
     r"token count…exceeds|token limit…exceeded|exceeded…token limit|too many (input )?tokens",
-    r"range of input length|inputs tokens \+ max_new_tokens",
+    r"range of input length|inputs tokens \+ max_new_tokens|inputs must have less than \d+ tokens",
     r"invalid messages(\[\d+\]\.content\S*)?: (array|string) too long",
     r"\bimage\b…(exceeds?|too large)|too many images|too much media|total message size",
     r"(上下文|输入|prompt)…(超长|过长|超过|超出)",
