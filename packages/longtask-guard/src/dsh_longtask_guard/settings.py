@@ -159,8 +159,8 @@ class GuardSettings(Settings):
             Words("Stop loops", "停止循环"),
             Words(
                 "Tell a model that repeats the same calls with the same results, and end the turn "
-                "at the twelfth repeat.",
-                "模型重复相同调用且结果不变时提醒它，到第十二轮则结束回合。",
+                "at the twelfth repeat, or the sixtieth of what may be a poll.",
+                "模型重复相同调用且结果不变时提醒它，到第十二轮（疑似轮询则为第六十轮）结束回合。",
             ),
         ),
     ] = True
