@@ -23,7 +23,10 @@ def shorten(ctx: GuardContext, request: Request) -> Request | None:
     offered = request.offers(READ_TOOL)
     may_read = offered and (request.allowed_tools is None or READ_TOOL in request.allowed_tools)
     cache.set_tools(request.tools)
-    if may_read and ctx.settings.trim_results:
+    trims = may_read and ctx.settings.trim_results
+    # A history that is new to us gets its batch first, which leaves far less to compare with.
+    trims_last = trims and not state.offered
+    if trims and not trims_last:
         follow_and_trim(ctx, cache, request.messages)
     else:
         cache.follow(request.messages)
@@ -32,6 +35,8 @@ def shorten(ctx: GuardContext, request: Request) -> Request | None:
     made_room = offered and make_room(ctx, cache, request)
     if may_read and not made_room:
         _batch_if_due(ctx, cache, request)
+    if trims_last:
+        follow_and_trim(ctx, cache, request.messages)
     if may_read:
         keep_stubs_if_due(ctx, cache, request.route)
     messages = tuple(cache.shown) if offered else request.messages
