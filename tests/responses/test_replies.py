@@ -274,6 +274,13 @@ def test_an_answer_stays_in_the_last_message_when_a_plugin_has_the_model_go_on(
     assert (rig.sent[: len(before)], refusals(rig)) == (before, [])
 
 
+@pytest.mark.parametrize(("limit", "is_rescued"), [(32, False), (8000, True), (None, True)])
+def test_a_first_reply_with_a_tiny_limit_gets_no_rescue_text(rig, limit, is_rescued):
+    cut = Answer([Reasoning("A good name would be")], finish="max-tokens")
+    rig.start().say("Nimeä tämä keskustelu.", cut, max_output_tokens=limit)
+    assert bool(rig.text) is is_rescued
+
+
 def test_a_reply_of_reasoning_alone_can_be_continued(rig):
     rig.start(plugin(llm_reply=lambda reply: [] if reply.text else [Continue("Answer.")]))
     rig.say("Go.", THOUGHT, THOUGHT, [THOUGHT, "Here."])

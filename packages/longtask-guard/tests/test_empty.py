@@ -111,7 +111,7 @@ def test_the_reasoning_shows_a_rule_of_silence_in_any_language(agent, thought, i
 @pytest.mark.parametrize(
     ("request_", "thought", "is_shown"),
     [
-        ("Nimeä tämä keskustelu.", "A good name would be", False),
+        ("Find the fault.", "It is in", True),
         ("Give this chat a title.", THOUGHT, False),
         ("为这段对话起一个标题", THOUGHT, False),
         ("Check the build, and answer in JSON.", THOUGHT, False),

@@ -19,6 +19,8 @@ class StepOptions:
     """The reply's reasoning will be signed."""
     cache_seconds: float | None = None
     """The lifetime that the client asks of the prompt cache, if it names one."""
+    max_tokens: int | None = None
+    """The client's limit on the reply, if the frontend knows it."""
     thinks: bool = True
     """False where the request switches thinking off."""
     streamed: bool = True

@@ -116,6 +116,7 @@ class Planner:
                 options.wants_json,
                 self._limit_for_plugins(asked, terms),
                 options.cache_seconds,
+                options.max_tokens,
             )
         )
         if rows is not None:

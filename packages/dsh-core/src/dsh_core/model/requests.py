@@ -45,6 +45,8 @@ class Request(Struct, frozen=True):
     """Set for a summary that should see the originals: shorten only to fit so many characters."""
     cache_seconds: float | None = None
     """The lifetime that the client asks of the prompt cache, if it names one."""
+    max_tokens: int | None = None
+    """The client's limit on the reply, if the frontend knows it."""
 
     @property
     def instructions(self) -> tuple[str, ...]:

@@ -4,10 +4,8 @@ import re
 
 from dsh_core import Reply, Request
 from dsh_longtask_guard.keep_going.inputs import calls_just_answered, can_call, latest_requests
-from dsh_longtask_guard.keep_going.runs import run_at_end
 
 _TINY_LIMIT_TOKENS = 128
-_CHARS_PER_TOKEN = 4
 _OPENING_CHARS = 200
 _TITLE = re.compile(
     r"(?i)\b(?:title|titre|t[ií]tulo|titel|titolo|заголовок)\b|标题|標題|タイトル|제목"
@@ -33,16 +31,13 @@ def is_for_program(reply: Reply) -> bool:
         return True
     # A client may leave the tools in a request for a title, to keep its prompt cache.
     return not calls_just_answered(request.messages) and (
-        _met_tiny_limit(reply) or _names_title(request)
+        _has_tiny_limit(request) or _names_title(request)
     )
 
 
-def _met_tiny_limit(reply: Reply) -> bool:
+def _has_tiny_limit(request: Request) -> bool:
     """No agent could work within it. This tells in any language."""
-    if reply.finish.kind != "max-tokens" or run_at_end(reply.reasoning):
-        return False  # Reasoning that repeats is short only because its copies were cut.
-    reported = reply.usage.output if reply.usage else 0
-    return max(reported, len(reply.reasoning) // _CHARS_PER_TOKEN) <= _TINY_LIMIT_TOKENS
+    return request.max_tokens is not None and request.max_tokens <= _TINY_LIMIT_TOKENS
 
 
 def _names_title(request: Request) -> bool:

@@ -131,6 +131,7 @@ class Visit:
             "wants_json": request.wants_json,
             "signs_reasoning": request.signs_reasoning,
             "cache_seconds": request.cache_seconds,
+            "max_tokens": request.max_tokens,
             "thinks": request.thinks,
             "streamed": request.streams,
             "purpose": self.purpose,

@@ -54,6 +54,11 @@ class ClientRequest:
         return asked_lifetime(self.body)
 
     @property
+    def max_tokens(self) -> int | None:
+        limits = map(self.body.get, ("max_completion_tokens", "max_output_tokens", "max_tokens"))
+        return next((limit for limit in limits if type(limit) is int and limit > 0), None)
+
+    @property
     def has_unread_results(self) -> bool:
         """It holds the output of a tool in a form that `tool_result` is not given."""
         return False
