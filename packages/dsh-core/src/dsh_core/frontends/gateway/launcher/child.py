@@ -20,8 +20,8 @@ if sys.platform == "win32":
             return await asyncio.to_thread(child.wait)
 
 else:
-    _FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
-    _OTHERS = (signal.SIGTERM, signal.SIGHUP, signal.SIGCONT, signal.SIGUSR1, signal.SIGUSR2)
+    _FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGCONT)
+    _OTHERS = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
     _PR_SET_PDEATHSIG = 1
 
     async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
@@ -29,7 +29,8 @@ else:
         loop = asyncio.get_running_loop()
 
         def pass_on(number: int) -> None:
-            # A terminal sends these to the client too, and it would take two as "quit".
+            # The terminal or its shell sends these to the client too. It would take two Ctrl-C
+            # as "quit", and a late SIGCONT would undo its next stop.
             if not (number in _FROM_THE_TERMINAL and _has_the_terminal()):
                 child.send_signal(number)
 
