@@ -431,7 +431,8 @@ def test_a_store_of_the_first_release_shows_with_its_old_lines(page, dsh_home):
         expect(page.locator(".report .what")).to_contain_text(lines)
         tab(page, "Search").click()
         page.get_by_role("searchbox").fill("SHOP-7001")
-        page.locator(".hit", has_text="Result").click()
+        # Firefox types key by key, so the hits for a part of the query may still show.
+        page.locator(".hit[href*=SHOP-7001]", has_text="Result").click()
         expect(page.locator("li[aria-current] pre")).to_contain_text("a quiet line")
 
 
