@@ -66,7 +66,7 @@ def with_followers(blocks: Sequence[Block], originals: Sequence[Incoming]) -> tu
     emptied = {
         id(first.block.replay): replace(second.block, text="")
         for first, second in pairwise(originals)
-        if isinstance(first.block, Reasoning) and first.block.signature
+        if first.block and is_sealed(first.block)
         if isinstance(second.block, Text) and id(second.block.replay) not in kept
     }
     paired = ((block, emptied.get(id(block.replay))) for block in blocks)
@@ -82,12 +82,14 @@ def stale_item_ids(
     calls = (b for b in shown if isinstance(b, ToolCall) and b != given.get(id(b.replay)))
     items = [item_from_block(call, forms) for call in calls]
     kept = {id(block.replay) for block in shown}
+    stranded = []
     for first, second in pairwise(originals):
         is_gone = second.index == 0 or not second.block or id(second.block.replay) not in kept
         if first.type == "reasoning" and is_gone and not isinstance(second.block, Opaque):
-            items.append(first.item)
-            items += [item_from_block(untied(b), forms) for b in shown if isinstance(b, ToolCall)]
-    return [item["id"] for item in items if item.get("id")]
+            stranded.append(first.item)
+    if stranded:  # The client may have got the calls under other ids.
+        items += [item_from_block(untied(b), forms) for b in shown if isinstance(b, ToolCall)]
+    return [item["id"] for item in (*items, *stranded) if item.get("id")]
 
 
 def _valid_alone(blocks: Sequence[Block], sources: Mapping[int, Incoming]) -> list[Block]:
