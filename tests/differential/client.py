@@ -50,3 +50,17 @@ class Client:
     def note(self):
         self.notes += 1
         return f"{NOTE_START}This is request {self.notes}.</system-reminder>"
+
+
+class TurnClient(Client):
+    """For a framework that runs a whole turn at once."""
+
+    def on_regenerate(self):
+        position = self.task.position
+        must_see = self.task.must_see
+        self._run()
+        self.task.position = position
+        self.task.must_see = must_see
+
+    def _run(self):
+        raise NotImplementedError

@@ -20,11 +20,11 @@ from langsmith import tracing_context
 
 from dsh_core.frontends.langchain import DshPlugins
 
-from .client import PRUNE_EVERY, PRUNED, SLIDE_AT, SLIDE_BY, SUMMARY_START, Client
+from .client import PRUNE_EVERY, PRUNED, SLIDE_AT, SLIDE_BY, SUMMARY_START, TurnClient
 from .task import OPENING, TaskFailedError
 
 
-class LangChainClient(Client):
+class LangChainClient(TurnClient):
     habits = ("slides", "prunes", "at_tool_cap")
     events = ("regenerate", "edit", "compact", "subagent", "new_day", "restart", "lose_store")
 
@@ -47,13 +47,6 @@ class LangChainClient(Client):
         self.prompt = self.task.answer(messages[-1].text)
         if self.is_full(self.world.answered_since(0)[-1].input_tokens):
             self.on_compact()
-
-    def on_regenerate(self):
-        position = self.task.position
-        must_see = self.task.must_see
-        self._run()
-        self.task.position = position
-        self.task.must_see = must_see
 
     def on_edit(self):
         first = HumanMessage(self.history[0].text + " Mind the cents.")

@@ -14,12 +14,12 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from dsh_core.frontends.pydantic_ai import DshPlugins
 
-from .client import PRUNE_EVERY, PRUNED, SLIDE_AT, SLIDE_BY, SUMMARY_START, Client
+from .client import PRUNE_EVERY, PRUNED, SLIDE_AT, SLIDE_BY, SUMMARY_START, TurnClient
 from .plans import QUIRKS
 from .task import OPENING, TaskFailedError
 
 
-class PydanticClient(Client):
+class PydanticClient(TurnClient):
     habits = ("slides", "prunes", "drops_reasoning", "strict_tools", "at_tool_cap")
     events = ("regenerate", "edit", "compact", "subagent", "new_day", "restart", "lose_store")
     # pydantic-ai ends the run with an error after either of these.
@@ -51,13 +51,6 @@ class PydanticClient(Client):
         self.prompt = self.task.answer(result.output)
         if self.is_full(result.response.usage.input_tokens):
             self.on_compact()
-
-    def on_regenerate(self):
-        position = self.task.position
-        must_see = self.task.must_see
-        self._run()
-        self.task.position = position
-        self.task.must_see = must_see
 
     def on_edit(self):
         first = self.history[0]
